@@ -1,0 +1,51 @@
+"""Exact nearest rows, and predictions from them, on any table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nearkin import measures
+    from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.search import Index, distance, pairwise, similarity
+    from nearkin.tables import IgnoredColumnWarning, Table, read_table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "IgnoredColumnWarning",
+    "Index",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "Table",
+    "distance",
+    "measures",
+    "pairwise",
+    "read_table",
+    "similarity",
+]
+
+# Numba and scikit-learn take most of a second each to import, so a name loads on first use.
+_HOMES = {
+    "IgnoredColumnWarning": "tables",
+    "Index": "search",
+    "KNeighborsClassifier": "learning.estimators",
+    "KNeighborsRegressor": "learning.estimators",
+    "Table": "tables",
+    "distance": "search",
+    "pairwise": "search",
+    "read_table": "tables",
+    "similarity": "search",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "measures":
+        return import_module("nearkin.measures")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+def _test_folder(name):
+    root = os.environ.get("NEARKIN_TEST_DATA")
+    if not root:
+        pytest.skip(f"set NEARKIN_TEST_DATA to a folder that holds {name}/")
+    return Path(root, name)
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """Public data sets, as their makers saved them."""
+    return _test_folder("data")
+
+
+@pytest.fixture(scope="session")
+def reference_folder():
+    """Gower matrices from R's cluster::daisy, with their inputs."""
+    return _test_folder("reference")
