@@ -1,0 +1,174 @@
+"""The inner form of a column, whichever library or file it came from."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+GAP = -1
+"""The code of a missing cell. As an index it picks whatever is appended to the distinct values."""
+
+EXACT_INTEGERS = 2**53
+"""float64 holds every integer up to this size."""
+
+
+class Spelling(NamedTuple):
+    """How a column's values are written as text. None stands for not known."""
+
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    unit: str | None = None
+    any_case: bool = False
+    """Whether letter case and stray spaces are slips of typing, as in a file."""
+    points_in_doubt: bool = False
+    """Whether 1.234 may well mean 1234, as in a file that is not separated by commas."""
+
+    def or_else(self, other: Spelling) -> Spelling:
+        """This spelling, with what it leaves open taken from `other`."""
+        return self._replace(
+            decimal=self.decimal or other.decimal,
+            dayfirst=other.dayfirst if self.dayfirst is None else self.dayfirst,
+            unit=other.unit if self.unit is None else self.unit,
+            any_case=self.any_case or other.any_case,
+        )
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Column:
+    """Cells, either plain or coded. Its arrays are its own and are never written to.
+
+    A plain column has one entry of `values` per row, with NaN or NaT for gaps. A coded column has
+    one entry per distinct value and a code per row, so work on text is done once per value.
+    """
+
+    values: Array
+    codes: Array | None = None
+    categorical: bool = False
+    """Whether the source's own type says that these are categories."""
+    ordered: bool = False
+    spelling: Spelling = Spelling()
+
+    def __len__(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    @property
+    def holds_numbers(self) -> bool:
+        return self.values.dtype.kind in "biuf"
+
+    @property
+    def holds_objects(self) -> bool:
+        return self.values.dtype.kind == "O"
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether the cells are lists, dicts or the like, which can be carried but not compared."""
+        return self.codes is None and self.holds_objects
+
+    def take(self, rows: Any) -> Column:
+        if self.codes is None:
+            return replace(self, values=self.values[rows])
+        return replace(self, codes=self.codes[rows])
+
+    def spread(self, per_value: Array, gap: Any) -> Array:
+        """One entry per row, from one entry for each of `values`."""
+        if self.codes is None:
+            return per_value
+        return np.concatenate((per_value, np.array([gap], per_value.dtype))).take(self.codes)
+
+    def coded(self) -> Column:
+        """The same cells in coded form."""
+        if self.codes is not None:
+            return self
+        return replace(code_array(self.values, self.values != self.values), spelling=self.spelling)
+
+    def counts(self) -> Array:
+        """How many rows hold each value of a coded column."""
+        assert self.codes is not None
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def first_row(self, positions: Sequence[int]) -> tuple[int, Any]:
+        """The first row that holds one of these entries of `values`, and its value."""
+        assert self.codes is not None
+        row = int(np.isin(self.codes, positions).argmax())
+        return row, self.objects()[self.codes[row]]
+
+    def compact(self) -> Column:
+        """The same cells, coded, without the values that no row holds."""
+        column = self.coded()
+        held = column.counts() > 0
+        if held.all():
+            return column
+        codes = column.spread(np.cumsum(held, dtype=np.int32) - 1, GAP)
+        return replace(column, values=column.values[held], codes=codes)
+
+    def objects(self) -> list[Any]:
+        """`values` as Python objects that are equal whichever type they were stored in."""
+        values = self.values
+        if values.dtype.kind in "Mm":
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        elif values.dtype.kind == "f" and values.itemsize < 8:
+            values = values.astype(str).astype(np.float64)  # 0.1 rather than 0.10000000149
+        objects: list[Any] = values.tolist()
+        return objects
+
+    def cells(self) -> Array:
+        """One value per row, read-only. Gaps are NaN, NaT or, among objects, None."""
+        values, gap = self.values, None
+        if self.codes is None:
+            cells = values.view()
+        elif not (self.codes == GAP).any():
+            cells = values.take(self.codes)
+        else:
+            if values.dtype.kind in "iuf" and fits_float(values):
+                values = values.astype(np.float64)
+            elif values.dtype.kind not in "Mm":
+                values = values.astype(object)
+            cells = self.spread(values, gap)
+        cells.flags.writeable = False
+        return cells
+
+    def labels(self) -> list[str]:
+        """Each cell as text, and "" for a gap."""
+        if self.is_nested:
+            return [label(cell) for cell in self.values]
+        column = self.compact()
+        texts: list[str] = column.spread(object_array(list(map(label, column.objects()))), "").tolist()
+        return texts
+
+
+def code_array(values: Array, gaps: Array) -> Column:
+    """A coded column of the `values` where `gaps` is false."""
+    distinct, inverse = np.unique(values[~gaps], return_inverse=True)
+    codes = np.full(len(values), GAP, np.int32)
+    codes[~gaps] = inverse
+    return Column(distinct, codes)
+
+
+def object_array(items: Sequence[Any]) -> Array:
+    """A 1-D array of the items, even where they are sequences themselves."""
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def fits_float(values: Array) -> bool:
+    """Whether float64 holds these numbers exactly."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8 or not values.size:
+        return True
+    return int(values.min()) >= -EXACT_INTEGERS and int(values.max()) <= EXACT_INTEGERS
+
+
+def label(value: Any) -> str:
+    """A value as a person would write it: 3 for 3.0, and a date without its midnight."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)

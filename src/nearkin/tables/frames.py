@@ -1,0 +1,115 @@
+"""Columns from pandas, and through narwhals from Polars, Arrow and their kin."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearkin.tables.cells import from_array, from_categories, from_cells, from_distinct, with_gaps
+from nearkin.tables.columns import GAP, Array, Column
+from nearkin.tables.names import check_unique
+from nearkin.tables.table import Table
+
+if TYPE_CHECKING:
+    import narwhals as nw
+
+
+def from_pandas(frame: Any) -> Table:
+    """A pandas frame's columns, without its index.
+
+    pandas is read directly because its own `factorize` codes text ten times as fast as narwhals can.
+    """
+    names = frame.columns.tolist()
+    named = names != list(range(len(names)))
+    columns = [pandas_column(series) for _, series in frame.items()]
+    return Table(names, columns, len(frame), named=named)
+
+
+def pandas_column(series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(series.values)
+    array = series.array
+    if dtype.name == "category":
+        return from_categories(dtype.categories.tolist(), array.codes, ordered=bool(dtype.ordered))
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        return with_gaps(array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), array.isna())
+    if dtype.kind == "M" and getattr(dtype, "tz", None):
+        return from_array(array.tz_convert(None).to_numpy())
+    if dtype.name.startswith("period"):
+        return from_array(array.to_timestamp().to_numpy())
+    if len(array) == 1:
+        return from_cells([array[0]])
+    try:
+        codes, distinct = array.factorize()
+    except (TypeError, NotImplementedError):  # lists or dicts in the cells
+        return from_cells(array.tolist())
+    return from_distinct(distinct.to_numpy(object).tolist(), codes)
+
+
+def from_frame(data: Any) -> Table | None:
+    """The table of any eager frame that narwhals knows, or None if `data` is no frame."""
+    import narwhals as nw
+
+    check_unique(getattr(data, "column_names", ()))
+    if nw.dependencies.is_pyarrow_table(data) or not hasattr(data, "to_struct_array"):
+        frame = nw.from_native(data, pass_through=True)
+    else:  # an Arrow record batch
+        frame = nw.from_arrow(data, backend="pyarrow")
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("The frame is lazy. Collect it into memory first.")
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return Table(frame.columns, map(_narwhals_column, frame.iter_columns()), len(frame))
+
+
+def series_column(data: Any) -> Column | None:
+    """The column of any series that narwhals knows, or None if `data` is no series."""
+    import narwhals as nw
+
+    series = nw.from_native(data, allow_series=True, pass_through=True)
+    return _narwhals_column(series) if isinstance(series, nw.Series) else None
+
+
+def _narwhals_column(series: nw.Series[Any]) -> Column:
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype.is_float():
+        return from_array(series.to_numpy())
+    if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+        if not series.null_count():
+            return from_array(series.to_numpy())
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return with_gaps(filled.to_numpy(), series.is_null().to_numpy())
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return from_array(series.to_numpy())  # in UTC, if it has a time zone
+    if dtype in (nw.Categorical, nw.Enum):
+        return _categories(series)
+    if dtype == nw.String and len(series) > 1:
+        distinct = series.drop_nulls().unique(maintain_order=True).to_list()
+        return from_distinct(distinct, _codes(series, distinct))
+    return from_cells(series.to_list())
+
+
+def _categories(series: nw.Series[Any]) -> Column:
+    import narwhals as nw
+
+    if series.implementation.is_pyarrow():
+        array = series.to_native().unify_dictionaries().combine_chunks()
+        codes = array.indices.cast("int32").fill_null(GAP).to_numpy()
+        return from_categories(array.dictionary.to_pylist(), codes, ordered=array.type.ordered)
+    dtype, texts = series.dtype, series.cast(nw.String)
+    ordered = isinstance(dtype, nw.Enum)
+    levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else texts.drop_nulls().unique().to_list()
+    return from_categories(levels, _codes(texts, levels), ordered=ordered)
+
+
+def _codes(series: nw.Series[Any], distinct: list[Any]) -> Array:
+    import narwhals as nw
+
+    if not distinct:
+        return np.full(len(series), GAP)
+    positions = list(range(len(distinct)))
+    return series.replace_strict(distinct, positions, default=GAP, return_dtype=nw.Int32).to_numpy()

@@ -1,0 +1,176 @@
+"""Deciding a column's kind from its values and its name."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.tables.columns import Column
+from nearkin.tables.kinds import Kind
+from nearkin.tables.names import Name, quoted
+from nearkin.tables.numerals import has_zero_padding
+from nearkin.tables.parsing import Attempt, Target, attempt, may_hold, sample
+from nearkin.tables.words import merge_spellings
+
+
+class Profile(NamedTuple):
+    """A column's kind, with its values in the type that the kind calls for."""
+
+    kind: Kind
+    column: Column
+    order: tuple[Any, ...] = ()
+    reason: str = ""
+    """Why the column is left out of distances, if it is."""
+    declared: bool = False
+
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ID_WORDS = {"id", "identifier", "uuid", "guid"}
+_ENDS_IN_ID_BY_CHANCE = re.compile(r"(aid|bid|cid|[aeiou]lid|quid|luid|oid|pid|mid|grid|brid|vid|kid|gid)$")
+_SERIAL_WORDS = {"index", "idx", "key", "no", "nr", "number", "order", "row", "rownames", "serial", "unnamed"}
+_CODE_WORDS = {"code", "isbn", "phone", "postcode", "sku", "ticket", "zip", "zipcode"}
+_NAME_WORDS = {"email", "name", "surname"}
+
+_FEW_ROWS = 20
+"""Below this, a category may well never repeat by chance, so being distinct proves nothing."""
+_MANY_ROWS = 100
+_FEW_LEVELS = 10
+_SENTENCE_WORDS = 6
+
+
+def infer(column: Column, name: Name, named: bool) -> Profile:
+    """The kind of a column. `named` says whether `name` is the user's own, and so is evidence."""
+    check_comparable(column, name)
+    if column.ordered:
+        return Profile("ordered", column, tuple(column.objects()))
+    evidence = name if named and isinstance(name, str) else None
+    if column.holds_objects and not column.categorical:
+        parsed = _parse(column, name, evidence)
+        if parsed is None:
+            return _infer_labels(column, evidence)
+        column = parsed
+    if column.categorical:
+        return _infer_labels(column, evidence)
+    if column.values.dtype.kind == "M":
+        return Profile("date", column)
+    if column.values.dtype.kind == "m":
+        return Profile("numeric", column)
+    if evidence is not None and _numbers_identify(column, evidence):
+        return Profile(
+            "identifier", column, reason="an identifier, by its name and its distinct whole numbers"
+        )
+    return Profile("binary" if _is_flag(column) else "numeric", column)
+
+
+def check_comparable(column: Column, name: Name) -> None:
+    if column.is_nested:
+        cells = enumerate(column.values)
+        row, cell = next((item for item in cells if np.ndim(item[1]) or item[1].__hash__ is None), (0, None))
+        raise TypeError(
+            f"Row {row} of column {name!r} holds {quoted(cell)}, but each cell of the argument must be a "
+            f"string, a number or a date. Split the column up, or declare it with kinds={{{name!r}: 'ignore'}}."
+        )
+
+
+def _parse(column: Column, name: Name, evidence: str | None) -> Column | None:
+    """Text as numbers or dates, or None if it is better taken as labels."""
+    targets: tuple[Target, ...] = ("number", "date")
+    for target in targets:
+        if not may_hold(column.values, target):
+            continue
+        if target == "number" and has_zero_padding(v for v in column.values if isinstance(v, str)):
+            return None
+        tried = attempt(column, target, column.spelling)
+        if not tried.strays or (_are_slips(tried) and not _names_a_code(evidence)):
+            remedy = (
+                "Correct or empty the cell or, if the column holds categories, declare it with "
+                f"kinds={{{name!r}: 'nominal'}}."
+            )
+            return tried.finish(name, remedy)
+    return None
+
+
+def _are_slips(tried: Attempt) -> bool:
+    """Whether the cells that do not parse are mistakes among values, rather than labels among labels."""
+    counts = tried.column.counts()
+    read = [at for at, reading in enumerate(tried.readings) if reading is not None]
+    stray_rows = counts[tried.strays].sum()
+    share = stray_rows / (stray_rows + counts[read].sum())
+    if len(read) > _FEW_LEVELS:
+        return bool(share <= 0.1 or len(tried.strays) <= 3)
+    # Among a few levels, a word that is common is one more level, as in 0, 1, 2, "3+".
+    return bool(share < 0.05 or (share <= 0.25 and stray_rows < 3))
+
+
+def _infer_labels(column: Column, evidence: str | None) -> Profile:
+    column = column.compact()
+    rows, filled, distinct = len(column), int(column.counts().sum()), len(column.values)
+    if distinct >= 5 and distinct > filled / 2 and _words_per_value(column) >= _SENTENCE_WORDS:
+        return Profile("text", column, reason="free text")
+    if _names_an_id(evidence):
+        enough = 3
+    elif _names_a_code(evidence) or _last_word(evidence) in _NAME_WORDS:
+        enough = _FEW_LEVELS
+    else:
+        enough = _MANY_ROWS
+    if (filled >= _FEW_ROWS and distinct >= 0.95 * filled) or (rows >= enough and distinct > 2 / 3 * rows):
+        reason = f"an identifier, with {distinct:,} distinct values in {rows:,} rows"
+        return Profile("identifier", column, reason=reason)
+    if column.spelling.any_case:
+        column = merge_spellings(column)
+    return Profile("binary" if len(column.values) == 2 else "nominal", column)
+
+
+def _words_per_value(column: Column) -> float:
+    return float(np.mean([len(str(value).split()) for value in sample(column.values, 500)]))
+
+
+def _is_flag(column: Column) -> bool:
+    values = column.values
+    if values.dtype.kind == "b":
+        return True
+    if column.holds_objects or not len(values) or not (values[0] in (0, 1) or np.isnan(values[0])):
+        return False
+    zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
+    return bool(zeros and ones and zeros + ones == np.count_nonzero(values == values))
+
+
+def _numbers_identify(column: Column, name: str) -> bool:
+    """Whether a column of numbers labels its rows. A price or a timestamp is distinct too, so the name must agree."""
+    surely = _names_an_id(name)
+    if not (surely or _names_a_code(name)):
+        return False
+    column = column.compact()
+    values, filled = column.values, column.counts().sum()
+    if len(values) < 3 or not all(value % 1 == 0 for value in sample(values, 500)):
+        return False
+    if surely:
+        return bool(len(values) > 2 / 3 * filled)
+    counts_up = int(values.max()) - int(values.min()) + 1 == len(values)
+    return bool(len(values) == filled and (counts_up or filled >= _FEW_ROWS))
+
+
+def _names_an_id(name: str | None) -> bool:
+    words = _words(name)
+    if not words:
+        return False
+    last = words[-1]
+    run_together = last.endswith("id") and (last == "pid" or not _ENDS_IN_ID_BY_CHANCE.search(last))
+    return words[0] in _ID_WORDS or last in _ID_WORDS or run_together
+
+
+def _names_a_code(name: str | None) -> bool:
+    if name is None:
+        return False
+    is_row_label = name.strip() in ("", "#") or name.startswith("__index_level_")
+    return is_row_label or _names_an_id(name) or _last_word(name) in _SERIAL_WORDS | _CODE_WORDS
+
+
+def _last_word(name: str | None) -> str:
+    return "".join(_words(name)[-1:])
+
+
+def _words(name: str | None) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name or "")]

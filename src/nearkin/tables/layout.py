@@ -1,0 +1,172 @@
+"""Where the table lies in a text file: its separator, its header, and what stands above them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from nearkin.tables.dates import read_date
+from nearkin.tables.names import Name, fold_name, quoted
+from nearkin.tables.numerals import read_numeral
+from nearkin.tables.words import marks_gap
+
+SEPARATORS = "\t;|,"
+"""In order of preference: where two split the lines equally well, the commas are inside the values."""
+
+MAX_COLUMNS = 10_000
+
+_ROWS_JUDGED = 50
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[')
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    separator: str
+    quotes: bool
+    names: list[str] | None
+    """The header's cells, one for each column, or None if the file has no header."""
+    width: int
+    start: int
+    """How many lines stand before the first row."""
+    rows: list[list[str]]
+    """The first rows."""
+
+
+class _Record(NamedTuple):
+    cells: list[str]
+    start: int
+    end: int
+
+
+def find_layout(
+    lines: Sequence[str], separator: str | None, header: bool | None, quotes: bool, expected: Sequence[Name]
+) -> Layout:
+    """The layout that a file's first lines show. `expected` are names that the header is likely to have."""
+    opening = "".join(lines[:5])
+    if _JSON.match(opening) or _MARKUP.match(opening):
+        kind = "JSON" if _JSON.match(opening) else "HTML or XML"
+        raise ValueError(f"It holds {kind}, which is not supported. Save the table as CSV or Parquet.")
+    separator = separator or max(SEPARATORS, key=lambda mark: _evenness(lines, mark, quotes))
+    records = _records(lines, separator, quotes)
+    if not records:
+        raise ValueError("It is empty.")
+    width = _usual_width(records)[0]
+    if width > MAX_COLUMNS:
+        raise ValueError(f"It has {width:,} columns, and the limit for a text file is {MAX_COLUMNS:,}.")
+
+    known = set(map(fold_name, expected))
+    recognised = [
+        at for at, r in enumerate(records[:_ROWS_JUDGED]) if known and _names_columns(r.cells, known)
+    ]
+    if header is False:
+        top = 0
+    elif recognised:
+        top, header = recognised[0], True
+    else:
+        top = _first_full_record(records, width)
+    first, rows = records[top], [record.cells for record in records[top + 1 :]]
+    if not rows or (len(rows) == 1 and header):
+        width = len(rows[0] if rows else first.cells)
+    names = _pad(first.cells, rows, width)
+    if header is None:
+        header = _is_header(names, [row for row in rows[:_ROWS_JUDGED] if len(row) == width])
+        if header is None or (top and not header):
+            raise ValueError(
+                f"Line {first.start + 1} ({quoted(lines[first.start].strip())}) could be the header or the first "
+                "row. Say which with header=True or header=False"
+                + (", or remove the lines above it." if top else ".")
+            )
+    if not header:
+        return Layout(separator, quotes, None, width, first.start, [first.cells, *rows])
+    if len(names) != width:
+        raise ValueError(
+            f"The header on line {first.start + 1} has {len(first.cells)} names, but the rows have {width} "
+            f"cells. Give each column one name, and put quotes round values that contain {separator!r}."
+        )
+    return Layout(separator, quotes, names, width, first.end, rows)
+
+
+def _records(lines: Sequence[str], separator: str, quotes: bool) -> list[_Record]:
+    """The records that are not empty, with their cells trimmed."""
+    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != " ")
+    records, start = [], 0
+    with suppress(csv.Error):  # A cell too long for this reader only ends the sample.
+        for cells in reader:
+            if any(trimmed := [cell.strip() for cell in cells]):
+                records.append(_Record(trimmed, start, reader.line_num))
+            start = reader.line_num
+    return records
+
+
+def _usual_width(records: Sequence[_Record]) -> tuple[int, int]:
+    """The width that accounts for the most cells, and how many records have it."""
+    widths = Counter(len(record.cells) for record in records)
+    return max(widths.items(), key=lambda item: (item[0] * item[1], item[1]), default=(1, 0))
+
+
+def _evenness(lines: Sequence[str], separator: str, quotes: bool) -> tuple[int, bool]:
+    """How many records a separator splits alike. If none splits any, the file is one column of a CSV."""
+    width, count = _usual_width(_records(lines[: 2 * _ROWS_JUDGED], separator, quotes))
+    return (count, False) if width > 1 else (0, separator == ",")
+
+
+def _names_columns(cells: list[str], known: set[str]) -> bool:
+    return sum(fold_name(cell) in known for cell in cells) > min(len(known), len(cells)) / 2
+
+
+def _first_full_record(records: Sequence[_Record], width: int) -> int:
+    """The first record that is not a title, a note or a row of group names, all of which fill few cells."""
+    filled = [sum(map(bool, record.cells)) for record in records[:_ROWS_JUDGED]]
+    for at, (record, count) in enumerate(zip(records, filled, strict=False)):
+        has_index_column = len(record.cells) == width and not record.cells[0] and count == width - 1
+        if count > max(filled) / 2 or has_index_column:
+            return at
+    return 0
+
+
+def _pad(names: list[str], rows: Sequence[list[str]], width: int) -> list[str]:
+    """A header made as wide as the rows, where the difference has an innocent cause."""
+    if len(names) > width and not any(names[width:]):
+        return names[:width]
+    if len(names) < width and not any(any(row[len(names) :]) for row in rows):
+        return names + [""] * (width - len(names))
+    if len(names) == width - 1 and all(row[0] == str(at + 1) for at, row in enumerate(rows[:_ROWS_JUDGED])):
+        return ["", *names]  # R leaves its row numbers without a name.
+    return names
+
+
+def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
+    """Whether the first record names the columns, by how unlike the rows it is. None if it is unclear."""
+    rows = [row for row in rows if row != first]
+    if not rows:
+        return not any(map(_is_quantity, first))
+    like_quantities = recurring = new_categories = 0
+    for top, *cells in zip(first, *rows, strict=False):
+        cells = [cell for cell in cells if not marks_gap(cell)]
+        if cells and sum(map(_is_quantity, cells)) >= 0.9 * len(cells):
+            if not (_is_quantity(top) or marks_gap(top)):
+                return True
+            like_quantities += _is_quantity(top)
+        elif top in cells:
+            recurring += 1
+        elif len(set(cells)) <= len(cells) / 2:
+            new_categories += 1
+    if not like_quantities:
+        return recurring < len(first) / 2
+    numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 5]
+    counts_up = len(numbers) == like_quantities > 1 and numbers == list(
+        range(numbers[0], numbers[0] + len(numbers))
+    )
+    are_years = len(numbers) == like_quantities and all(1900 <= number <= 2100 for number in numbers)
+    if not recurring and (new_categories or counts_up or are_years):
+        return None
+    return False
+
+
+def _is_quantity(text: str) -> bool:
+    return bool(read_numeral(text) or read_date(text))

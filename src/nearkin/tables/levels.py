@@ -1,0 +1,63 @@
+"""The levels of a column of categories, and finding a query's values among them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from nearkin.tables.columns import label
+from nearkin.tables.names import only_keys
+from nearkin.tables.numerals import read_numeral
+from nearkin.tables.words import ANSWERS, fold
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Distinct values, each known by its position.
+
+    A value matches the level that equals it or, failing that, the only level that means the same:
+    20, 20.0, "20" and "020" are one code, saved by different programs.
+    """
+
+    values: tuple[Any, ...]
+    any_case: bool = False
+
+    def find(self, values: Sequence[Any], any_case: bool = False) -> list[int | None]:
+        """Each value's position, or None. Letter case is forgiven if either side came from a file."""
+        found = list(map(self._exact.get, values))
+        if None in found:
+            any_case = any_case or self.any_case
+            alike = self._alike_in_any_case if any_case else self._alike
+            for at, value in enumerate(values):
+                if found[at] is None:
+                    found[at] = alike.get(_meaning(value, any_case))
+        return found
+
+    @cached_property
+    def _exact(self) -> dict[Any, int]:
+        return {value: at for at, value in enumerate(self.values)}
+
+    @cached_property
+    def _alike(self) -> dict[Any, int]:
+        return only_keys([_meaning(value, False) for value in self.values], range(len(self.values)))
+
+    @cached_property
+    def _alike_in_any_case(self) -> dict[Any, int]:
+        return only_keys([_meaning(value, True) for value in self.values], range(len(self.values)))
+
+
+def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
+    """Values of any mix of types, sorted, so that their codes do not depend on the order of the rows."""
+    return tuple(sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, label(v))))
+
+
+def _meaning(value: Any, any_case: bool) -> Any:
+    if isinstance(value, int | float):
+        return value
+    text = label(value)
+    numeral = read_numeral(text)
+    if numeral and not numeral.unit:
+        return numeral.with_comma if numeral.with_point is None else numeral.with_point
+    return ANSWERS.get(text.lower(), fold(text) if any_case else text)

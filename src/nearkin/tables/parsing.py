@@ -1,0 +1,95 @@
+"""Columns of text read as numbers or dates, with a message for each cell that does not fit."""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from nearkin.tables.cells import from_distinct
+from nearkin.tables.columns import Array, Column, Spelling
+from nearkin.tables.dates import read_date, read_dates
+from nearkin.tables.names import Name, quoted
+from nearkin.tables.numerals import read_numbers, read_numeral
+from nearkin.tables.words import TRUTH, marks_gap
+
+Target = Literal["number", "date"]
+
+_ALREADY = {"number": (int, float), "date": (dt.datetime, dt.timedelta)}
+_SAMPLE_SIZE = 64
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A reading of each distinct value of a column. Gaps and strays read as None."""
+
+    column: Column
+    target: Target
+    readings: list[Any]
+    strays: list[int]
+    doubts: list[int]
+    spelling: Spelling
+
+    def finish(self, name: Name, remedy: str) -> Column:
+        """The column as read, or a ValueError for its first stray or ambiguous cell."""
+        if self.strays:
+            row, value = self.column.first_row(self.strays)
+            others = self.column.counts()[self.strays].sum() - 1
+            unit = f" in {self.spelling.unit!r}" if self.target == "number" and self.spelling.unit else ""
+            raise ValueError(
+                f"Row {row} of column {name!r} holds {quoted(value)}, which is not a {self.target}{unit} like "
+                f"the rest of the column{f' (nor are {others} more)' if others > 1 else ''}. {remedy}"
+            )
+        if self.doubts:
+            row, value = self.column.first_row(self.doubts)
+            question, options = (
+                ("marks decimals or thousands", "decimal='.' or decimal=','")
+                if self.target == "number"
+                else ("comes first, the day or the month", "dayfirst=True or dayfirst=False")
+            )
+            subject = "whether its punctuation" if self.target == "number" else "which"
+            raise ValueError(
+                f"Row {row} of column {name!r} holds {quoted(value)}, and nothing shows {subject} {question}. "
+                f"Read the file with {options}, or convert the column first."
+            )
+        assert self.column.codes is not None
+        return replace(from_distinct(self.readings, self.column.codes), spelling=self.spelling)
+
+
+def attempt(column: Column, target: Target, spelling: Spelling) -> Attempt:
+    """Try to read a column of objects as numbers or as dates."""
+    column = column.compact()
+    values = column.objects()
+    texts = [value.strip() if isinstance(value, str) else "" for value in values]
+    readings: list[Any]
+    readings, spelling, doubts = (read_numbers if target == "number" else read_dates)(texts, spelling)
+    strays = []
+    for at in [at for at, reading in enumerate(readings) if reading is None]:
+        if isinstance(values[at], _ALREADY[target]):
+            readings[at] = values[at]
+        elif not (isinstance(values[at], str) and marks_gap(texts[at])):
+            strays.append(at)
+    if target == "number" and all(texts[at].lower() in TRUTH for at in strays):
+        for at in strays:
+            readings[at] = TRUTH[texts[at].lower()]
+        strays = []
+    return Attempt(column, target, readings, strays, doubts, spelling)
+
+
+def may_hold(values: Array, target: Target) -> bool:
+    """A quick look at some of the values, which spares a column of words the full attempt."""
+    read = read_numeral if target == "number" else read_date
+    some = sample(values)
+    fitting = sum(
+        bool(read(value) or value.lower() in TRUTH)
+        if isinstance(value, str)
+        else isinstance(value, _ALREADY[target])
+        for value in some
+    )
+    return fitting > len(some) // 8
+
+
+def sample(values: Array, size: int = _SAMPLE_SIZE) -> list[Any]:
+    """Between `size` and twice as many values, evenly spaced, or all if there are fewer."""
+    some: list[Any] = values[:: max(1, len(values) // size)].tolist()
+    return some

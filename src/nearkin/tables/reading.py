@@ -1,0 +1,255 @@
+"""`read_table`: a file in, a table out."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from nearkin.tables.cells import narrow, recode
+from nearkin.tables.columns import Column, Spelling
+from nearkin.tables.inference import Profile
+from nearkin.tables.kinds import Kinds, declarations
+from nearkin.tables.layout import Layout, find_layout
+from nearkin.tables.names import Name, match_names
+from nearkin.tables.numerals import decimal_mark, read_numeral
+from nearkin.tables.scanning import MAX_LINE_BYTES, scan_parquet, scan_text
+from nearkin.tables.schema import Schema
+from nearkin.tables.specs import ColumnSpec
+from nearkin.tables.table import Table
+from nearkin.tables.tidying import check_no_totals, mark_gaps, settle_spellings, trim
+from nearkin.tables.words import marks_gap
+
+_UNSUPPORTED = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"ARROW1": "an Arrow file",
+    b"SQLite format": "an SQLite database",
+    b"%PDF-": "a PDF document",
+    b"\x93NUMPY": "a NumPy array file",
+}
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
+_HEAD_LINES, _HEAD_CHARACTERS = 1000, 500_000
+
+
+class _TextOptions(NamedTuple):
+    separator: str | None
+    header: bool | None
+    quotes: bool
+    encoding: str
+    gaps: Collection[str] | None
+    spelling: Spelling
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    kinds: Kinds | None = None,
+    like: Table | Schema | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    gaps: Collection[str] | None = None,
+    quotes: bool = True,
+    keep_case: bool = False,
+    encoding: str = "utf-8-sig",
+) -> Table:
+    """Read a CSV, TSV or Parquet file, whatever its extension, and infer each column's kind.
+
+    A title above the header and empty rows are passed over. Every other line becomes a row, or
+    stops the reading with a ValueError that names it. So does a spelling that could mean two things.
+
+    Args:
+        path: A local file, gzipped or not. It is never taken as a pattern or a URL.
+        kinds: Kinds to use instead of the inferred ones, by column name or position.
+        like: The training table or its schema. Columns that it shares with this file are read with
+            its names, kinds and spellings, which a file of a few queries could not show by itself.
+        separator: The character between cells. By default a comma, semicolon, tab or bar.
+        header: Whether the first row names the columns. Without one they are 0, 1, 2...
+        decimal: "." or ",", for a file in which numbers such as 1.234 leave it open.
+        dayfirst: Whether 01/02/2024 is in February, for a file in which no date shows it.
+        gaps: The texts that mark a gap, instead of NA, N/A, null, ? and the like.
+        quotes: False if quotation marks are ordinary text, and never enclose a cell.
+        keep_case: True if categories that differ only in letter case are different.
+        encoding: The text's encoding, as Python names it. UTF-8 by default.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "orders.csv")
+    ...     _ = file.write_text("Orders\\n\\nday;price;paid\\n31/01/2024;1.250,50;Yes\\n01/02/2024;n/a;No\\n")
+    ...     read_table(file)
+    Table of 2 rows and 3 columns
+      day    date     2024-01-31, 2024-02-01
+      price  numeric  1250.5,
+      paid   binary   Yes, No
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n\0'):
+        raise ValueError(f"separator must be one character, such as ';' or '\\t', not {separator!r}.")
+    if not isinstance(like, Table | Schema | None):
+        raise TypeError(f"like must be a Table or a Schema, not {type(like).__name__}. Pass as_table(data).")
+    if isinstance(like, Table):
+        specs = (ColumnSpec.fit(name, like.profile(at)) for at, name in enumerate(like.names))
+        like = Schema(tuple(specs), like.named)
+    spelling = Spelling(decimal, dayfirst, any_case=not keep_case)
+    options = _TextOptions(
+        separator, header, quotes, encoding, [gaps] if isinstance(gaps, str) else gaps, spelling
+    )
+
+    file = _local_file(path)
+    try:
+        with file.open("rb") as stream:
+            magic = stream.read(16)
+        for start, description in _UNSUPPORTED.items():
+            if magic.startswith(start):
+                raise ValueError(
+                    f"It is {description}, which is not supported. Save the table as CSV or Parquet."
+                )
+        if magic.startswith(b"PAR1\x15"):
+            table = scan_parquet(file)
+        else:
+            table = _read_text(file, magic.startswith(b"\x1f\x8b"), options, kinds, like)
+        return _settle(table, kinds, like)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {str(file)!r}. {error}") from None
+
+
+def _local_file(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"read_table takes a path, not {type(path).__name__}. For data in memory, use as_table."
+        )
+    file = Path(path).expanduser()
+    if file.is_file():
+        return file
+    if file.is_dir():
+        raise IsADirectoryError(f"{str(file)!r} is a folder. Give the path of one file.")
+    if file.exists() or str(path) == "-":
+        raise ValueError("Standard input and pipes are not supported. Save the table to a file first.")
+    if _URL.match(str(path)):
+        raise ValueError(f"{str(path)!r} is a URL, and only local files are read. Download it first.")
+    raise FileNotFoundError(f"There is no file {str(file)!r}. Check the path.")
+
+
+def _read_text(
+    file: Path, gzipped: bool, options: _TextOptions, kinds: Kinds | None, like: Schema | None
+) -> Table:
+    import shutil
+    import tempfile
+    import zlib
+
+    # DuckDB reads a copy of the rows alone, in UTF-8 with one kind of line end. That lets it be
+    # strict, where its lenient mode would pass over faults in silence.
+    with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
+        copy = Path(folder, "rows.csv")
+        try:
+            with (
+                (gzip.open if gzipped else open)(file, "rt", encoding=options.encoding) as text,
+                copy.open("w", encoding="utf-8", newline="\n") as rows,
+            ):
+                head = _head(text)
+                expected = like.names if like and like.named else ()
+                layout = find_layout(head, options.separator, options.header, options.quotes, expected)
+                rows.writelines(head[layout.start :])
+                shutil.copyfileobj(text, rows, 1 << 20)
+        except UnicodeError:
+            raise ValueError(
+                f"It is not {options.encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
+                "encoding, as in encoding='cp1252' or encoding='utf-16'."
+            ) from None
+        except LookupError:
+            raise ValueError(f"There is no text encoding {options.encoding!r}.") from None
+        except (EOFError, zlib.error):
+            raise ValueError("Its compressed data is damaged or cut short.") from None
+        names: list[Name] = list(layout.names or range(layout.width))
+        specs = _counterparts(names, layout.names is not None, like)
+        as_text = {at for at, spec in enumerate(specs) if spec and spec.scale != "number"}
+        as_text |= {at for at, (kind, _) in declarations(kinds, names).items() if kind != "numeric"}
+        columns = list(map(trim, scan_text(copy, layout, _number_marks(layout, options, as_text))))
+
+    # A separator at the end of each line makes a column with neither a name nor a value.
+    while len(names) > 1 and not (layout.names and names[-1]) and not len(columns[-1].values):
+        del names[-1], columns[-1], specs[-1]
+    columns = mark_gaps(columns, options.gaps, [spec.levels if spec else () for spec in specs])
+    columns = settle_spellings(columns, options.spelling._replace(points_in_doubt=layout.separator != ","))
+    check_no_totals(names, columns)
+    names = [f"Unnamed: {at}" if name == "" else name for at, name in enumerate(names)]
+    return Table(names, columns, len(columns[0]), named=layout.names is not None)
+
+
+def _head(text: IO[str]) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    while len(lines) < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(lines) < 10):
+        line = text.readline(MAX_LINE_BYTES + 1)
+        if not line:
+            break
+        if len(line) > MAX_LINE_BYTES:
+            raise ValueError(f"Line {len(lines) + 1} is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+        lines.append(line)
+        size += len(line)
+    return lines
+
+
+def _number_marks(layout: Layout, options: _TextOptions, as_text: set[int]) -> dict[int, str | None]:
+    """The columns whose first rows are all numbers, each with its decimal mark, or None for whole numbers."""
+    if any(map(read_numeral, options.gaps or ())):
+        return {}
+    marks = {}
+    for at, cells in enumerate(
+        zip(*(row for row in layout.rows[:20] if len(row) == layout.width), strict=True)
+    ):
+        texts = [cell for cell in cells if not marks_gap(cell)]
+        if at not in as_text and texts and all(map(read_numeral, texts)):
+            marks[at] = options.spelling.decimal or decimal_mark(texts)
+    return marks
+
+
+def _counterparts(names: Sequence[Name], named: bool, like: Schema | None) -> list[ColumnSpec | None]:
+    """For each column, the training column that it stands for, if any."""
+    if like and named and like.named:
+        return [None if at is None else like.columns[at] for at in match_names(names, like.names)]
+    if like and len(names) == len(like.columns):
+        return list(like.columns)
+    return [None] * len(names)
+
+
+def _settle(table: Table, kinds: Kinds | None, like: Schema | None) -> Table:
+    """The table with each column in its final type, so that the text of numbers and dates can be freed."""
+    declared = declarations(kinds, table.names)
+    table = table.with_kinds(kinds)
+    names, columns = list(table.names), [table.column_as(at, False) for at in range(len(table.names))]
+    profiles: list[Profile | None] = [None] * len(names)
+    for at, spec in enumerate(_counterparts(names, table.named, like)):
+        if spec and like and like.named and table.named:
+            names[at] = spec.name
+        # A column that only the queries have is never needed, so nothing in it may be an error.
+        if at in declared or not like:
+            profile = table.profile(at)
+        elif spec:
+            profile = _conform(columns[at], spec)
+        else:
+            continue
+        columns[at], profiles[at] = profile.column, profile
+    return Table(names, columns, len(table), named=table.named, verdicts=profiles)
+
+
+def _conform(column: Column, spec: ColumnSpec) -> Profile:
+    """A column of queries in the type and the spellings of its training column."""
+    if spec.scale:
+        column = spec.quantities(column)
+    elif spec.levels and column.holds_objects and not column.is_nested:
+        values = column.objects()
+        found = spec.lookup.find(values, column.spelling.any_case)
+        column = recode(
+            column, [v if at is None else spec.levels[at] for v, at in zip(values, found, strict=True)]
+        )
+        column = replace(narrow(column), categorical=False, ordered=False)
+    order = spec.levels if spec.kind == "ordered" else ()
+    return Profile(spec.kind, column, order, spec.reason, declared=not spec.is_number)

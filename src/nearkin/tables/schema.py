@@ -1,0 +1,156 @@
+"""The schema: kinds and levels fixed by the training rows, and the matrix that they make of any table."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.tables.inputs import as_table
+from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds
+from nearkin.tables.names import Name, listing, locate, match_names, suggestion
+from nearkin.tables.specs import ColumnSpec
+from nearkin.tables.table import Table
+
+_STRIPE = 16
+"""Columns transposed at once: enough to write whole cache lines, few enough for reads to be prefetched."""
+
+
+class IgnoredColumnWarning(UserWarning):
+    """Columns were left out of the distance because they look like identifiers or free text."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The kinds, levels and origins of a training table's columns. Queries never change them.
+
+    >>> schema = Schema.fit({"age": [30, 40], "colour": ["red", "blue"]})
+    >>> schema.kinds
+    {'age': 'numeric', 'colour': 'binary'}
+    >>> schema.encode({"colour": ["red", "green", None], "age": [35, None, 20]})
+    array([[35.,  1.],
+           [nan,  2.],
+           [20., nan]])
+    """
+
+    columns: tuple[ColumnSpec, ...]
+    named: bool
+
+    @classmethod
+    def fit(cls, table: Any, kinds: Kinds | None = None) -> Schema:
+        """The schema of a table, or of anything that `as_table` takes.
+
+        Warns once, with `IgnoredColumnWarning`, of the columns that inference leaves out. A table
+        with no rows, or with no column left to compare, is a ValueError.
+        """
+        table = as_table(table).with_kinds(kinds)
+        if 0 in table.shape:
+            raise ValueError(
+                f"The table has no {'columns' if len(table) else 'rows'}, so there is nothing to compare."
+            )
+        profiles = [table.profile(at) for at in range(len(table.names))]
+        schema = cls(tuple(map(ColumnSpec.fit, table.names, profiles)), table.named)
+        guessed = [
+            spec
+            for spec, profile in zip(schema.columns, profiles, strict=True)
+            if spec.reason and not profile.declared
+        ]
+        if not schema.used:
+            raise ValueError(
+                f"No column is left to compare: {_reasons(list(schema.columns))}. To use one, declare its kind, "
+                f"as in kinds={{{table.names[0]!r}: 'nominal'}}."
+            )
+        if guessed:
+            warnings.warn(
+                f"Left out of the distance: {_reasons(guessed)}. Declare a kind to use a column, or to leave "
+                f"it out quietly, as in kinds={{{guessed[0].name!r}: 'ignore'}}.",
+                IgnoredColumnWarning,
+                stacklevel=_depth_of_caller(),
+            )
+        return schema
+
+    @cached_property
+    def used(self) -> tuple[ColumnSpec, ...]:
+        """The columns that distances are made of, in the order of `encode`'s result."""
+        return tuple(spec for spec in self.columns if spec.kind not in LEFT_OUT)
+
+    @cached_property
+    def names(self) -> tuple[Name, ...]:
+        return tuple(spec.name for spec in self.columns)
+
+    @property
+    def kinds(self) -> dict[Name, Kind]:
+        return {spec.name: spec.kind for spec in self.columns}
+
+    @property
+    def ignored(self) -> dict[Name, str]:
+        """The columns that distances leave out, each with the reason."""
+        return {spec.name: spec.reason for spec in self.columns if spec.kind in LEFT_OUT}
+
+    def resolve(self, name_or_position: Name) -> Name:
+        """The name of the column meant by a typed name or, if no column has that name, a position."""
+        return self.names[locate(name_or_position, self.names, by_position=True)]
+
+    def encode(self, table: Any) -> NDArray[np.float64]:
+        """A fresh C-ordered matrix with a row for each of the table's and a column for each of `used`.
+
+        Gaps are NaN and numbers stay as they are. Dates (in seconds) and integers beyond 2**53 are
+        offsets from an origin fixed at fit. A category is its position among the levels; unseen ones
+        are numbered on from there, afresh in each call. Asymmetric columns are 0 or 1.
+
+        Columns are matched by name if both sides have names, and otherwise by position.
+        """
+        table = as_table(table)
+        matrix = np.empty((len(table), len(self.used)))
+        if table.shape == (0, 0):
+            return matrix
+        sources = self._sources(table)
+        stripe = np.empty((min(_STRIPE, len(sources)), len(table)))
+        for start in range(0, len(sources), _STRIPE):
+            specs = self.used[start : start + _STRIPE]
+            for at, spec in enumerate(specs):
+                stripe[at] = spec.encode(table.column_as(sources[start + at], spec.scale is not None))
+            matrix[:, start : start + _STRIPE] = stripe[: len(specs)].T
+        return matrix
+
+    def _sources(self, table: Table) -> list[int]:
+        """The position in `table` of each used column."""
+        found: list[int | None]
+        if self.named and table.named:
+            found = match_names(self.names, table.names)
+        elif len(table.names) == len(self.columns):
+            found = list(range(len(self.columns)))
+        else:
+            raise ValueError(
+                f"The rows have {len(table.names)} columns, but the training rows have {len(self.columns)}. "
+                "Without names on both sides, give the same columns in the same order."
+            )
+        pairs = [
+            (spec, at) for spec, at in zip(self.columns, found, strict=True) if spec.kind not in LEFT_OUT
+        ]
+        if missing := [spec.name for spec, at in pairs if at is None]:
+            spare = [name for at, name in enumerate(table.names) if at not in found]
+            hint = f" {suggestion(missing[0], spare, 'unmatched columns')}" if spare else ""
+            raise ValueError(
+                f"The rows lack the column{'s' * (len(missing) > 1)} {listing(missing)}, which the training rows "
+                f"have. Add what is missing, with empty cells if the values are unknown.{hint}"
+            )
+        return [at for _, at in pairs if at is not None]
+
+
+def _reasons(specs: list[ColumnSpec], limit: int = 8) -> str:
+    shown = "; ".join(f"{spec.name!r} ({spec.reason})" for spec in specs[:limit])
+    return shown + (f" and {len(specs) - limit} more" if len(specs) > limit else "")
+
+
+def _depth_of_caller() -> int:
+    """The `stacklevel` at which the calling function's warning points at the user's own line."""
+    frame, depth = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("nearkin."):
+        frame, depth = frame.f_back, depth + 1
+    return depth

@@ -1,0 +1,138 @@
+"""What training fixes about one column, and how that turns its cells into float64."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from typing import Any, Literal
+
+import numpy as np
+
+from nearkin.tables.columns import EXACT_INTEGERS, Array, Column, Spelling, fits_float, label
+from nearkin.tables.conversion import parse, positions, presence, spell_out_compact_dates
+from nearkin.tables.inference import Profile, check_comparable
+from nearkin.tables.kinds import LEFT_OUT, Kind
+from nearkin.tables.levels import Levels, in_order
+from nearkin.tables.names import Name
+
+Scale = Literal["number", "date", "duration"]
+
+
+@dataclass(frozen=True)
+class ColumnSpec:
+    """One column of a `Schema`."""
+
+    name: Name
+    kind: Kind
+    levels: tuple[Any, ...] = ()
+    """The categories seen at fit, sorted; for an ordered column, its levels in their order."""
+    is_number: bool = False
+    """Whether the input held numbers or bools that were not declared as something else."""
+    reason: str = field(default="", repr=False)
+    """Why the column is left out of distances, if it is."""
+    scale: Scale | None = field(default=None, repr=False)
+    """What the column measures, if it is encoded as quantities and not as codes."""
+    origin: int = field(default=0, repr=False)
+    """Subtracted from large integers, and from dates in seconds, before they are rounded to float64."""
+    spelling: Spelling = field(default=Spelling(), repr=False)
+
+    @classmethod
+    def fit(cls, name: Name, profile: Profile) -> ColumnSpec:
+        kind, column = profile.kind, profile.column
+        if kind in LEFT_OUT:
+            is_number = column.holds_numbers and not profile.declared
+            return cls(name, kind, is_number=is_number, reason=profile.reason)
+        is_flag = kind == "binary" and column.holds_numbers and not (profile.declared or column.categorical)
+        if is_flag:
+            levels = (False, True) if column.values.dtype.kind == "b" else (0, 1)
+            return cls(name, kind, levels, is_number=True, scale="number", spelling=column.spelling)
+        if kind in ("numeric", "date"):
+            scale = _scale(column) or ("date" if kind == "date" else "number")
+            is_number = kind == "numeric" and scale == "number"
+            return cls(
+                name, kind, (), is_number, scale=scale, origin=_origin(column), spelling=column.spelling
+            )
+        seen = profile.order if kind == "ordered" else in_order(column.compact().objects())
+        return cls(name, kind, seen, spelling=column.spelling)
+
+    def encode(self, column: Column) -> Array:
+        """The cells as numbers that float64 can take. The result may be the column's own array."""
+        if self.scale == "number" and column.codes is None and column.holds_numbers and not self.origin:
+            return column.values
+        check_comparable(column, self.name)
+        if self.scale:
+            column = self.quantities(column)
+            return column.spread(_offsets(column.values, self.origin), np.nan)
+        if self.kind == "asymmetric":
+            return presence(column, self.name)
+        if self.kind == "ordered":
+            return positions(column, self.name, self.lookup)
+        column = column.coded()
+        fresh = count(len(self.levels))
+        found = self.lookup.find(column.objects(), column.spelling.any_case)
+        codes = [next(fresh) if code is None else code for code in found]
+        return column.spread(np.array(codes, np.float64), np.nan)
+
+    def quantities(self, column: Column) -> Column:
+        """The column as numbers, dates or durations, whichever this one held at fit."""
+        if self.kind == "date" and self.scale == "date":
+            column = spell_out_compact_dates(column)
+        column = parse(column, self.name, "number" if self.scale == "number" else "date", self.spelling)
+        if _scale(column) == self.scale:
+            return column
+        coded = column.compact()
+        if not len(coded.values):
+            return Column(np.full(len(column), np.nan))
+        row, value = coded.first_row(range(len(coded.values)))
+        raise ValueError(
+            f"Row {row} of column {self.name!r} holds the {_scale(column)} {label(value)}, but the training "
+            f"rows hold {self.scale}s there. Convert the column to {self.scale}s."
+        )
+
+    @cached_property
+    def lookup(self) -> Levels:
+        return Levels(self.levels, self.spelling.any_case)
+
+
+def _scale(column: Column) -> Scale | None:
+    if not len(column.values):
+        return None
+    kind = column.values.dtype.kind
+    return "date" if kind == "M" else "duration" if kind == "m" else "number"
+
+
+def _origin(column: Column) -> int:
+    values = column.values
+    if values.dtype.kind == "M":
+        known = values[~np.isnat(values)]
+        return int(known.min().astype("M8[s]").astype(np.int64)) if len(known) else 0
+    if column.holds_objects:
+        integers = [value for value in values if type(value) is int]
+    else:
+        integers = [] if fits_float(values) else [int(values.min()), int(values.max())]
+    # Values on both sides of zero lose nothing more by being measured from it.
+    nearest = min(integers, key=abs, default=0)
+    one_sided = min(integers, default=0) > 0 or max(integers, default=0) < 0
+    return nearest if one_sided and max(map(abs, integers)) > EXACT_INTEGERS else 0
+
+
+def _offsets(values: Array, origin: int) -> Array:
+    """`values - origin` in float64, rounded only after the subtraction. Times are in seconds."""
+    kind = values.dtype.kind
+    if kind in "Mm":
+        seconds = values.astype(f"{kind}8[s]")
+        fraction: Array = (values - seconds) / np.timedelta64(1, "s")  # NaN at NaT
+        return seconds.astype(np.int64) - float(origin) + fraction
+    if kind == "O":
+        return np.array([value - origin for value in values], np.float64)
+    if not origin:
+        return values.astype(np.float64)
+    if kind == "f":
+        rounded = float(origin)
+        return values.astype(np.float64) - rounded - float(origin - int(rounded))
+    # Each half is exact in float64, and neither subtraction can wrap.
+    high, low = np.divmod(values if kind == "u" and values.itemsize == 8 else values.astype(np.int64), 2**32)
+    origin_high, origin_low = divmod(origin, 2**32)
+    offsets: Array = (high - float(origin_high)) * 2.0**32 + (low - float(origin_low))
+    return offsets

@@ -1,0 +1,99 @@
+"""From the raw text of a file's columns to a table: gaps, spellings and kinds."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nearkin.tables.cells import recode
+from nearkin.tables.columns import Column, Spelling
+from nearkin.tables.dates import day_comes_first
+from nearkin.tables.names import Name
+from nearkin.tables.numerals import decimal_mark, read_numeral
+from nearkin.tables.parsing import may_hold, sample
+from nearkin.tables.words import GAP_MARKERS, fold
+
+_TWO_CAPITALS = re.compile(r"[A-Z]{2}")
+_TOTALS = {"total", "totals", "total:", "grand total", "sum"}
+
+
+def trim(column: Column) -> Column:
+    """Text without the spaces and NULs that pad it, and with each accent in one form."""
+    if not column.holds_objects:
+        return column
+    texts = column.values.tolist()
+    trimmed = list(map(str.strip, texts))
+    joined = "".join(trimmed)
+    if "\0" in joined or not joined.isascii():
+        trimmed = [unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").strip() for text in trimmed]
+    return column if trimmed == texts else recode(column, [text or None for text in trimmed])
+
+
+def mark_gaps(
+    columns: Sequence[Column], markers: Collection[str] | None, levels: Sequence[Collection[Any]]
+) -> list[Column]:
+    """The columns with their gap markers made gaps, except those among a column's known `levels`."""
+    if markers is None:
+        markers = GAP_MARKERS
+        # Among codes such as EU and ZA, NA is North America or Namibia, unless other text has it as a gap.
+        with_na = [at for at, c in enumerate(columns) if c.holds_objects and (c.values == "NA").any()]
+        in_words = [at for at in with_na if not may_hold(columns[at].values, "number")]
+        if all(_holds_letter_codes(columns[at]) for at in in_words):
+            levels = [{"NA", *known} if at in in_words else known for at, known in enumerate(levels)]
+    marked = list(columns)
+    for at, column in enumerate(columns):
+        if column.holds_objects and (
+            found := set(markers).intersection(column.values).difference(levels[at])
+        ):
+            marked[at] = recode(column, [None if text in found else text for text in column.values])
+    return marked
+
+
+def settle_spellings(columns: Sequence[Column], given: Spelling) -> list[Column]:
+    """The columns, each with the spelling that was given, or that it proves, or that the others agree on."""
+    proved = [_proved_spelling(column) for column in columns]
+    marks, orders = {s.decimal for s in proved} - {None}, {s.dayfirst for s in proved} - {None}
+    shared = Spelling(marks.pop() if len(marks) == 1 else None, orders.pop() if len(orders) == 1 else None)
+    return [
+        replace(column, spelling=given.or_else(own).or_else(shared))
+        for column, own in zip(columns, proved, strict=True)
+    ]
+
+
+def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
+    """Refuse a last row that is labelled as a total and adds up the rows above it."""
+    if len(columns[0]) < 3:
+        return
+    last = [column.take(slice(-1, None)).labels()[0] for column in columns]
+    if not any(fold(text) in _TOTALS for text in last):
+        return
+    for name, column in zip(names, columns, strict=True):
+        values = column.values
+        if column.holds_objects:
+            reading = 1 if column.spelling.decimal == "," else 0
+            values = np.array([n[reading] if n else None for n in map(read_numeral, values)], np.float64)
+        *above, total = np.nan_to_num(column.spread(values, np.nan), posinf=0, neginf=0).tolist()
+        if total and abs(sum(above) - total) <= 0.005 * abs(total):
+            raise ValueError(
+                f"Its last row is a total (it adds up column {name!r}), which would distort every "
+                "distance. Remove that row."
+            )
+
+
+def _holds_letter_codes(column: Column) -> bool:
+    return len(column.values) >= 4 and all(map(_TWO_CAPITALS.fullmatch, column.values))
+
+
+def _proved_spelling(column: Column) -> Spelling:
+    if not column.holds_objects:
+        return column.spelling
+    if may_hold(column.values, "number"):
+        return Spelling(decimal=decimal_mark(sample(column.values)) or decimal_mark(column.values))
+    if may_hold(column.values, "date"):
+        return Spelling(dayfirst=day_comes_first(column.values))
+    return Spelling()
