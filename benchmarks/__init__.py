@@ -1,0 +1,1 @@
+"""Times nearkin against its fastest peers. Run `python -m benchmarks --help`."""

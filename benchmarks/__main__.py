@@ -1,0 +1,96 @@
+"""Times nearkin against its fastest peers. A full run writes docs/benchmarks.md."""
+
+import argparse
+import os
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import machine
+from benchmarks.page import PAGE, Report, render
+from benchmarks.results import Skipped
+
+ROWS, QUERIES = 100_000, 4096
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add(
+        "--only",
+        metavar="PATTERN",
+        default="",
+        help="run the cases whose names match this regular expression",
+    )
+    add("--rows", metavar="N", type=int, default=ROWS, help="rows to search (default: %(default)s)")
+    add("--queries", metavar="N", type=int, default=QUERIES, help="queries (default: %(default)s)")
+    add("--threads", metavar="N", type=int, help="threads for each side (default: all cores)")
+    add("--avx2", action="store_true", help="also hold both sides to AVX2 (the default on AVX-512)")
+    add("--list", action="store_true", help="print the names of the cases and stop")
+    add("--held-report", type=Path, help=argparse.SUPPRESS)  # Where the process held to AVX2 reports.
+    return parser.parse_args()
+
+
+def run_held_to_avx2() -> Report:
+    """Instruction sets are chosen as libraries load, so this needs a process of its own."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "report.pickle")
+        command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--held-report", str(path)]
+        if status := subprocess.run(command, env=os.environ | machine.HELD_TO_AVX2).returncode:
+            sys.exit(status)
+        return pickle.loads(path.read_bytes())
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    machine.choose_blas_kernel()  # Before anything loads OpenBLAS.
+    from joblib import cpu_count
+    from threadpoolctl import threadpool_limits
+
+    from benchmarks.agreement import Disagreement
+    from benchmarks.cases import AVX2_CASES, CASES
+    from nearkin.compiled.processor import PATH
+
+    held = arguments.held_report is not None
+    cases = [case for case in (AVX2_CASES if held else CASES) if re.search(arguments.only, case.name, re.I)]
+    if not cases and not held:
+        sys.exit(f"No case matches {arguments.only!r}. --list shows their names.")
+    if arguments.list:
+        print(*(case.name for case in cases), sep="\n")
+        return
+    if held and PATH.name != "avx2":
+        sys.exit(f"nearkin was to be held to AVX2, but took its {PATH.name} path.")
+
+    threads = arguments.threads or cpu_count()
+    threadpool_limits(threads)
+    settings = machine.Settings(arguments.rows, arguments.queries, threads, PATH.name, held)
+    report = Report(machine.describe(settings), [], {})
+    print(*(f"{key}: {value}" for key, value in report.machine.items()), sep="\n", flush=True)
+    for case in cases:
+        try:
+            for row in case.measure(case.label, settings):
+                report.rows.append(row)
+                print(row.section, *filter(None, row.cells()), sep=" | ", flush=True)
+        except Skipped as reason:
+            report.skipped[case.name] = str(reason)
+            print(f"{case.name} | skipped: {reason}", flush=True)
+        except Disagreement as fault:
+            sys.exit(f"Wrong answer in {case.name}: {fault}.")
+
+    if held:
+        arguments.held_report.write_bytes(pickle.dumps(report))
+        return
+    if arguments.avx2 or PATH.name == "avx512":
+        held_report = run_held_to_avx2()
+        report.rows.extend(held_report.rows)
+        report.machine["Kernels when held to AVX2"] = held_report.machine["Kernels"]
+    if not arguments.only and (settings.rows, settings.queries) == (ROWS, QUERIES):
+        PAGE.write_text(render(report), encoding="utf-8")
+        print(f"Wrote {PAGE}")
+
+
+if __name__ == "__main__":
+    main()

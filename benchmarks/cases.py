@@ -1,0 +1,58 @@
+"""Every case, in the order of the page. To add one, list a function that yields its rows."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks import speed
+from benchmarks.machine import Settings
+from benchmarks.memory import memory
+from benchmarks.results import Row
+from benchmarks.startup import startup
+
+Measure = Callable[[str, Settings], Iterator[Row]]
+
+
+class Case(NamedTuple):
+    group: str
+    label: str
+    measure: Measure  # It is given the label.
+
+    @property
+    def name(self) -> str:
+        return f"{self.group}: {self.label}"
+
+
+def on_points(group: str, measure: Callable[..., Iterator[Row]], *specs: tuple[str, int, str]) -> list[Case]:
+    """A case for each (kind of data, columns, dtype)."""
+    return [Case(group, "{}, {} columns, {}".format(*spec), partial(measure, *spec)) for spec in specs]
+
+
+def normal(*widths: int, dtype: str = "float32") -> list[tuple[str, int, str]]:
+    return [("normal", columns, dtype) for columns in widths]
+
+
+WIDTHS = (16, 64, 128, 384, 768)
+HARD = [
+    (kind, columns, "float32")
+    for kind in ("log-normal", "Student t", "clustered", "duplicated", "one outlier")
+    for columns in (16, 128)
+]
+EMBEDDINGS = ("embeddings", 384, "float32")
+MIXED = "10 numbers, 10 categories"
+
+CASES = [
+    *on_points("euclidean", speed.euclidean, *normal(*WIDTHS), *normal(*WIDTHS, dtype="float64")),
+    *on_points("euclidean", speed.euclidean, *HARD, EMBEDDINGS),
+    *on_points("manhattan", speed.manhattan, *normal(16, 64, 128), ("log-normal", 64, "float32")),
+    Case("gower", MIXED, partial(speed.gower, 0)),
+    Case("gower", f"{MIXED}, 5% gaps", partial(speed.gower, 0.05)),
+    Case("gower", "Adult", partial(speed.gower, None)),
+    *on_points("one query", speed.one_query, *normal(16, 128), EMBEDDINGS),
+    *on_points("large k", speed.large_k, *normal(64)),
+    Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
+    Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),
+    Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),
+    Case("start-up", "Telco", startup),
+]
+AVX2_CASES = on_points("euclidean", speed.euclidean, *normal(16, 128, 768), HARD[1], EMBEDDINGS)

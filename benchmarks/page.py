@@ -1,0 +1,118 @@
+"""Turns a full run into docs/benchmarks.md."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.results import HEADINGS, Row
+
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+INTRODUCTION = """\
+`make bench` measures everything on this page and rewrites it. Unless a table says otherwise, the job is
+the 10 nearest of 100,000 rows for each of 4,096 queries. In the speed tables the ratio is the fastest
+peer's time over nearkin's, so higher is better."""
+
+NOTES = {
+    "Euclidean, search alone": """\
+The peers are FAISS flat search and scikit-learn's brute force, and on clustered data its k-d tree too. The
+target is 3x, and 1.5x where both sides use AVX2; an AVX2 processor is judged against both.
+
+| Data | How it is made |
+|---|---|
+| normal, log-normal | Standard, with independent columns |
+| Student t | 2 degrees of freedom |
+| clustered | Standard normal around 100 centres whose deviation is 10 |
+| duplicated | Half of the rows and queries are copies of 100 normal rows |
+| one outlier | Normal, with one row multiplied by a million |
+| embeddings | Sentences from Python docstrings and comments, through all-MiniLM-L6-v2, at unit length |""",
+    "Euclidean, with the build": "A fresh index and one search, against the peer's build and search.",
+    "Euclidean, both sides held to AVX2": "Search alone, in a process where neither side may use AVX-512.",
+    "Manhattan": "Search alone, against FAISS flat search.",
+    "Gower": """\
+The input is a pandas frame. The generated one has uniform numbers and string categories of six levels. Adult
+is 28,465 rows of census data, with 6 numbers and 8 categories. "From the frame" includes encoding and the
+build on both sides. In "search alone" scikit-learn's queries are already encoded and nearkin's are not.
+
+The one-hot workaround fills gaps with the mean and searches by Euclidean distance. That is another measure,
+so its neighbours differ. The `gower` package runs on one thread, is given object columns because it rejects
+pandas 3 strings, and has no rule for gaps. It is also shown with the categories coded as numbers beforehand,
+which is quicker but no longer starts from the frame.""",
+    "One query at a time": "Euclidean, search alone. Each time is the mean of one call, over 512 calls.",
+    "Large k": "Euclidean, search alone.",
+    "Memory": """\
+Measured by `tracemalloc`. The ratio is nearkin's figure over the other, so lower is better. An index is
+measured after a search, with its copy of the rows. A search's figure is its peak beyond its results. With
+ten times the queries, that peak may grow by no more than the size of the results.""",
+    "Start-up": """\
+The whole command `nearkin neighbors Telco-Customer-Churn.csv --row 0` (7,043 rows), against a Python that
+only imports. The first run ever starts with an empty `NEARKIN_CACHE_DIR`. The ratio is nearkin's time over
+the other, so lower is better.""",
+}
+
+METHOD = """\
+- Contestants run in turn with equal threads and a pause between them. Each time is the best of 3 rounds. A
+  peer that is over twice as slow as the fastest peer is not repeated.
+- nearkin finishes its build once enough queries have come. So each round searches a fresh index twice: the
+  first search counts with the build, and the second is the search alone. A peer also gets a second search
+  when its first took under half a second.
+- A peer marked "scaled from" answered only that many queries, and its time is multiplied up.
+- FAISS is called through `faiss.knn`, which needs no build, on float32 data whose conversion is not timed.
+  Batches always use BLAS, in blocks of 1,024 queries. It is timed with its own threads, and also "split",
+  with the queries shared among single-threaded calls. Single queries are timed on one thread too.
+  Embeddings are searched by inner product, which is cheaper and ranks them alike.
+- `OPENBLAS_CORETYPE` gives the peers the BLAS kernel for the processor, since the OpenBLAS inside FAISS does
+  not recognise newer ones.
+- About 32 queries of each case are checked against SciPy's float64 `cdist` or a plain NumPy Gower. nearkin's
+  neighbours and distances must match to a relative 1e-12, or the run fails. "Its right neighbours" is the
+  share of the peer's neighbours that are no farther than the true k-th, to a relative 1e-6.
+
+## Running a part
+
+```sh
+make bench ARGS="--list"                         # the names of the cases
+make bench ARGS="--only 'manhattan|gower'"       # print these cases, and leave this page alone
+make bench ARGS="--rows 10000 --queries 512"     # a quick trial, which also only prints
+```
+
+The Adult and start-up cases need `NEARKIN_TEST_DATA` set to a folder that holds `data/adult.data` and
+`data/Telco-Customer-Churn.csv`. The first run fetches the embedding model and keeps its vectors in `.cache/`.
+Cases are listed in `benchmarks/cases.py`."""
+
+
+class Report(NamedTuple):
+    machine: dict[str, str]
+    rows: list[Row]
+    skipped: dict[str, str]  # case name -> reason
+
+
+def table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    """A Markdown table, without the columns that are empty."""
+    columns = [(head, "---", *cells) for head, *cells in zip(headings, *lines, strict=True) if any(cells)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+
+
+def summary_line(section: str, rows: list[Row]) -> tuple[str, str]:
+    verdicts: dict[str, list[bool]] = {}
+    for row in rows:
+        for target in row.targets:
+            verdicts.setdefault(target.condition, []).append(row.meets(target))
+    counts = (f"{sum(met)} of {len(met)} {condition}".strip() for condition, met in verdicts.items())
+    return section, "; ".join(counts) or "no target"
+
+
+def render(report: Report) -> str:
+    sections: dict[str, list[Row]] = {section: [] for section in NOTES}
+    for row in report.rows:
+        sections.setdefault(row.section, []).append(row)
+    sections = {section: rows for section, rows in sections.items() if rows}
+
+    parts = ["# Benchmarks", INTRODUCTION]
+    parts.append(table(("Section", "Targets met"), (summary_line(*section) for section in sections.items())))
+    parts += ["## Machine", "\n".join(f"- {key}: {value}" for key, value in report.machine.items())]
+    for section, rows in sections.items():
+        parts += [f"## {section}", NOTES.get(section, ""), table(HEADINGS, map(Row.cells, rows))]
+    if report.skipped:
+        parts += ["## Not measured", table(("Case", "Reason"), report.skipped.items())]
+    parts += ["## Method", METHOD]
+    return "\n\n".join(filter(None, parts)) + "\n"
