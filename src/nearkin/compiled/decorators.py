@@ -1,0 +1,85 @@
+"""The three ways into compiled code: kernels, their helpers, and records with compiled methods."""
+
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.extending import infer_getattr, lower_builtin
+
+from nearkin.compiled.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=type)
+
+# Every flag is spelt out, since an unset one is inherited from the caller. Fast-math would delete
+# the tests for gaps. Compiled code allocates nothing, which spares it all reference counting.
+_FLAGS = {"fastmath": False, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+_methods: dict[tuple[type, str], Any] = {}
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would inherit a lock that nobody can release.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def kernel(function: Function) -> Function:
+    """Compile on the first call from Python, keep the result on disk, and run without the GIL."""
+    dispatcher = numba.njit(function, nogil=True, forceinline=False, **_FLAGS)
+    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__name__}")
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each kernel that calls it. Python cannot call it."""
+    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS))
+
+
+def record(cls: Record) -> Record:
+    """Let compiled code call the methods of a named tuple.
+
+    A kernel is compiled once for each class of record that it is given. Unlike passing a compiled
+    function, this finds the cache again in the next process. Class methods, and names that begin
+    with an underscore, stay plain Python.
+    """
+    for name, member in inspect.getmembers(cls, inspect.isfunction):
+        if not name.startswith("_"):
+            _methods[cls, name] = _bind(inlined(member))
+    return cls
+
+
+def _bind(method: Any) -> type:
+    """Teach Numba that ``owner.method(*args)`` means ``method(owner, *args)``."""
+
+    class Call(AbstractTemplate):  # type: ignore[misc]
+        key = object()
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            return numba.typeof(method).get_call_type(self.context, (self.this, *args), keywords).as_method()
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        call = context.get_function(numba.typeof(method), signature)
+        context.add_linking_libs(getattr(call, "libs", ()))
+        if len(args) < len(signature.args):  # Numba takes a record with no fields for no receiver
+            args = [context.get_constant_null(signature.args[0]), *args]
+        return call(builder, args)
+
+    lower_builtin(Call.key, types.VarArg(types.Any))(lower)
+    return Call
+
+
+@infer_getattr
+class _RecordMethods(AttributeTemplate):  # type: ignore[misc]
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        call = _methods.get((owner.instance_class, name))
+        return call and types.BoundFunction(call, owner)

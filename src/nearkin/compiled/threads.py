@@ -1,0 +1,85 @@
+"""Blocks of work shared between the calling thread and a pool of helpers."""
+
+import contextlib
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from numbers import Integral
+from typing import TypeVar
+
+Task = TypeVar("Task")
+
+_MOST_HELPERS = 1024  # threads start only when they are needed
+
+
+def _start_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MOST_HELPERS, thread_name_prefix="nearkin")
+
+
+_pool: ThreadPoolExecutor
+_start_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_pool)  # a child has none of its parent's threads
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """The threads that ``n_jobs`` asks for: -1 is all cores, -2 all but one, None the process's share."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores; got {n_jobs!r}")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is not None:
+        return max(1, cores + 1 + int(n_jobs))
+    # joblib and cluster schedulers give each worker process its share of the cores in this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(share))) if share.isdecimal() else cores
+
+
+class Job:
+    """One call's threads. When one fails, or Ctrl-C reaches the caller, the others stop too."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._stopped = False
+
+    def checkpoint(self) -> None:
+        """Long tasks call this between kernels, to leave early once the job has stopped."""
+        if self._stopped:
+            raise CancelledError
+
+    def run(self, work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
+        """Do every task. The caller works too, so a busy pool or a nested call never blocks it."""
+        waiting = deque(tasks)
+        failures: list[BaseException] = []
+        lock = threading.Lock()
+
+        def next_task() -> list[Task]:
+            with lock:
+                return [waiting.popleft()] if waiting and not self._stopped else []
+
+        def drain() -> None:
+            try:
+                while claimed := next_task():
+                    work(*claimed)
+            except BaseException as failure:
+                failures.append(failure)
+                self._stopped = True
+
+        helpers = []
+        try:
+            with contextlib.suppress(RuntimeError):  # no new threads at interpreter exit: work alone
+                for _ in range(min(self.threads, len(tasks)) - 1):
+                    helpers.append(_pool.submit(drain))
+            drain()
+            if started := [helper for helper in helpers if not helper.cancel()]:
+                wait(started)
+        except BaseException:
+            self._stopped = True
+            raise
+        if failures:
+            raise failures[0]
+        self.checkpoint()

@@ -1,0 +1,179 @@
+"""Vectors whose lanes run across rows.
+
+A tiled array has the shape (tiles, fields, TILE). Field f of row r lies at [r // TILE, f, r % TILE],
+so one load gives that field for a whole tile. A flat array, padded to whole tiles, counts as having
+one field. A panel holds a tile of values for each of PANEL
+queries, which are named by a tuple of their row numbers.
+"""
+
+import functools
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy.typing import DTypeLike, NDArray
+
+from nearkin.compiled.processor import PANEL, PATH, TILE
+from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, intrinsic, registers_of
+
+Array: TypeAlias = NDArray[Any]
+Panel: TypeAlias = tuple[int, int, int, int]
+
+_CACHE_LINE = 64
+_intp = cgutils.intp_t
+
+
+def count_tiles(rows: int) -> int:
+    return -(-rows // TILE)
+
+
+def tiled_zeros(tiles: int, fields: int, dtype: DTypeLike) -> Array:
+    """A tiled array that starts on a cache line, so that no load straddles two."""
+    shape = (tiles, fields, TILE)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def side_by_side(rows: Array) -> Array:
+    """Rows as a tiled array, with zeros in the spare lanes."""
+    count, columns = rows.shape
+    tiled = tiled_zeros(count_tiles(count), columns, rows.dtype)
+    whole, spare = divmod(count, TILE)
+    by_row = tiled.transpose(0, 2, 1)
+    if whole:
+        by_row[:whole] = rows[: whole * TILE].reshape(whole, TILE, columns)
+    if spare:
+        by_row[whole, :spare] = rows[whole * TILE :]
+    return tiled
+
+
+def _tile_type(dtype: Any, tiles: int = 1) -> VectorType:
+    return VectorType(dtype, PATH.lanes, PATH.tile_registers * tiles)
+
+
+def _field_address(context: Any, builder: Any, array_type: Any, array: Any, tile: Any, field: Any) -> Any:
+    parts = context.make_array(array_type)(context, builder, array)
+    fields = builder.extract_value(parts.shape, 1) if array_type.ndim == 3 else _intp(1)
+    line = builder.add(builder.mul(tile, fields), field)
+    return builder.gep(parts.data, [builder.mul(line, _intp(TILE))], inbounds=True)
+
+
+def _register_addresses(context: Any, builder: Any, array_type: Any, args: Any) -> list[Any]:
+    first = _field_address(context, builder, array_type, *args[:3])
+    pointer = _tile_type(array_type.dtype).register_type(context).as_pointer()
+    return [
+        builder.bitcast(builder.gep(first, [_intp(lane)]), pointer) for lane in range(0, TILE, PATH.lanes)
+    ]
+
+
+@intrinsic
+def load(typing: Any, tiled: Any, tile: Any, field: Any) -> Any:
+    """One field of one tile."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _register_addresses(context, builder, tiled, args)
+        return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+
+    return _tile_type(tiled.dtype)(tiled, types.intp, types.intp), lower
+
+
+@intrinsic
+def store(typing: Any, tiled: Any, tile: Any, field: Any, vector: Any) -> Any:
+    """Write one field of one tile."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        for index, address in enumerate(_register_addresses(context, builder, tiled, args)):
+            builder.store(builder.extract_value(args[3], index), address, align=4)
+
+    return types.none(tiled, types.intp, types.intp, _tile_type(tiled.dtype)), lower
+
+
+@intrinsic
+def spread(typing: Any, tiled: Any, panel: Any, field: Any) -> Any:
+    """One field of a panel's queries, each repeated across a tile."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        registers = []
+        for row in cgutils.unpack_tuple(builder, args[1]):
+            tile, lane = builder.udiv(row, _intp(TILE)), builder.urem(row, _intp(TILE))
+            line = _field_address(context, builder, tiled, args[0], tile, _intp(0))
+            # The field comes last, so that a loop over fields steps one offset for the whole panel.
+            address = builder.gep(builder.gep(line, [lane]), [builder.mul(args[2], _intp(TILE))])
+            registers += [broadcast(builder, builder.load(address), PATH.lanes)] * PATH.tile_registers
+        return cgutils.pack_array(builder, registers)
+
+    return _tile_type(tiled.dtype, PANEL)(tiled, types.UniTuple(types.intp, PANEL), types.intp), lower
+
+
+def _filler(dtype: Any, tiles: int) -> Any:
+    shape = _tile_type(dtype, tiles)
+
+    def definition(typing: Any, number: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return cgutils.pack_array(builder, registers_of(context, builder, args[0], number, shape))
+
+        return shape(number), lower
+
+    return intrinsic(definition)
+
+
+int32_tile = _filler(types.int32, 1)
+float32_tile = _filler(types.float32, 1)
+float64_tile = _filler(types.float64, 1)
+int32_panel = _filler(types.int32, PANEL)
+float32_panel = _filler(types.float32, PANEL)
+
+
+@intrinsic
+def split(typing: Any, panel: VectorType) -> Any:
+    """A panel's tiles, as a tuple."""
+    result = types.UniTuple(_tile_type(panel.dtype), PANEL)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        registers, step = cgutils.unpack_tuple(builder, args[0]), PATH.tile_registers
+        tiles = [
+            cgutils.pack_array(builder, registers[at : at + step]) for at in range(0, len(registers), step)
+        ]
+        return context.make_tuple(builder, result, tiles)
+
+    return result(panel), lower
+
+
+@intrinsic
+def any_lane(typing: Any, mask: VectorType) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        merged = functools.reduce(builder.or_, cgutils.unpack_tuple(builder, args[0]))
+        return call_llvm(builder, f"llvm.vector.reduce.or.v{mask.lanes}i1", cgutils.bool_t, merged)
+
+    return types.boolean(mask), lower
+
+
+@intrinsic
+def lane_bits(typing: Any, mask: VectorType) -> Any:
+    """An integer with one bit for each true lane of a tile, or a tuple of them for a panel."""
+    tiles = mask.registers // PATH.tile_registers
+    result = types.int64 if tiles == 1 else types.UniTuple(types.int64, tiles)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        words = [word(0)] * tiles
+        for index, register in enumerate(cgutils.unpack_tuple(builder, args[0])):
+            tile, place = divmod(index, PATH.tile_registers)
+            bits = builder.zext(builder.bitcast(register, ir.IntType(mask.lanes)), word)
+            words[tile] = builder.or_(words[tile], builder.shl(bits, word(place * mask.lanes)))
+        return words[0] if tiles == 1 else context.make_tuple(builder, result, words)
+
+    return result(mask), lower
+
+
+@intrinsic
+def first_lane(typing: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), lower
