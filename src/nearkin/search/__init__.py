@@ -1,0 +1,11 @@
+"""Finding rows: the index, the engine behind it, and distances between given rows.
+
+A cheap screen discards the rows that it can prove too far, and the measure's float64 formula decides
+among the rest. So how a search runs never changes its answer.
+"""
+
+from nearkin.search.index import Index
+from nearkin.search.neighborhoods import TIE_TOLERANCE, Neighborhoods
+from nearkin.search.pairs import distance, pairwise, similarity
+
+__all__ = ["TIE_TOLERANCE", "Index", "Neighborhoods", "distance", "pairwise", "similarity"]

@@ -1,0 +1,168 @@
+"""The public face of a search: check what users give, and shape what they get."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.tiles import Array
+from nearkin.measures import FittedMeasure, Metric, fit_metric
+from nearkin.search.collectors import Matches
+from nearkin.search.copies import first_copies
+from nearkin.search.neighborhoods import Neighborhoods, find_neighborhoods
+from nearkin.search.scan import Progress, Scan
+
+MOST_ROWS = 2**31 - 1
+_ALGORITHMS = ("auto", "scan")
+
+
+class Index:
+    """The rows of a table, ready for exact nearest-row search.
+
+    Answers never depend on the thread count, the batch or the processor. Rows at equal distances are
+    ordered by id, which is the row's position in ``X``. The index keeps its own copy of the rows, and
+    any number of threads may query it at once.
+
+    Parameters
+    ----------
+    X
+        A NumPy array, a list of rows, or a pandas, Polars, Arrow or nearkin table.
+    metric
+        A name or an object from :mod:`nearkin.measures`. "auto" is Euclidean when every column is a
+        number and none has a gap, and otherwise Gower. ``measure`` shows the choice.
+    algorithm
+        "auto" or "scan".
+    n_jobs
+        The threads to use. None means the cores that the process is allowed.
+
+    >>> import nearkin as nk
+    >>> index = nk.Index({"age": [20, 30, 60], "plan": ["basic", "plus", "basic"]})
+    >>> index
+    <Index of 3 rows, gower distance>
+    >>> index.query({"age": [30], "plan": ["basic"]}, k=2)
+    (array([[0.125, 0.375]]), array([[0, 2]]))
+    """
+
+    measure: FittedMeasure
+
+    def __init__(
+        self, X: Any, metric: Metric = "auto", algorithm: str = "auto", n_jobs: int | None = None
+    ) -> None:
+        if algorithm not in _ALGORITHMS:
+            raise ValueError(f"unknown algorithm {algorithm!r}; the choices are {', '.join(_ALGORITHMS)}")
+        count_threads(n_jobs)
+        measure, rows = fit_metric(metric, X)
+        if len(rows) > MOST_ROWS:
+            raise ValueError(
+                f"an index holds at most {MOST_ROWS:,} rows, and got {len(rows):,}; split the table"
+            )
+        self.__setstate__({"measure": measure, "rows": rows, "n_jobs": n_jobs})
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cells and screens suit one processor, so each process builds its own.
+        return {"measure": self.measure, "rows": self._scan.rows, "n_jobs": self.n_jobs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.measure, self.n_jobs = state["measure"], state["n_jobs"]
+        self._scan = Scan(self.measure.formula, _own_copy(state["rows"], self._job()))
+
+    def __len__(self) -> int:
+        return len(self._scan.rows)
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} rows, {self.measure.name} distance>"
+
+    def query(self, Q: Any = None, k: int = 10, *, progress: Progress | None = None) -> tuple[Array, Array]:
+        """The distances and ids of each query's ``k`` nearest rows, both shaped ``(len(Q), k)``.
+
+        With no ``Q``, each row's nearest *other* rows. A row with no column in common with the query
+        has distance NaN and comes last. ``progress`` is called with each count of finished queries.
+
+        >>> import nearkin as nk
+        >>> nk.Index([[0], [0], [5]]).query(k=1)
+        (array([[0.], [0.], [5.]]), array([[1], [0], [0]]))
+        """
+        k = self._checked_k(k, among_others=Q is None)
+        if Q is not None:
+            return self._scan.nearest(self.measure.encode(Q), k, self._job(), progress)
+        distances, ids = self._scan.nearest(self._scan.rows, k + 1, self._job(), progress)
+        others = ids != np.arange(len(self))[:, None]
+        others[others.all(axis=1), -1] = False  # k + 1 rows with lower ids tie with the row itself
+        return distances[others].reshape(-1, k), ids[others].reshape(-1, k)
+
+    def query_radius(
+        self, Q: Any, r: Any, *, progress: Progress | None = None
+    ) -> tuple[list[Array], list[Array]]:
+        """The distances and ids of the rows within ``r`` of each query, nearest first, one array a query.
+
+        A row at exactly ``r`` is included. ``r`` is one radius, or one for each query. With ``Q=None``,
+        each row's other rows.
+
+        >>> import nearkin as nk
+        >>> nk.Index([[0], [3], [5]]).query_radius([[4], [9]], r=1)
+        ([array([1., 1.]), array([], dtype=float64)], [array([1, 2]), array([], dtype=int64)])
+        """
+        queries = self._scan.rows if Q is None else self.measure.encode(Q)
+        distances, ids = [np.empty(0)] * len(queries), [np.empty(0, np.int64)] * len(queries)
+        for part in self._scan.within(queries, _checked_radii(r, len(queries)), self._job(), progress):
+            if Q is None:
+                part = Matches(*(field[part.ids != part.queries] for field in part))
+            starts = np.flatnonzero(np.diff(part.queries, prepend=-1, append=-1))
+            for query, start, end in zip(
+                part.queries[starts[:-1]].tolist(), starts[:-1], starts[1:], strict=True
+            ):
+                distances[query], ids[query] = part.distances[start:end], part.ids[start:end]
+        return distances, ids
+
+    def neighborhoods(self, Q: Any = None, k: int = 10, *, progress: Progress | None = None) -> Neighborhoods:
+        """For votes: each query's ``k`` nearest rows, and every row that ties with the k-th.
+
+        Identical rows share one entry. Rows with no column in common with the query are left out.
+        With no ``Q``, each row's neighbourhood is among the other rows.
+        """
+        k = self._checked_k(k, among_others=Q is None)
+        queries = self._scan.rows if Q is None else self.measure.encode(Q)
+        copies = self.first_copies, self._copy_counts
+        return find_neighborhoods(self._scan, queries, k, *copies, Q is None, self._job(), progress)
+
+    @cached_property
+    def first_copies(self) -> Array:
+        """For each row, the id of the first row that the measure sees as identical to it."""
+        return first_copies(self._scan.copies(self._job()).following, len(self))
+
+    @cached_property
+    def _copy_counts(self) -> Array:
+        return np.bincount(self.first_copies)
+
+    def _job(self) -> Job:
+        return Job(count_threads(self.n_jobs))
+
+    def _checked_k(self, k: int, among_others: bool) -> int:
+        if not isinstance(k, Integral) or isinstance(k, bool):
+            raise TypeError(f"k must be a whole number of neighbours; got {k!r}")
+        available = len(self) - among_others
+        if not 1 <= k <= available:
+            rows = f"{available:,} other rows" if among_others else f"{available:,} rows"
+            raise ValueError(f"k is {k}, but it must be at least 1 and at most the {rows} to choose from")
+        return int(k)
+
+
+def _own_copy(rows: Array, job: Job) -> Array:
+    """A copy that the caller cannot overwrite. Most of its cost is page faults, which threads share."""
+    copy = np.empty(rows.shape, rows.dtype)
+    step = 1 + 2**20 // rows.shape[1]
+    job.run(lambda at: np.copyto(copy[at : at + step], rows[at : at + step]), range(0, len(rows), step))
+    return copy
+
+
+def _checked_radii(r: Any, queries: int) -> Array:
+    radii = np.asarray(r)
+    if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
+        raise ValueError(f"r must be a distance of 0 or more, or one for each query; got {r!r}")
+    if radii.shape not in ((), (queries,)):
+        raise ValueError(
+            f"got radii of shape {radii.shape} for {queries} queries; give one, or one for each query"
+        )
+    return np.broadcast_to(radii.astype(np.float64), queries)

@@ -1,0 +1,128 @@
+"""Group rows into cells of nearby rows, by k-means applied again within each group.
+
+Only speed depends on the grouping, so it is rough: a small sample, two rounds, and a fixed seed.
+"""
+
+import math
+
+import numpy as np
+
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.processor import PANEL, TILE
+from nearkin.compiled.threads import Job
+from nearkin.compiled.tiles import (
+    Array,
+    count_tiles,
+    float32_panel,
+    float32_tile,
+    int32_tile,
+    load,
+    side_by_side,
+    split,
+    spread,
+    store,
+    tiled_zeros,
+)
+from nearkin.compiled.vectors import minimum, where
+from nearkin.measures.base import Formula
+from nearkin.search.frames import SAMPLE, Frames, gather, grouping_frames, place
+
+# Each query is encoded afresh for each cell, which costs about as much as screening 50 rows.
+_CELL_ROWS = 1024
+_LARGEST_CELL = 2 * _CELL_ROWS
+_MOST_GROUPS = 16
+_SAMPLE_PER_GROUP = 32
+_TASK_STEPS = 2**22  # a row's column against one centre is a step
+
+
+@kernel
+def _label_rows(
+    rows: Array,
+    ids: Array,
+    frame: Frames,
+    centres: Array,
+    count: int,
+    staged: Array,
+    points: Array,
+    labels: Array,
+) -> None:
+    for start in range(0, len(ids), TILE):
+        gather(rows, ids[start : start + TILE], staged)
+        place(staged, 0, frame.centres[0], frame.scales[0], points)
+        for column in range(rows.shape[1]):
+            value = load(points, 0, column)
+            store(points, 0, column, where(value == value, value, 0))
+        least, nearest = float32_tile(math.inf), int32_tile(0)
+        for first in range(0, count, PANEL):
+            panel = (first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1))
+            totals = float32_panel(0.0)
+            for column in range(rows.shape[1]):
+                gap = load(points, 0, column) - spread(centres, panel, column)
+                totals += gap * gap
+            for member, total in enumerate(split(totals)):
+                nearest = where(total < least, panel[member], nearest)
+                least = minimum(total, least)
+        store(labels, start // TILE, 0, nearest)
+
+
+def as_points(rows: Array, frame: Frames) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        points: Array = np.clip((rows - frame.centres) * frame.scales, -1e15, 1e15).astype(np.float32)
+    points[np.isnan(points)] = 0
+    return points
+
+
+def nearest_centres(rows: Array, ids: Array, frame: Frames, centres: Array, count: int, job: Job) -> Array:
+    """For the rows with these ids, which of ``count`` tiled points in a frame is nearest."""
+    columns = rows.shape[1]
+    labels = np.empty(count_tiles(len(ids)) * TILE, np.int32)
+    step = TILE * max(1, _TASK_STEPS // (TILE * (columns + 4) * (count + 16)))
+
+    def label(start: int) -> None:
+        scratch = tiled_zeros(1, columns, np.float64), tiled_zeros(1, columns, np.float32)
+        _label_rows(rows, ids[start : start + step], frame, centres, count, *scratch, labels[start:])
+
+    job.run(label, range(0, len(ids), step))
+    return labels[: len(ids)]
+
+
+def _grouped(values: Array, labels: Array) -> tuple[Array, Array]:
+    """Values in order of label, and the size of each group that has any."""
+    sizes = np.bincount(labels)
+    return values[labels.astype(np.uint8).argsort(kind="stable")], sizes[sizes > 0]
+
+
+def _divide(formula: Formula, rows: Array, ids: Array, random: np.random.Generator, job: Job) -> list[Array]:
+    cells = len(ids) / _CELL_ROWS
+    levels = math.ceil(math.log(cells, _MOST_GROUPS))
+    count = max(2, round(cells ** (1 / levels)))
+    sample = ids[random.integers(len(ids), size=count * _SAMPLE_PER_GROUP)]
+    frame = grouping_frames(formula, rows[sample[:SAMPLE], None])
+    points = as_points(rows[sample], frame)
+    centres = points[:count]
+    for _ in range(2):
+        labels = nearest_centres(rows, sample, frame, side_by_side(centres), len(centres), job)
+        members, sizes = _grouped(points, labels)
+        means = np.array([group.mean(axis=0) for group in np.split(members, sizes.cumsum()[:-1])])
+        centres = means[sizes >= _SAMPLE_PER_GROUP // 4]  # a cell of a few strays would not repay its visits
+    ordered, sizes = _grouped(
+        ids, nearest_centres(rows, ids, frame, side_by_side(centres), len(centres), job)
+    )
+    if sizes.max() <= 0.9 * len(ids):
+        return np.split(ordered, sizes.cumsum()[:-1])
+    # Heavy tails leave k-means with one huge group. Even slices of the widest column always make progress.
+    widest = np.abs(points).mean(axis=0).argmax()
+    return np.array_split(ids[rows[ids, widest].argsort()], count)
+
+
+def partition(formula: Formula, rows: Array, ids: Array, job: Job) -> list[Array]:
+    """The ids of each cell. Cells that are close in the list tend to be close in space."""
+    random = np.random.default_rng(0)
+    cells, pending = [], [ids]
+    while pending:
+        group = pending.pop()
+        if len(group) <= _LARGEST_CELL:
+            cells.append(group)
+        else:
+            pending += _divide(formula, rows, group, random, job)
+    return cells
