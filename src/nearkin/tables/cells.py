@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,18 @@ def recode(column: Column, replacements: Sequence[Any]) -> Column:
     return replace(column, values=object_array(distinct), codes=codes)
 
 
+def whole_if_possible(column: Column) -> Column:
+    """Floats as integers if all are whole, since in text 12 and 12.0 are two spellings of one number."""
+    values = column.values
+    if (
+        values.dtype.kind == "f"
+        and (np.floor(values) == values).all()
+        and (abs(values) < EXACT_INTEGERS).all()
+    ):
+        return replace(column, values=values.astype(np.int64))
+    return column
+
+
 def narrow(column: Column) -> Column:
     """A coded column of objects under the one NumPy type that holds them all exactly, if there is one."""
     return replace(column, values=_narrowest_array(column.values))
@@ -118,8 +131,11 @@ def plain_value(value: Any) -> Any:
 
 def _code(distinct: Sequence[Any], codes: Array) -> Column:
     column = Column(object_array(distinct), codes.astype(np.int32))
-    if set(map(type, distinct)) <= {str} and all(map(str.strip, distinct)):
+    types = set(map(type, distinct))
+    if types <= {str} and all(map(str.strip, distinct)):
         return column
+    if types <= {int, float, NoneType}:
+        return narrow(recode(column, [value if value == value else None for value in distinct]))
     return narrow(recode(column, list(map(plain_value, distinct))))
 
 

@@ -40,6 +40,9 @@ class Spelling(NamedTuple):
         )
 
 
+UNKNOWN_SPELLING = Spelling()
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Column:
     """Cells, either plain or coded. Its arrays are its own and are never written to.
@@ -53,7 +56,7 @@ class Column:
     categorical: bool = False
     """Whether the source's own type says that these are categories."""
     ordered: bool = False
-    spelling: Spelling = Spelling()
+    spelling: Spelling = UNKNOWN_SPELLING
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)

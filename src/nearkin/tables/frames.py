@@ -22,6 +22,9 @@ def from_pandas(frame: Any) -> Table:
     """
     names = frame.columns.tolist()
     named = names != list(range(len(names)))
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return Table.of_numbers(names, frame.to_numpy(), named=named)
     columns = [pandas_column(series) for _, series in frame.items()]
     return Table(names, columns, len(frame), named=named)
 
@@ -61,6 +64,8 @@ def from_frame(data: Any) -> Table | None:
         raise TypeError("The frame is lazy. Collect it into memory first.")
     if not isinstance(frame, nw.DataFrame):
         return None
+    if frame.implementation.is_polars() and set(frame.schema.values()) in ({nw.Float32()}, {nw.Float64()}):
+        return Table.of_numbers(frame.columns, frame.to_numpy(), named=True)
     return Table(frame.columns, map(_narwhals_column, frame.iter_columns()), len(frame))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.tables.columns import Column
 from nearkin.tables.kinds import Kind
 from nearkin.tables.names import Name, quoted
-from nearkin.tables.numerals import has_zero_padding
+from nearkin.tables.numerals import are_padded_codes
 from nearkin.tables.parsing import Attempt, Target, attempt, may_hold, sample
 from nearkin.tables.words import merge_spellings
 
@@ -70,7 +70,7 @@ def check_comparable(column: Column, name: Name) -> None:
         row, cell = next((item for item in cells if np.ndim(item[1]) or item[1].__hash__ is None), (0, None))
         raise TypeError(
             f"Row {row} of column {name!r} holds {quoted(cell)}, but each cell of the argument must be a "
-            f"string, a number or a date. Split the column up, or declare it with kinds={{{name!r}: 'ignore'}}."
+            f"string, a number or a date. Split the column up, or pass kinds={{{name!r}: 'ignore'}}."
         )
 
 
@@ -80,7 +80,7 @@ def _parse(column: Column, name: Name, evidence: str | None) -> Column | None:
     for target in targets:
         if not may_hold(column.values, target):
             continue
-        if target == "number" and has_zero_padding(v for v in column.values if isinstance(v, str)):
+        if target == "number" and are_padded_codes([v for v in column.values if isinstance(v, str)]):
             return None
         tried = attempt(column, target, column.spelling)
         if not tried.strays or (_are_slips(tried) and not _names_a_code(evidence)):
@@ -131,14 +131,14 @@ def _is_flag(column: Column) -> bool:
     values = column.values
     if values.dtype.kind == "b":
         return True
-    if column.holds_objects or not len(values) or not (values[0] in (0, 1) or np.isnan(values[0])):
+    if column.holds_objects or any(value not in (0, 1) and value == value for value in sample(values, 16)):
         return False
     zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
     return bool(zeros and ones and zeros + ones == np.count_nonzero(values == values))
 
 
 def _numbers_identify(column: Column, name: str) -> bool:
-    """Whether a column of numbers labels its rows. A price or a timestamp is distinct too, so the name must agree."""
+    """Whether numbers label their rows. Prices and times are distinct too, so the name must agree."""
     surely = _names_an_id(name)
     if not (surely or _names_a_code(name)):
         return False

@@ -135,6 +135,8 @@ def _from_array(array: Array) -> Table:
         raise _not_two_dimensional(array.ndim)
     if isinstance(array, np.matrix):
         array = np.asarray(array)
+    if type(array) is np.ndarray and array.dtype.kind in "biuf":
+        return Table.of_numbers(range(array.shape[1]), array, named=False)
     return Table(range(array.shape[1]), map(from_array, array.T), len(array), named=False)
 
 
@@ -194,7 +196,7 @@ def _from_rows(rows: Sequence[Any]) -> Table:
 
 def _not_two_dimensional(dimensions: int) -> ValueError:
     remedy = (
-        "Reshape your data: use [row] or array.reshape(1, -1) for one row, and array.reshape(-1, 1) for one column."
+        "Reshape your data: [row] or array.reshape(1, -1) for one row, array.reshape(-1, 1) for one column."
         if dimensions < 2
         else "Reshape your data with array.reshape(len(array), -1)."
     )

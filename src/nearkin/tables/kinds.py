@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any, Literal, NamedTuple, cast, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from nearkin.tables.cells import plain_value
 from nearkin.tables.names import Name, locate, suggestion
@@ -45,7 +45,7 @@ def _declaration(kind: Any, name: Name) -> Declaration:
             raise ValueError(
                 f"Column {name!r} has the unknown kind {kind!r}. {suggestion(kind, KINDS, 'kinds')}"
             )
-        return Declaration(cast(Kind, word))
+        return Declaration(word)
     if isinstance(kind, Set | Mapping) or not isinstance(kind, Iterable):
         raise TypeError(
             f"The kind of column {name!r} must be a word such as 'nominal', or a list of levels from "

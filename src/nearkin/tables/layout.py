@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from nearkin.tables.dates import read_date
@@ -20,6 +21,7 @@ SEPARATORS = "\t;|,"
 MAX_COLUMNS = 10_000
 
 _ROWS_JUDGED = 50
+_YEAR = re.compile(r"(19|20)\d\d")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[')
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 
@@ -59,27 +61,27 @@ def find_layout(
         raise ValueError(f"It has {width:,} columns, and the limit for a text file is {MAX_COLUMNS:,}.")
 
     known = set(map(fold_name, expected))
-    recognised = [
-        at for at, r in enumerate(records[:_ROWS_JUDGED]) if known and _names_columns(r.cells, known)
-    ]
-    if header is False:
-        top = 0
-    elif recognised:
-        top, header = recognised[0], True
-    else:
-        top = _first_full_record(records, width)
+    recognised = [at for at, r in enumerate(records[:_ROWS_JUDGED]) if _names_columns(r.cells, known)]
+    top = 0 if header is False else recognised[0] if recognised else _first_full_record(records, width)
     first, rows = records[top], [record.cells for record in records[top + 1 :]]
-    if not rows or (len(rows) == 1 and header):
+    if len(rows) <= 1:  # Too few rows to outvote the lines above them.
         width = len(rows[0] if rows else first.cells)
     names = _pad(first.cells, rows, width)
-    if header is None:
-        header = _is_header(names, [row for row in rows[:_ROWS_JUDGED] if len(row) == width])
-        if header is None or (top and not header):
+    if header is not False and not recognised:
+        seems_header = _is_header(names, [row for row in rows[:_ROWS_JUDGED] if len(row) == width])
+        where = f"Line {first.start + 1} ({quoted(lines[first.start].strip())})"
+        if top and seems_header is False:
             raise ValueError(
-                f"Line {first.start + 1} ({quoted(lines[first.start].strip())}) could be the header or the first "
-                "row. Say which with header=True or header=False"
-                + (", or remove the lines above it." if top else ".")
+                f"{where} looks like a row, but the lines above it name too few columns to be a header. "
+                "Give each column a name or, if there is no header, remove any title and pass header=False."
             )
+        if header is None and seems_header is None:
+            raise ValueError(
+                f"{where} could be the header or the first row. Say which with header=True or header=False."
+            )
+        header = header or seems_header
+    elif header is None:
+        header = True
     if not header:
         return Layout(separator, quotes, None, width, first.start, [first.cells, *rows])
     if len(names) != width:
@@ -92,8 +94,8 @@ def find_layout(
 
 def _records(lines: Sequence[str], separator: str, quotes: bool) -> list[_Record]:
     """The records that are not empty, with their cells trimmed."""
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != " ")
+    quote = '"' if quotes else None
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != " ")
     records, start = [], 0
     with suppress(csv.Error):  # A cell too long for this reader only ends the sample.
         for cells in reader:
@@ -116,15 +118,22 @@ def _evenness(lines: Sequence[str], separator: str, quotes: bool) -> tuple[int, 
 
 
 def _names_columns(cells: list[str], known: set[str]) -> bool:
-    return sum(fold_name(cell) in known for cell in cells) > min(len(known), len(cells)) / 2
+    return bool(known) and sum(fold_name(cell) in known for cell in cells) > len(known) / 2
 
 
 def _first_full_record(records: Sequence[_Record], width: int) -> int:
     """The first record that is not a title, a note or a row of group names, all of which fill few cells."""
     filled = [sum(map(bool, record.cells)) for record in records[:_ROWS_JUDGED]]
-    for at, (record, count) in enumerate(zip(records, filled, strict=False)):
-        has_index_column = len(record.cells) == width and not record.cells[0] and count == width - 1
-        if count > max(filled) / 2 or has_index_column:
+    start = 0
+    for at, (record, following) in enumerate(pairwise(records[:_ROWS_JUDGED])):
+        if len(record.cells) >= width:
+            break
+        if following.start > record.end:  # Narrow lines above an empty one are notes, however full.
+            start = at + 1
+    for at in range(start, len(filled)):
+        cells = records[at].cells
+        has_index_column = len(cells) == width and not cells[0] and filled[at] == width - 1
+        if filled[at] > max(filled) / 2 or has_index_column:
             return at
     return 0
 
@@ -145,27 +154,31 @@ def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
     rows = [row for row in rows if row != first]
     if not rows:
         return not any(map(_is_quantity, first))
-    like_quantities = recurring = new_categories = 0
+    above_quantities, quantities, recurring, new_categories = [], [], 0, 0
     for top, *cells in zip(first, *rows, strict=False):
         cells = [cell for cell in cells if not marks_gap(cell)]
         if cells and sum(map(_is_quantity, cells)) >= 0.9 * len(cells):
-            if not (_is_quantity(top) or marks_gap(top)):
+            if _is_quantity(top):
+                above_quantities.append(top)
+                quantities += cells
+            elif not marks_gap(top):
                 return True
-            like_quantities += _is_quantity(top)
         elif top in cells:
             recurring += 1
         elif len(set(cells)) <= len(cells) / 2:
             new_categories += 1
-    if not like_quantities:
+    if not above_quantities:
         return recurring < len(first) / 2
-    numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 5]
-    counts_up = len(numbers) == like_quantities > 1 and numbers == list(
-        range(numbers[0], numbers[0] + len(numbers))
-    )
-    are_years = len(numbers) == like_quantities and all(1900 <= number <= 2100 for number in numbers)
-    if not recurring and (new_categories or counts_up or are_years):
-        return None
-    return False
+    if recurring:
+        return False
+    # Numbers can be names too: years, or the positions that pandas writes for unnamed columns.
+    are_years = all(map(_YEAR.fullmatch, above_quantities))
+    are_positions = above_quantities == [str(at) for at in range(len(above_quantities))]
+    if len(set(above_quantities)) > 1 and are_years and not any(map(_YEAR.fullmatch, quantities)):
+        return True
+    if len(above_quantities) > 1 and are_positions:
+        return None if any(map(str.isdigit, quantities)) else True
+    return None if new_categories or are_years else False
 
 
 def _is_quantity(text: str) -> bool:

@@ -97,9 +97,14 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return _vote(read_numeral(text) for text in texts if "." in text or "," in text)
 
 
-def has_zero_padding(texts: Iterable[str]) -> bool:
-    """Whether some text is digits behind a zero, as codes are and quantities are not."""
-    return any(map(_ZERO_PADDED.fullmatch, texts))
+def are_padded_codes(texts: Sequence[str]) -> bool:
+    """Whether texts are digits padded with zeros, as codes are. One "05" among 5, 7 and 12.5 is a slip."""
+    padded = list(filter(_ZERO_PADDED.fullmatch, texts))
+    if not padded or decimal_mark(texts):
+        return False
+    width = len(padded[0])
+    is_habit = len(padded) > 3 or len(padded) >= len(texts) / 5
+    return is_habit or not any(text.isdigit() and len(text) < width for text in texts)
 
 
 def _vote(numerals: Iterable[Numeral | None]) -> str | None:

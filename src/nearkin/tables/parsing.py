@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from nearkin.tables.cells import from_distinct
+from nearkin.tables.cells import from_distinct, whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling
 from nearkin.tables.dates import read_date, read_dates
 from nearkin.tables.names import Name, quoted
@@ -16,6 +17,10 @@ from nearkin.tables.words import TRUTH, marks_gap
 Target = Literal["number", "date"]
 
 _ALREADY = {"number": (int, float), "date": (dt.datetime, dt.timedelta)}
+_DOUBTS = {
+    "number": ("whether its punctuation marks decimals or thousands", "decimal='.' or decimal=','"),
+    "date": ("whether the day or the month comes first", "dayfirst=True or dayfirst=False"),
+}
 _SAMPLE_SIZE = 64
 
 
@@ -35,25 +40,21 @@ class Attempt:
         if self.strays:
             row, value = self.column.first_row(self.strays)
             others = self.column.counts()[self.strays].sum() - 1
-            unit = f" in {self.spelling.unit!r}" if self.target == "number" and self.spelling.unit else ""
+            unit = f" in {self.spelling.unit!r}" if self.spelling.unit else ""
             raise ValueError(
-                f"Row {row} of column {name!r} holds {quoted(value)}, which is not a {self.target}{unit} like "
-                f"the rest of the column{f' (nor are {others} more)' if others > 1 else ''}. {remedy}"
+                f"Row {row} of column {name!r} holds {quoted(value)}, where a {self.target}{unit} is expected"
+                f"{f' (one of {others + 1:,} such cells)' if others else ''}. {remedy}"
             )
         if self.doubts:
             row, value = self.column.first_row(self.doubts)
-            question, options = (
-                ("marks decimals or thousands", "decimal='.' or decimal=','")
-                if self.target == "number"
-                else ("comes first, the day or the month", "dayfirst=True or dayfirst=False")
-            )
-            subject = "whether its punctuation" if self.target == "number" else "which"
+            question, options = _DOUBTS[self.target]
             raise ValueError(
-                f"Row {row} of column {name!r} holds {quoted(value)}, and nothing shows {subject} {question}. "
+                f"Row {row} of column {name!r} holds {quoted(value)}, and nothing shows {question}. "
                 f"Read the file with {options}, or convert the column first."
             )
         assert self.column.codes is not None
-        return replace(from_distinct(self.readings, self.column.codes), spelling=self.spelling)
+        column = whole_if_possible(from_distinct(self.readings, self.column.codes))
+        return replace(column, spelling=self.spelling)
 
 
 def attempt(column: Column, target: Target, spelling: Spelling) -> Attempt:
@@ -61,15 +62,18 @@ def attempt(column: Column, target: Target, spelling: Spelling) -> Attempt:
     column = column.compact()
     values = column.objects()
     texts = [value.strip() if isinstance(value, str) else "" for value in values]
-    readings: list[Any]
-    readings, spelling, doubts = (read_numbers if target == "number" else read_dates)(texts, spelling)
+    read: Callable[..., tuple[list[Any], Spelling, list[int]]] = (
+        read_numbers if target == "number" else read_dates
+    )
+    readings, spelling, doubts = read(texts, spelling)
     strays = []
     for at in [at for at, reading in enumerate(readings) if reading is None]:
         if isinstance(values[at], _ALREADY[target]):
             readings[at] = values[at]
         elif not (isinstance(values[at], str) and marks_gap(texts[at])):
             strays.append(at)
-    if target == "number" and all(texts[at].lower() in TRUTH for at in strays):
+    are_truths = target == "number" and all(texts[at].lower() in TRUTH for at in strays)
+    if strays and are_truths and set(readings) <= {None, 0, 1}:
         for at in strays:
             readings[at] = TRUTH[texts[at].lower()]
         strays = []

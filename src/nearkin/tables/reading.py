@@ -16,12 +16,12 @@ from nearkin.tables.inference import Profile
 from nearkin.tables.kinds import Kinds, declarations
 from nearkin.tables.layout import Layout, find_layout
 from nearkin.tables.names import Name, match_names
-from nearkin.tables.numerals import decimal_mark, read_numeral
-from nearkin.tables.scanning import MAX_LINE_BYTES, scan_parquet, scan_text
+from nearkin.tables.numerals import are_padded_codes, decimal_mark, read_numeral
+from nearkin.tables.scanning import BULK_BYTES, MAX_LINE_BYTES, scan_parquet, scan_text
 from nearkin.tables.schema import Schema
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.table import Table
-from nearkin.tables.tidying import check_no_totals, mark_gaps, settle_spellings, trim
+from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings, trim
 from nearkin.tables.words import marks_gap
 
 _UNSUPPORTED = {
@@ -33,7 +33,7 @@ _UNSUPPORTED = {
     b"\x93NUMPY": "a NumPy array file",
 }
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
-_HEAD_LINES, _HEAD_CHARACTERS = 1000, 500_000
+_HEAD_LINES, _HEAD_CHARACTERS = 200, 500_000
 
 
 class _TextOptions(NamedTuple):
@@ -171,7 +171,9 @@ def _read_text(
         specs = _counterparts(names, layout.names is not None, like)
         as_text = {at for at, spec in enumerate(specs) if spec and spec.scale != "number"}
         as_text |= {at for at, (kind, _) in declarations(kinds, names).items() if kind != "numeric"}
-        columns = list(map(trim, scan_text(copy, layout, _number_marks(layout, options, as_text))))
+        is_bulk = copy.stat().st_size >= BULK_BYTES
+        numbers = _number_marks(layout, options, as_text) if is_bulk else None
+        columns = list(map(trim, scan_text(copy, layout, numbers)))
 
     # A separator at the end of each line makes a column with neither a name nor a value.
     while len(names) > 1 and not (layout.names and names[-1]) and not len(columns[-1].values):
@@ -201,14 +203,14 @@ def _number_marks(layout: Layout, options: _TextOptions, as_text: set[int]) -> d
     """The columns whose first rows are all numbers, each with its decimal mark, or None for whole numbers."""
     if any(map(read_numeral, options.gaps or ())):
         return {}
-    marks = {}
-    for at, cells in enumerate(
-        zip(*(row for row in layout.rows[:20] if len(row) == layout.width), strict=True)
-    ):
+    rows = [row for row in layout.rows if len(row) == layout.width]
+    own = {}
+    for at, cells in enumerate(zip(*rows, strict=True)):
         texts = [cell for cell in cells if not marks_gap(cell)]
-        if at not in as_text and texts and all(map(read_numeral, texts)):
-            marks[at] = options.spelling.decimal or decimal_mark(texts)
-    return marks
+        if at not in as_text and texts and all(map(read_numeral, texts)) and not are_padded_codes(texts):
+            own[at] = options.spelling.decimal or decimal_mark(texts)
+    shared = agreed(own.values())
+    return {at: mark or shared for at, mark in own.items()}
 
 
 def _counterparts(names: Sequence[Name], named: bool, like: Schema | None) -> list[ColumnSpec | None]:
@@ -224,7 +226,7 @@ def _settle(table: Table, kinds: Kinds | None, like: Schema | None) -> Table:
     """The table with each column in its final type, so that the text of numbers and dates can be freed."""
     declared = declarations(kinds, table.names)
     table = table.with_kinds(kinds)
-    names, columns = list(table.names), [table.column_as(at, False) for at in range(len(table.names))]
+    names, columns = list(table.names), list(map(table.column, range(len(table.names))))
     profiles: list[Profile | None] = [None] * len(names)
     for at, spec in enumerate(_counterparts(names, table.named, like)):
         if spec and like and like.named and table.named:

@@ -1,4 +1,9 @@
-"""Scanning a text or Parquet file into columns, with DuckDB."""
+"""Scanning a text or Parquet file into columns, with DuckDB.
+
+The plain way fetches every cell of text as a Python string. In a large file, two shortcuts avoid most
+of those strings within the same single scan: plain numbers are cast by DuckDB, and values that the
+first rows already showed come as codes.
+"""
 
 from __future__ import annotations
 
@@ -11,76 +16,67 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearkin.tables.cells import from_array, from_distinct
-from nearkin.tables.columns import EXACT_INTEGERS, GAP, Column, Spelling
+from nearkin.tables.cells import factorize, from_array, from_distinct, whole_if_possible
+from nearkin.tables.columns import GAP, Array, Column, Spelling
 from nearkin.tables.layout import Layout
 from nearkin.tables.names import quoted
 from nearkin.tables.table import Table
-from nearkin.tables.words import marks_gap
+from nearkin.tables.words import GAP_MARKERS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 MAX_LINE_BYTES = 2_000_000
 
-BULK_BYTES = 3_000_000
-"""From this size on, converting cells inside DuckDB repays the extra scan that it needs."""
+BULK_BYTES = 1_500_000
+"""From about this size on, the shortcuts repay the queries that set them up."""
 
-_PARQUET_SAMPLE = 2048
+_HEAD_ROWS = 8192
 
 
-def scan_text(path: Path, layout: Layout, number_marks: Mapping[int, str | None]) -> list[Column]:
+def scan_text(path: Path, layout: Layout, numbers: Mapping[int, str | None] | None) -> list[Column]:
     """The columns of a UTF-8 file that holds only rows, without the empty ones.
 
-    Columns come as text, except that those in `number_marks`, which gives their decimal mark if
-    they have one, may come as numbers when every cell is a plain number or a gap.
+    With `numbers` None, every column is text. Otherwise it gives the columns worth trying as
+    numbers, each with its decimal mark or None for whole numbers.
     """
     cells = [f"c{at}" for at in range(layout.width)]
+    types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
+    filled = ", ".join(f"nullif(trim({cell}, ' \t\N{NO-BREAK SPACE}'), '')" for cell in cells)
     quote = _literal('"' if layout.quotes else "")
     source = f"""(
-        FROM read_csv({_literal(glob.escape(str(path)))}, columns = {{{", ".join(f"{c}: 'VARCHAR'" for c in cells)}}},
-            auto_detect = false, header = false, delim = {_literal(layout.separator)}, quote = {quote},
-            escape = {quote}, new_line = '\\n', strict_mode = true, store_rejects = true,
-            max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES}, hive_partitioning = false)
-        WHERE coalesce({", ".join(f"nullif(trim({cell}), '')" for cell in cells)}) IS NOT NULL)"""
+        FROM read_csv({_file(path)}, columns = {{{types}}}, auto_detect = false, header = false,
+            delim = {_literal(layout.separator)}, quote = {quote}, escape = {quote}, new_line = '\\n',
+            strict_mode = true, store_rejects = true, hive_partitioning = false,
+            max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES})
+        WHERE coalesce({filled}) IS NOT NULL)"""
+    marks = {cells[at]: mark for at, mark in (numbers or {}).items()}
     with _connect() as connection:
-        numbers, repeating = {}, []
-        if path.stat().st_size >= BULK_BYTES:
-            numbers = _plain_numbers(connection, source, {cells[at]: m for at, m in number_marks.items()})
-            repeating = [
-                cell
-                for cell, *seen in zip(
-                    cells, *(row for row in layout.rows if len(row) == len(cells)), strict=True
-                )
-                if cell not in numbers and _repeats(seen)
-            ]
-        columns = _fetch(connection, source, {cell: numbers.get(cell, cell) for cell in cells}, repeating)
+        selected = {cell: _as_number(cell, marks[cell]) if cell in marks else cell for cell in cells}
+        texts = [] if numbers is None else [cell for cell in cells if cell not in marks]
+        columns = _fetch(connection, source, selected, texts)
         _check_rejects(connection, layout)
-    for at, cell in enumerate(cells):
-        if cell in numbers:
-            columns[at] = replace(
-                _whole_if_possible(columns[at]), spelling=Spelling(number_marks[at], unit="")
-            )
-    return columns
+        unclear = {cell: cell for cell in marks if np.isinf(columns[cell].values).any()}
+        for cell, mark in marks.items():
+            columns[cell] = replace(whole_if_possible(columns[cell]), spelling=Spelling(mark, unit=""))
+        if unclear:
+            columns |= _fetch(connection, source, unclear, [])
+    return list(columns.values())
 
 
 def scan_parquet(path: Path) -> Table:
     with _connect() as connection:
-        file = f"read_parquet({_literal(glob.escape(str(path.resolve())))}, hive_partitioning = false)"
+        file = f"read_parquet({_file(path)}, hive_partitioning = false)"
         described = connection.execute(f"DESCRIBE FROM {file}").fetchall()
         types = {f"c{at}": row[1] for at, row in enumerate(described)}
-        source = f"{file} AS file({', '.join(types)})"
-        repeating = []
-        if texts := [cell for cell, kind in types.items() if kind == "VARCHAR"]:
-            head = connection.execute(
-                f"SELECT {', '.join(texts)} FROM {source} LIMIT {_PARQUET_SAMPLE}"
-            ).fetchall()
-            if len(head) == _PARQUET_SAMPLE:
-                repeating = [cell for cell, *seen in zip(texts, *head, strict=True) if _repeats(seen)]
-        # DuckDB hands over every decimal as float64, which would merge long whole numbers.
-        exact = {c: f"{c}::VARCHAR" if t.endswith((",0)", "HUGEINT")) else c for c, t in types.items()}
-        columns = _fetch(connection, source, exact, repeating)
-    return Table([row[0] for row in described], columns, len(columns[0]))
+        # DuckDB hands over decimals as float64, which would merge long whole numbers.
+        selected = {
+            cell: f"{cell}::VARCHAR" if kind.endswith(",0)") else cell for cell, kind in types.items()
+        }
+        is_bulk = path.stat().st_size >= BULK_BYTES / 10  # Parquet is compressed.
+        texts = [cell for cell, kind in types.items() if is_bulk and kind == "VARCHAR"]
+        columns = _fetch(connection, f"{file} AS file({', '.join(types)})", selected, texts)
+    return Table([row[0] for row in described], columns.values(), len(columns["c0"]))
 
 
 @contextmanager
@@ -103,59 +99,60 @@ def _connect() -> Iterator[Connection]:
             raise ValueError(f"It seems to be damaged: {str(error).splitlines()[0]!r}.") from error
 
 
-def _repeats(cells: Sequence[Any]) -> bool:
-    return len(set(cells)) <= len(cells) / 2
-
-
-def _plain_numbers(connection: Connection, source: str, marks: Mapping[str, str | None]) -> dict[str, str]:
-    """The cast of each candidate column in which DuckDB reads every cell as `read_numbers` would."""
-    casts, oddities = {}, []
-    for cell, mark in marks.items():
-        text = f"replace({cell}, ',', '.')" if mark == "," else cell
-        casts[cell] = f"try_cast({text} AS DOUBLE)"
-        odd = [
-            f"coalesce(abs({casts[cell]}) >= {EXACT_INTEGERS}, true)",  # NaN counts as the largest number
-            f"contains({cell}, '_')",
-            f"(ltrim({cell}) >= '00' AND ltrim({cell}) < '0:')",  # a zero, then a digit
-            *([] if mark == "." else [f"contains({cell}, '.')"]),
-        ]
-        oddities.append(f"min(DISTINCT {cell}, 16) FILTER ({' OR '.join(odd)})")
-    if not casts:
-        return {}
-    [found] = connection.execute(f"SELECT {', '.join(oddities)} FROM {source}").fetchall()
-    return {
-        cell: cast
-        for (cell, cast), odd in zip(casts.items(), found, strict=True)
-        if not odd or (len(odd) < 16 and all(map(marks_gap, odd)))
-    }
+def _as_number(cell: str, mark: str | None) -> str:
+    """SQL for a cell's number: NULL for a gap, and infinity for all that `read_numbers` must judge."""
+    fraction = f"([{mark}][0-9]*)?" if mark else ""
+    plain = f" *-?(0|[1-9][0-9]{{0,14}}){fraction}([eE][+-]?[0-9][0-9]?)? *"
+    text = f"replace({cell}, ',', '.')" if mark == "," else cell
+    gaps = ", ".join(map(_literal, ["", *sorted(GAP_MARKERS)]))
+    return (
+        f"CASE WHEN regexp_full_match({cell}, '{plain}') THEN {text}::DOUBLE "
+        f"WHEN trim({cell}) NOT IN ({gaps}) THEN 'infinity'::DOUBLE END"
+    )
 
 
 def _fetch(
-    connection: Connection, source: str, selected: Mapping[str, str], coded: Sequence[str]
-) -> list[Column]:
-    """The selected expressions as columns. Those in `coded` never become a Python string per cell."""
-    selected, distinct = dict(selected), {}
-    if coded:
-        lists = ", ".join(f"list(DISTINCT {cell}) AS {cell}" for cell in coded)
-        connection.execute(f"CREATE TABLE seen AS SELECT {lists} FROM {source}")
-    for cell in coded:
-        values = f"SELECT v FROM (SELECT unnest({cell}) AS v FROM seen) WHERE v IS NOT NULL ORDER BY v"
-        connection.execute(f"CREATE TYPE levels_{cell} AS ENUM ({values})")
-        [(distinct[cell],)] = connection.execute(f"SELECT enum_range(NULL::levels_{cell})").fetchall()
-        selected[cell] = f"coalesce(enum_code({cell}::levels_{cell})::INTEGER, {GAP})"
-    expressions = ", ".join(f"{expression} AS out_{cell}" for cell, expression in selected.items())
-    arrays: dict[str, Any] = connection.execute(f"SELECT {expressions} FROM {source}").fetchnumpy()
-    return [
-        from_distinct(distinct[cell], arrays.pop(f"out_{cell}"))
-        if cell in distinct
-        else from_array(arrays.pop(f"out_{cell}"))
-        for cell in selected
-    ]
+    connection: Connection, source: str, selected: Mapping[str, str], texts: Sequence[str]
+) -> dict[str, Column]:
+    """The selected expressions as columns, with the shortcut for repeated values tried on `texts`."""
+    known = _repeated_values(connection, source, texts) if texts else {}
+    expressions = []
+    for cell, expression in selected.items():
+        if cell in known:
+            code = f"enum_code(try_cast({cell} AS known_{cell}))"
+            expressions.append(f"coalesce({code}::INTEGER, {GAP}) AS codes_{cell}")
+            expression = f"CASE WHEN {code} IS NULL THEN {cell} END"
+        expressions.append(f"{expression} AS cells_{cell}")
+    arrays: dict[str, Any] = connection.execute(f"SELECT {', '.join(expressions)} FROM {source}").fetchnumpy()
+    columns = {}
+    for cell in selected:
+        cells = arrays.pop(f"cells_{cell}")
+        columns[cell] = (
+            _join(known[cell], arrays.pop(f"codes_{cell}"), cells) if cell in known else from_array(cells)
+        )
+    return columns
 
 
-def _whole_if_possible(column: Column) -> Column:
-    values = column.values
-    return Column(values.astype(np.int64)) if (np.floor(values) == values).all() else column
+def _repeated_values(connection: Connection, source: str, texts: Sequence[str]) -> dict[str, list[str]]:
+    """The first rows' values in each column where they repeat. Each list is also declared as an enum."""
+    connection.execute(f"CREATE TABLE head AS SELECT {', '.join(texts)} FROM {source} LIMIT {_HEAD_ROWS}")
+    known = {}
+    for cell in texts:
+        distinct = f"SELECT DISTINCT {cell} FROM head WHERE {cell} IS NOT NULL ORDER BY 1"
+        values = [value for (value,) in connection.execute(distinct).fetchall()]
+        if 0 < len(values) <= _HEAD_ROWS / 2:
+            connection.execute(f"CREATE TYPE known_{cell} AS ENUM ({distinct})")
+            known[cell] = values
+    return known
+
+
+def _join(known: list[str], codes: Array, others: Array) -> Column:
+    """One column from the codes of the known values and the text of all other cells."""
+    rows = np.flatnonzero(~np.ma.getmaskarray(others))
+    further, positions = factorize(np.ma.getdata(others)[rows].tolist())
+    codes = np.array(codes)
+    codes[rows] = len(known) + positions
+    return from_distinct(known + further, codes)
 
 
 def _check_rejects(connection: Connection, layout: Layout) -> None:
@@ -167,14 +164,23 @@ def _check_rejects(connection: Connection, layout: Layout) -> None:
     ).fetchall()
     for line, error, text in rejects:
         if "QUOTE" in error or "STATE" in error:
-            problem = "has a quotation mark out of place. Correct it or, if quotes are ordinary text, pass quotes=False"
+            fault = (
+                "has a quotation mark out of place. Correct it or, if they are plain text, pass quotes=False"
+            )
         elif "LINE SIZE" in error:
-            problem = f"is longer than the limit of {MAX_LINE_BYTES:,} bytes"
+            fault = f"is longer than the limit of {MAX_LINE_BYTES:,} bytes"
         elif "TOO MANY" in error:
-            problem = f"has more than the table's {layout.width} cells. Quote values that contain {layout.separator!r}"
+            fault = (
+                f"has more than {layout.width} cells. Put quotes round values that hold {layout.separator!r}"
+            )
         else:
-            problem = f"has fewer than the table's {layout.width} cells. Complete or remove it"
-        raise ValueError(f"Line {layout.start + line} ({quoted(text.strip())}) {problem}.")
+            fault = f"has fewer than the table's {layout.width} cells. Complete or remove it"
+        raise ValueError(f"Line {layout.start + line} ({quoted(text.strip())}) {fault}.")
+
+
+def _file(path: Path) -> str:
+    """SQL for one local file. DuckDB would take a relative path for a URL, and any path for a pattern."""
+    return _literal(glob.escape(str(path.resolve())))
 
 
 def _literal(text: str) -> str:

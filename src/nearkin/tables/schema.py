@@ -17,8 +17,8 @@ from nearkin.tables.names import Name, listing, locate, match_names, suggestion
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.table import Table
 
-_STRIPE = 16
-"""Columns transposed at once: enough to write whole cache lines, few enough for reads to be prefetched."""
+_TILE_ROWS, _TILE_COLUMNS = 4096, 16
+"""Columns become rows a tile at a time: wide enough to fill cache lines, small enough to stay cached."""
 
 
 class IgnoredColumnWarning(UserWarning):
@@ -50,9 +50,7 @@ class Schema:
         """
         table = as_table(table).with_kinds(kinds)
         if 0 in table.shape:
-            raise ValueError(
-                f"The table has no {'columns' if len(table) else 'rows'}, so there is nothing to compare."
-            )
+            raise ValueError(f"The table has no {'columns' if len(table) else 'rows'} to compare.")
         profiles = [table.profile(at) for at in range(len(table.names))]
         schema = cls(tuple(map(ColumnSpec.fit, table.names, profiles)), table.named)
         guessed = [
@@ -106,16 +104,22 @@ class Schema:
         Columns are matched by name if both sides have names, and otherwise by position.
         """
         table = as_table(table)
-        matrix = np.empty((len(table), len(self.used)))
         if table.shape == (0, 0):
-            return matrix
+            return np.empty((0, len(self.used)))
         sources = self._sources(table)
-        stripe = np.empty((min(_STRIPE, len(sources)), len(table)))
-        for start in range(0, len(sources), _STRIPE):
-            specs = self.used[start : start + _STRIPE]
-            for at, spec in enumerate(specs):
-                stripe[at] = spec.encode(table.column_as(sources[start + at], spec.scale is not None))
-            matrix[:, start : start + _STRIPE] = stripe[: len(specs)].T
+        if table.block is not None and all(spec.keeps_numbers for spec in self.used):
+            in_place = sources == list(range(len(table.names)))
+            return np.array(table.block if in_place else table.block[:, sources], np.float64, order="C")
+        matrix = np.empty((len(table), len(self.used)))
+        for left in range(0, len(sources), _TILE_COLUMNS):
+            stripe = slice(left, left + _TILE_COLUMNS)
+            encoded = [
+                spec.encode(table.column(at, spec.spelling if spec.scale else None))
+                for spec, at in zip(self.used[stripe], sources[stripe], strict=True)
+            ]
+            for top in range(0, len(table), _TILE_ROWS):
+                rows = slice(top, top + _TILE_ROWS)
+                matrix[rows, stripe] = np.array([column[rows] for column in encoded], np.float64).T
         return matrix
 
     def _sources(self, table: Table) -> list[int]:
@@ -137,8 +141,8 @@ class Schema:
             spare = [name for at, name in enumerate(table.names) if at not in found]
             hint = f" {suggestion(missing[0], spare, 'unmatched columns')}" if spare else ""
             raise ValueError(
-                f"The rows lack the column{'s' * (len(missing) > 1)} {listing(missing)}, which the training rows "
-                f"have. Add what is missing, with empty cells if the values are unknown.{hint}"
+                f"The rows lack the training column{'s' * (len(missing) > 1)} {listing(missing)}. "
+                f"Add what is missing, with empty cells if the values are unknown.{hint}"
             )
         return [at for _, at in pairs if at is not None]
 

@@ -9,7 +9,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nearkin.tables.columns import EXACT_INTEGERS, Array, Column, Spelling, fits_float, label
+from nearkin.tables.columns import (
+    EXACT_INTEGERS,
+    UNKNOWN_SPELLING,
+    Array,
+    Column,
+    Spelling,
+    fits_float,
+    label,
+)
 from nearkin.tables.conversion import parse, positions, presence, spell_out_compact_dates
 from nearkin.tables.inference import Profile, check_comparable
 from nearkin.tables.kinds import LEFT_OUT, Kind
@@ -35,7 +43,7 @@ class ColumnSpec:
     """What the column measures, if it is encoded as quantities and not as codes."""
     origin: int = field(default=0, repr=False)
     """Subtracted from large integers, and from dates in seconds, before they are rounded to float64."""
-    spelling: Spelling = field(default=Spelling(), repr=False)
+    spelling: Spelling = field(default=UNKNOWN_SPELLING, repr=False)
 
     @classmethod
     def fit(cls, name: Name, profile: Profile) -> ColumnSpec:
@@ -58,7 +66,7 @@ class ColumnSpec:
 
     def encode(self, column: Column) -> Array:
         """The cells as numbers that float64 can take. The result may be the column's own array."""
-        if self.scale == "number" and column.codes is None and column.holds_numbers and not self.origin:
+        if self.keeps_numbers and column.codes is None and column.holds_numbers:
             return column.values
         check_comparable(column, self.name)
         if self.scale:
@@ -89,6 +97,11 @@ class ColumnSpec:
             f"Row {row} of column {self.name!r} holds the {_scale(column)} {label(value)}, but the training "
             f"rows hold {self.scale}s there. Convert the column to {self.scale}s."
         )
+
+    @property
+    def keeps_numbers(self) -> bool:
+        """Whether encoding leaves a column of numbers as it is."""
+        return self.scale == "number" and not self.origin
 
     @cached_property
     def lookup(self) -> Levels:
@@ -122,8 +135,8 @@ def _offsets(values: Array, origin: int) -> Array:
     kind = values.dtype.kind
     if kind in "Mm":
         seconds = values.astype(f"{kind}8[s]")
-        fraction: Array = (values - seconds) / np.timedelta64(1, "s")  # NaN at NaT
-        return seconds.astype(np.int64) - float(origin) + fraction
+        fractions = (values - seconds) / np.timedelta64(1, "s")  # NaN at NaT
+        return np.asarray(seconds.astype(np.int64) - float(origin) + fractions)
     if kind == "O":
         return np.array([value - origin for value in values], np.float64)
     if not origin:
@@ -134,5 +147,4 @@ def _offsets(values: Array, origin: int) -> Array:
     # Each half is exact in float64, and neither subtraction can wrap.
     high, low = np.divmod(values if kind == "u" and values.itemsize == 8 else values.astype(np.int64), 2**32)
     origin_high, origin_low = divmod(origin, 2**32)
-    offsets: Array = (high - float(origin_high)) * 2.0**32 + (low - float(origin_low))
-    return offsets
+    return np.asarray((high - float(origin_high)) * 2.0**32 + (low - float(origin_low)))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearkin.tables.columns import Array, Column
+from nearkin.tables.columns import Array, Column, Spelling
 from nearkin.tables.conversion import declare
 from nearkin.tables.inference import Profile, infer
 from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds, declarations
@@ -36,7 +37,7 @@ class Table:
     array([31., nan, 47.])
     """
 
-    __slots__ = ("_columns", "_length", "_named", "_names", "_verdicts")
+    __slots__ = ("_block", "_columns", "_length", "_named", "_names", "_verdicts")
 
     def __init__(
         self,
@@ -49,8 +50,25 @@ class Table:
     ) -> None:
         self._names, self._columns = tuple(names), tuple(columns)
         self._length, self._named = length, named
-        self._verdicts = [None] * len(self._names) if verdicts is None else list(verdicts)
+        self._verdicts: list[Verdict | None] = list(verdicts or [None] * len(self._names))
+        self._block: Array | None = None
         check_unique(self._names)
+
+    @classmethod
+    def of_numbers(cls, names: Iterable[Name], numbers: Array, *, named: bool) -> Table:
+        """A table of a 2-D array of numbers, copied whole, which is far quicker than column by column."""
+        block = np.array(numbers)
+        table = cls(names, map(Column, block.T), len(block), named=named)
+        table._block = block
+        return table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the block, which would be stored a second time beside its columns.
+        return partial(Table, named=self._named, verdicts=self._verdicts), (
+            self._names,
+            self._columns,
+            len(self),
+        )
 
     @property
     def names(self) -> tuple[Name, ...]:
@@ -106,7 +124,7 @@ class Table:
         verdicts = list(self._verdicts)
         for at, declaration in declared.items():
             known = verdicts[at]
-            if declaration == ("ordered", ()) and isinstance(known, Profile):
+            if declaration.kind == "ordered" and not declaration.order and isinstance(known, Profile):
                 declaration = declaration._replace(order=known.order)
             verdicts[at] = declare(self._columns[at], self._names[at], declaration)
         return Table(self._names, self._columns, self._length, named=self._named, verdicts=verdicts)
@@ -133,17 +151,20 @@ class Table:
         dropped = set(self._locate_all(names))
         return self._keep([at for at in range(len(self._names)) if at not in dropped])
 
-    def column_as(self, at: int, quantities: bool) -> Column:
-        """The column at a position, as far as it is already read as labels or as quantities.
+    @property
+    def block(self) -> Array | None:
+        """All the columns as one 2-D array of numbers, if they came as one. For use within this layer."""
+        return self._block
 
-        For use within this layer. Nothing is inferred, since the training rows settle a query's kinds.
+    def column(self, at: int, parsed_as: Spelling | None = None) -> Column:
+        """The column at a position, as it came in. For use within this layer.
+
+        If its text has already been parsed with the spelling `parsed_as`, the result is given instead.
         """
-        known = self._verdicts[at]
-        if isinstance(known, Profile):
-            column = known.column
-            if column.holds_objects != quantities or not self._columns[at].holds_objects:
-                return column
-        return self._columns[at]
+        column, known = self._columns[at], self._verdicts[at]
+        if column.holds_objects and isinstance(known, Profile) and known.column.spelling == parsed_as:
+            return known.column
+        return column
 
     def profile(self, at: int) -> Profile:
         """The kind and typed values of the column at a position. For use within this layer."""

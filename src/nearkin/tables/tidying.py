@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -57,12 +57,17 @@ def mark_gaps(
 def settle_spellings(columns: Sequence[Column], given: Spelling) -> list[Column]:
     """The columns, each with the spelling that was given, or that it proves, or that the others agree on."""
     proved = [_proved_spelling(column) for column in columns]
-    marks, orders = {s.decimal for s in proved} - {None}, {s.dayfirst for s in proved} - {None}
-    shared = Spelling(marks.pop() if len(marks) == 1 else None, orders.pop() if len(orders) == 1 else None)
+    shared = Spelling(agreed(own.decimal for own in proved), agreed(own.dayfirst for own in proved))
     return [
         replace(column, spelling=given.or_else(own).or_else(shared))
         for column, own in zip(columns, proved, strict=True)
     ]
+
+
+def agreed(opinions: Iterable[Any]) -> Any:
+    """The one opinion other than None, or None if there are more or fewer."""
+    held = set(opinions) - {None}
+    return held.pop() if len(held) == 1 else None
 
 
 def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
