@@ -1,0 +1,96 @@
+"""Who votes for each query, and with what weight.
+
+A query has k seats, filled by its nearest rows and weighted by their distances. Rows that are equally
+far away pool the weight of the seats that they hold and share it equally. This one rule covers
+duplicates and ties at the k-th place, and it leaves nothing to the order of rows or columns.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.learning.weightings import Floats, Weighting
+from nearkin.search import TIE_TOLERANCE, Neighborhoods
+
+Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+# Votes are counted this many at a time, which keeps the temporary arrays in the processor's cache.
+BLOCK_SIZE = 1 << 15
+
+
+def clearly_less(small: Floats, large: Floats) -> Flags:
+    """Whether one non-negative number is below another by more than rounding explains."""
+    return small < large / (1 + TIE_TOLERANCE)
+
+
+class Ballots:
+    """The voters of a block of queries. Each is a distinct row, and stands for all its copies.
+
+    Attributes
+    ----------
+    span : which queries the block holds.
+    answered : whether each query has any voter.
+    queries, ids, distances, counts : each voter's query, first copy, distance and number of copies.
+    held_out : for leave-one-out, the training row that each query is. `counts` already leaves it out.
+    """
+
+    def __init__(self, neighborhoods: Neighborhoods, span: slice, k: int, held_out: Integers | None) -> None:
+        self.span = span
+        self.held_out = None if held_out is None else held_out[span]
+        starts = neighborhoods.starts[span.start : span.stop + 1]
+        distances, ids, counts = (column[starts[0] : starts[-1]] for column in neighborhoods[1:])
+        sizes = starts[1:] - starts[:-1]
+        self.answered: Flags = sizes > 0
+        queries = np.arange(len(sizes)).repeat(sizes)
+
+        # Number the neighbouring rows of all queries in one sequence; each entry holds a run of numbers.
+        rows_before = np.zeros(len(counts) + 1, dtype=np.int64)
+        counts.cumsum(out=rows_before[1:])
+        bounds = rows_before[starts - starts[0]]
+        first, last = bounds[:-1][self.answered, None], bounds[1:][self.answered, None] - 1
+        seats = first + np.arange(k)
+        self._filled = seats <= last
+        holders = rows_before[1:].searchsorted(np.minimum(seats, last), side="right")
+        self._seat_distances = distances[holders]
+
+        # A ring is a run of entries at one distance. Entries beyond the k-th row's start rings of their own.
+        votes = ~clearly_less(self._seat_distances[:, -1].repeat(sizes[self.answered]), distances)
+        opens_ring = ~votes
+        opens_ring[1:] |= clearly_less(distances[:-1], distances[1:])
+        opens_ring[holders[:, 0]] = True
+        rings = opens_ring.cumsum()
+        self._seat_rings = rings[holders].ravel()
+        self._rings = rings[votes]
+
+        self.queries: Integers = queries[votes]
+        self.ids: Integers = ids[votes]
+        self.distances: Floats = distances[votes]
+        self.counts: Integers = counts[votes]
+        self._ring_rows = np.bincount(self._rings, self.counts)[self._rings]
+
+    def weigh(self, weighting: Weighting) -> Floats:
+        """Return the weight of one copy of each voter."""
+        if not len(self.ids):
+            return np.zeros(0)
+        seat_weights = weighting(self._seat_distances) * self._filled
+        pooled = np.bincount(self._seat_rings, seat_weights.ravel())
+        weights: Floats = pooled[self._rings] / self._ring_rows
+        return weights
+
+
+def cast_ballots(
+    neighborhoods: Neighborhoods, k: int, breadth: int, held_out: Integers | None = None
+) -> Iterator[Ballots]:
+    """Yield ballots for consecutive blocks of queries, where a voter splits into up to `breadth` votes."""
+    starts = neighborhoods.starts
+    n_queries = len(starts) - 1
+    cuts = []
+    if starts[-1] * breadth + n_queries * k > BLOCK_SIZE:
+        work_before = starts[:-1] * breadth + np.arange(n_queries) * k
+        cuts = (np.flatnonzero(np.diff(work_before // BLOCK_SIZE)) + 1).tolist()
+    for low, high in pairwise([0, *cuts, n_queries]):
+        yield Ballots(neighborhoods, slice(low, high), k, held_out)

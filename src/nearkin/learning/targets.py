@@ -1,0 +1,99 @@
+"""The column to predict, checked and put in the form that votes use."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Target(NamedTuple):
+    """One value for each row: a number to predict, or the position of its label in `classes`."""
+
+    values: NDArray[Any]
+    classes: NDArray[Any] | None = None
+
+    @classmethod
+    def of_labels(cls, y: Any) -> Self:
+        """Make a target for classification. Labels may be of any hashable type, and keep it.
+
+        >>> Target.of_labels(["b", "a", "b"])
+        Target(values=array([1, 0, 1]), classes=array(['a', 'b'], dtype='<U1'))
+        """
+        labels = _complete(y)
+        if labels.dtype != object:
+            classes, codes = np.unique(labels, return_inverse=True)
+            return cls(codes, classes)
+        try:
+            distinct = sorted(set(labels))
+        except TypeError:  # Labels of several types, or of a type that has no order.
+            distinct = sorted(set(labels), key=repr)
+        code_of = {label: code for code, label in enumerate(distinct)}
+        codes = np.fromiter(map(code_of.__getitem__, labels), dtype=np.int64, count=len(labels))
+        return cls(codes, np.fromiter(distinct, dtype=object, count=len(distinct)))
+
+    @classmethod
+    def of_numbers(cls, y: Any) -> Self:
+        """Make a target for regression."""
+        cells = _complete(y)
+        if cells.dtype.kind in "mM":
+            raise ValueError("The target holds dates or durations. Convert them to numbers, such as days.")
+        try:
+            values = cells.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Regression needs a target of numbers ({error}). Use classification for labels."
+            ) from None
+        return cls(_complete(values))
+
+    def take(self, rows: NDArray[Any]) -> "Target":
+        """Return the target of some rows, with all the classes kept."""
+        return Target(self.values[rows], self.classes)
+
+
+def as_cells(y: Any) -> NDArray[Any]:
+    """Return `y` as an array in which each cell has the type that it was given."""
+    cells: NDArray[Any] = np.asanyarray(y)
+    # NumPy would turn the list [1, "a", nan] into three strings.
+    if cells.dtype.kind in "SU" and isinstance(y, list | tuple):
+        objects = np.array(y, dtype=object)
+        if not all(isinstance(cell, str | bytes) for cell in objects.flat):
+            return objects
+    return cells
+
+
+def find_gaps(cells: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which cells are missing: None, NaN, NaT, pandas' NA, or masked."""
+    plain = np.asarray(cells)
+    if plain.dtype.kind in "OT":
+        gaps = np.fromiter(map(_is_gap, plain), dtype=bool, count=len(plain))
+    else:
+        gaps = plain != plain
+    # Checked by attribute, since importing numpy.ma slows start-up.
+    found: NDArray[np.bool_] = gaps | getattr(cells, "mask", False)
+    return found
+
+
+def _is_gap(cell: object) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA answers every comparison with NA.
+    same = cell == cell
+    return cell is None or not isinstance(same, bool | np.bool_) or not same
+
+
+def _complete(y: Any) -> NDArray[Any]:
+    cells = as_cells(y)
+    if cells.ndim != 1:
+        raise ValueError(
+            f"y should be a 1d array with one value for each row, but it has shape {cells.shape}. "
+            "Fit one model for each target."
+        )
+    if cells.dtype.kind == "c":
+        raise ValueError("Complex data not supported: the target must hold labels or real numbers.")
+    gaps = np.flatnonzero(find_gaps(cells))
+    if len(gaps):
+        raise ValueError(
+            f"The target has a gap (NaN or None) in {len(gaps):,} of {len(cells):,} rows, first in row "
+            f"{gaps[0]}. Leave those rows out, or fill them in."
+        )
+    if cells.dtype.kind == "f" and np.isinf(cells).any():
+        raise ValueError(f"The target is infinite in row {np.isinf(cells).argmax()}. Leave that row out.")
+    return np.asarray(cells)
