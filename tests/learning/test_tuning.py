@@ -89,3 +89,17 @@ def test_a_row_of_gaps_adds_no_loss(rows):
     values = np.random.default_rng(5).uniform(1, 2, size=len(rows))
     padded = losses_from_one_search(np.vstack([rows, [np.nan] * 3]), Target.of_numbers([*values, 1.5]))
     assert_allclose(padded, losses_from_one_search(rows, Target.of_numbers(values)))
+
+
+def test_the_rows_with_the_most_ties_give_way_when_ties_are_too_many(monkeypatch):
+    rng = np.random.default_rng(6)
+    rows = np.column_stack([np.zeros(200), rng.normal(size=200)])
+    rows[:50, 1] = np.nan
+    predictor = Predictor(Index(rows), Target.of_numbers(rng.normal(size=200)))
+
+    def losses(held_out):
+        return leave_one_out_losses(predictor, as_table(rows), held_out, [1], ["uniform"])
+
+    complete, everything = losses(np.arange(50, 200)), losses(np.arange(200))
+    monkeypatch.setattr(tuning, "MAX_ENTRIES", 2 * 150)  # A complete row finds itself and the row of gaps.
+    assert losses(np.arange(200)) == pytest.approx(complete) != everything

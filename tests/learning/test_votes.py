@@ -186,3 +186,20 @@ def test_a_class_for_every_row_takes_little_memory():
     predicted, peak = peak_megabytes(lambda: model.predict(rows))
     assert_array_equal(predicted, np.arange(10_000))
     assert peak < 40  # One number for each query and class would take 800.
+
+
+def test_queries_whose_gaps_tie_them_with_many_rows_take_little_memory():
+    rng = np.random.default_rng(4)
+    groups, values = rng.integers(2, size=8_000), rng.normal(size=8_000)
+    rows = np.column_stack([groups, rng.normal(size=8_000)])
+    queries = np.column_stack([groups[:2_000], np.full(2_000, NAN)])
+    model = KNeighborsRegressor(metric="gower").fit(rows, values)
+    model.predict(queries)
+    predicted, peak = peak_megabytes(lambda: model.predict(queries))
+    assert_allclose(
+        predicted, np.where(groups[:2_000], values[groups == 1].mean(), values[groups == 0].mean())
+    )
+    assert peak < 20  # One number for each query and tied row would take 64.
+
+    shares = KNeighborsClassifier(metric="gower").fit(rows, groups).predict_proba(queries)
+    assert_array_equal(shares[:, 1], groups[:2_000])

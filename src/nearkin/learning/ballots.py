@@ -27,6 +27,16 @@ def clearly_less(small: Floats, large: Floats) -> Flags:
     return small < large / (1 + TIE_TOLERANCE)
 
 
+def spread_runs(ends: Integers, lengths: Integers) -> tuple[Integers, Integers]:
+    """List every position in some runs of positions, each with the number of its run.
+
+    >>> spread_runs(ends=np.array([9, 3]), lengths=np.array([2, 3]))
+    (array([0, 0, 1, 1, 1]), array([7, 8, 0, 1, 2]))
+    """
+    runs = np.arange(len(lengths)).repeat(lengths)
+    return runs, np.arange(len(runs)) + (ends - lengths.cumsum())[runs]
+
+
 class Ballots:
     """The voters of a block of queries. Each is a distinct row, and stands for all its copies.
 

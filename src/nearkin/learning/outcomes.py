@@ -3,12 +3,13 @@
 Outcomes are summed over identical rows at fit, so a row with a million copies votes as fast as any other.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.ballots import Ballots, Flags, Integers, clearly_less
+from nearkin.learning.ballots import Ballots, Flags, Integers, clearly_less, spread_runs
 from nearkin.learning.weightings import Floats, Weighting
 
 
@@ -38,10 +39,12 @@ class Numbers:
         means = self._means(ballots, weighting)
         return Predictions(means * self._unit, ballots.answered, np.full(len(means), np.nan))
 
-    def loss(self, ballots: Ballots, weighting: Weighting) -> float:
-        """Return the sum of squared errors, in a unit of its own, over the held-out rows."""
-        errors = (self._means(ballots, weighting) - self._values[ballots.held_out])[ballots.answered]
-        return float(np.square(errors).sum())
+    def losses(self, ballots: Ballots, weightings: Sequence[Weighting]) -> list[float]:
+        """Return, for each weighting, the sum of scaled squared errors over the held-out rows."""
+        errors = (
+            self._means(ballots, weighting) - self._values[ballots.held_out] for weighting in weightings
+        )
+        return [float(np.square(each[ballots.answered]).sum()) for each in errors]
 
     def _means(self, ballots: Ballots, weighting: Weighting) -> Floats:
         totals = self._totals[ballots.ids]
@@ -55,15 +58,19 @@ class Numbers:
         return means
 
 
-class _Tally(NamedTuple):
-    """The candidates, each a query and a class, in that order; and the votes that they received."""
+class _Candidates(NamedTuple):
+    """The classes that voters nominate, ordered by query and then class."""
 
     queries: Integers
     classes: Integers
-    shares: Floats
-    vote_candidates: Integers
-    vote_weights: Floats
-    vote_voters: Integers
+
+
+class _Votes(NamedTuple):
+    """Each class among a voter's copies is one vote: its voter, its candidate, and its number of copies."""
+
+    voters: Integers
+    candidates: Integers
+    counts: Integers
 
 
 class Classes:
@@ -82,74 +89,77 @@ class Classes:
         self.breadth = int(self._widths.max())
 
     def predict(self, ballots: Ballots, weighting: Weighting) -> Predictions:
-        tally = self._tally(ballots, weighting)
-        winners, _ = self._elect(tally, ballots)
+        candidates, shares, winners, _ = self._elect(ballots, weighting)
         codes = np.zeros(len(ballots.answered), dtype=np.int64)
         confidence = np.full(len(codes), np.nan)
-        codes[ballots.answered] = tally.classes[winners]
-        confidence[ballots.answered] = tally.shares[winners]
+        codes[ballots.answered] = candidates.classes[winners]
+        confidence[ballots.answered] = shares[winners]
         return Predictions(codes, ballots.answered, confidence)
 
     def write_probabilities(self, ballots: Ballots, weighting: Weighting, zeros: Floats) -> None:
         """Write each class's share of the vote into an array of shape (queries, classes)."""
-        tally = self._tally(ballots, weighting)
-        winners, tied = self._elect(tally, ballots)
-        zeros[tally.queries, tally.classes] = tally.shares
+        candidates, shares, winners, tied = self._elect(ballots, weighting)
+        zeros[candidates] = shares
         # The winner of a tie is raised by the least step, so that argmax agrees with the prediction.
-        queries, classes = tally.queries[winners[tied]], tally.classes[winners[tied]]
+        queries, classes = candidates.queries[winners[tied]], candidates.classes[winners[tied]]
         zeros[queries, classes] = np.nextafter(zeros[queries].max(axis=1), 1)
 
-    def loss(self, ballots: Ballots, weighting: Weighting) -> float:
-        """Return the sum of Brier scores over the held-out rows."""
-        tally = self._tally(ballots, weighting)
-        right = tally.classes == self._codes[ballots.held_out][tally.queries]
+    def losses(self, ballots: Ballots, weightings: Sequence[Weighting]) -> list[float]:
+        """Return, for each weighting, the sum of Brier scores over the held-out rows."""
+        candidates, votes = self._nominate(ballots)
+        right = candidates.classes == self._codes[ballots.held_out][candidates.queries]
         unnominated = np.count_nonzero(ballots.answered) - np.count_nonzero(right)
-        return float(np.square(tally.shares - right).sum() + unnominated)
+        shares = (_shares(candidates, votes, ballots.weigh(weighting)) for weighting in weightings)
+        return [float(np.square(each - right).sum() + unnominated) for each in shares]
 
-    def _tally(self, ballots: Ballots, weighting: Weighting) -> _Tally:
-        widths = self._widths[ballots.ids]
-        voters = np.arange(len(widths)).repeat(widths)
-        cells = np.arange(len(voters)) + (self._ends[ballots.ids] - widths.cumsum())[voters]
+    def _nominate(self, ballots: Ballots) -> tuple[_Candidates, _Votes]:
+        voters, cells = spread_runs(self._ends[ballots.ids], self._widths[ballots.ids])
         queries, classes, counts = ballots.queries[voters], self._classes[cells], self._counts[cells]
         if ballots.held_out is not None:
-            own = ballots.held_out[queries]
-            counts -= (ballots.ids[voters] == self._first_copies[own]) & (classes == self._codes[own])
-        weights = ballots.weigh(weighting)[voters] * counts
-
-        candidates, positions = _distinct(
+            own_rows, own_classes = self._first_copies[ballots.held_out], self._codes[ballots.held_out]
+            counts -= (ballots.ids[voters] == own_rows[queries]) & (classes == own_classes[queries])
+        keys, positions = _distinct(
             queries * self.n_classes + classes, len(ballots.answered) * self.n_classes
         )
-        candidate_queries, candidate_classes = np.divmod(candidates, self.n_classes)
-        shares = np.bincount(positions, weights) / np.bincount(queries, weights)[candidate_queries]
-        return _Tally(candidate_queries, candidate_classes, shares, positions, weights, voters)
+        return _Candidates(*np.divmod(keys, self.n_classes)), _Votes(voters, positions, counts)
 
-    def _elect(self, tally: _Tally, ballots: Ballots) -> tuple[Integers, Flags]:
-        """Return the winning candidate of each answered query, and whether its vote was tied."""
+    def _elect(self, ballots: Ballots, weighting: Weighting) -> tuple[_Candidates, Floats, Integers, Flags]:
+        """Return the candidates and their shares; and each answered query's winner, and whether it tied."""
+        candidates, votes = self._nominate(ballots)
+        weights = ballots.weigh(weighting)
+        shares = _shares(candidates, votes, weights)
         top = np.zeros(len(ballots.answered))
-        np.maximum.at(top, tally.queries, tally.shares)
-        leaders = np.flatnonzero(~clearly_less(tally.shares, top[tally.queries]))
-        tied = np.bincount(tally.queries[leaders], minlength=len(top))[ballots.answered] > 1
-        if not tied.any():
-            return leaders, tied
+        np.maximum.at(top, candidates.queries, shares)
+        leaders = (~clearly_less(shares, top[candidates.queries])).nonzero()[0]
+        tied = np.bincount(candidates.queries[leaders], minlength=len(top))[ballots.answered] > 1
 
-        for handicaps in self._tie_breaks(tally, ballots):
-            queries = tally.queries[leaders]
-            least = np.full(len(top), np.inf)
-            np.minimum.at(least, queries, handicaps[leaders])
-            leaders = leaders[~clearly_less(least[queries], handicaps[leaders])]
-        return leaders, tied
+        if tied.any():
+            for handicaps in self._tie_breaks(candidates, votes, weights, ballots.distances):
+                queries = candidates.queries[leaders]
+                least = np.full(len(top), np.inf)
+                np.minimum.at(least, queries, handicaps[leaders])
+                leaders = leaders[~clearly_less(least[queries], handicaps[leaders])]
+        return candidates, shares, leaders, tied
 
-    def _tie_breaks(self, tally: _Tally, ballots: Ballots) -> list[Floats]:
+    def _tie_breaks(
+        self, candidates: _Candidates, votes: _Votes, weights: Floats, distances: Floats
+    ) -> Floats:
         """Return what settles a tied vote, in order. The candidate with less of each goes through."""
-        cast = tally.vote_weights > 0
-        candidates, weights = tally.vote_candidates[cast], tally.vote_weights[cast]
-        distances = ballots.distances[tally.vote_voters[cast]]
-        parts = weights / np.bincount(candidates, weights)[candidates]
-        mean_distance = np.bincount(candidates, parts * distances, len(tally.shares)).astype(np.float64)
-        least_distance = np.full(len(tally.shares), np.inf)
-        np.minimum.at(least_distance, candidates, distances)
-        rarity = (len(self._codes) - self._class_sizes[tally.classes]).astype(np.float64)
-        return [mean_distance, least_distance, rarity, tally.classes.astype(np.float64)]
+        weights = weights[votes.voters] * votes.counts
+        cast = weights > 0
+        chosen, weights, distances = votes.candidates[cast], weights[cast], distances[votes.voters[cast]]
+        parts = weights / np.bincount(chosen, weights)[chosen]
+        mean_distance = np.bincount(chosen, parts * distances, len(candidates.classes))
+        least_distance = np.full(len(candidates.classes), np.inf)
+        np.minimum.at(least_distance, chosen, distances)
+        rarity = len(self._codes) - self._class_sizes[candidates.classes]
+        return np.array([mean_distance, least_distance, rarity, candidates.classes])
+
+
+def _shares(candidates: _Candidates, votes: _Votes, weights: Floats) -> Floats:
+    totals = np.bincount(votes.candidates, weights[votes.voters] * votes.counts)
+    shares: Floats = totals / np.bincount(candidates.queries, totals)[candidates.queries]
+    return shares
 
 
 def _distinct(keys: Integers, limit: int) -> tuple[Integers, Integers]:
@@ -159,4 +169,4 @@ def _distinct(keys: Integers, limit: int) -> tuple[Integers, Integers]:
         return np.unique(keys, return_inverse=True)
     present = np.zeros(limit, dtype=bool)
     present[keys] = True
-    return np.flatnonzero(present), present.cumsum()[keys] - 1
+    return present.nonzero()[0], present.cumsum()[keys] - 1

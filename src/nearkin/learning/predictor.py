@@ -1,17 +1,27 @@
 """An index together with its rows' outcomes: what the estimators and the command line both predict with."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearkin.learning.ballots import Ballots, cast_ballots
+from nearkin.learning.ballots import Ballots, Integers, cast_ballots
 from nearkin.learning.outcomes import Classes, Numbers, Predictions
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weights, as_weighting
 from nearkin.search import Index
+from nearkin.tables import as_table
 
 Progress: TypeAlias = Callable[[int], None] | None
+
+# Up to this many pairs of query and row, it would not matter if they all tied.
+_FEW_PAIRS = 1_000_000
+
+
+class _Poll(NamedTuple):
+    blocks: Iterator[Ballots]
+    n_searched: int
+    positions: Integers | slice
 
 
 class Predictor:
@@ -38,23 +48,45 @@ class Predictor:
 
     def predict(self, queries: Any, k: int, weights: Weights, progress: Progress = None) -> Predictions:
         """Return a prediction for each query."""
-        weighting = as_weighting(weights)
-        _, blocks = self._poll(queries, k, progress)
-        parts = [self.outcomes.predict(ballots, weighting) for ballots in blocks]
-        return parts[0] if len(parts) == 1 else Predictions(*map(np.concatenate, zip(*parts, strict=True)))
+        weighting, poll = as_weighting(weights), self._poll(queries, k, progress)
+        parts = [self.outcomes.predict(ballots, weighting) for ballots in poll.blocks]
+        columns: Any = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return Predictions(*(column[poll.positions] for column in columns))
 
     def probabilities(self, queries: Any, k: int, weights: Weights) -> Floats:
         """Return each class's share of each query's vote. The row of a query with no voter is all zeros."""
         if not isinstance(self.outcomes, Classes):
             raise TypeError("Only classes have probabilities.")
-        weighting = as_weighting(weights)
-        n_queries, blocks = self._poll(queries, k, None)
-        shares = np.zeros((n_queries, self.outcomes.n_classes))
-        for ballots in blocks:
+        weighting, poll = as_weighting(weights), self._poll(queries, k, None)
+        shares = np.zeros((poll.n_searched, self.outcomes.n_classes))
+        for ballots in poll.blocks:
             self.outcomes.write_probabilities(ballots, weighting, shares[ballots.span])
-        return shares
+        return shares[poll.positions]
 
-    def _poll(self, queries: Any, k: int, progress: Progress) -> tuple[int, Iterator[Ballots]]:
-        neighborhoods = self.index.neighborhoods(queries, k=k, progress=progress)
+    def _poll(self, queries: Any, k: int, progress: Progress) -> _Poll:
         held_out = np.arange(len(self.index)) if queries is None else None
-        return len(neighborhoods.starts) - 1, cast_ballots(neighborhoods, k, self.outcomes.breadth, held_out)
+        searched, positions = self._without_repeats(queries, progress)
+        neighborhoods = self.index.neighborhoods(searched, k=k, progress=progress)
+        blocks = cast_ballots(neighborhoods, k, self.outcomes.breadth, held_out)
+        return _Poll(blocks, len(neighborhoods.starts) - 1, positions)
+
+    def _without_repeats(self, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
+        """Return the queries to search for, and the position of each given query among them.
+
+        A query that lacks its one continuous value ties with every row of its categories. Such queries
+        come in few patterns, so searching once for each keeps time and memory linear.
+        """
+        measure, every = self.index.measure, slice(None)
+        if queries is None or not measure.measure.takes_gaps:
+            return queries, every
+        table = as_table(queries)
+        if len(table) * len(self.index) <= _FEW_PAIRS:
+            return table, every
+        cells = np.ascontiguousarray(measure.encode(table))
+        rows = cells.view(f"V{cells[0].nbytes}").ravel()
+        _, firsts, positions = np.unique(rows, return_index=True, return_inverse=True)
+        if len(firsts) == len(table):
+            return table, every
+        if progress:
+            progress(len(table) - len(firsts))
+        return table.take(firsts), positions

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.learning.ballots import Integers, cast_ballots, clearly_less
+from nearkin.learning.ballots import Integers, cast_ballots, clearly_less, spread_runs
 from nearkin.learning.predictor import Predictor, Progress
 from nearkin.learning.weightings import WEIGHTINGS, Floats, as_weighting
 from nearkin.search import Index, Neighborhoods
@@ -14,6 +14,7 @@ from nearkin.tables import Table
 # The loss is nearly flat between steps of this size, and a finer ladder mostly fits noise.
 K_LADDER = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 75, 100)
 MAX_HELD_OUT = 10_000
+MAX_ENTRIES = 2 * MAX_HELD_OUT * K_LADDER[-1]
 
 
 class Vote(NamedTuple):
@@ -54,21 +55,35 @@ def leave_one_out_losses(
 ) -> Floats:
     """Return the total loss over some rows for each k (down) and weighting (across).
 
-    The neighbourhoods for the largest k contain those for every smaller one, ties included.
+    The neighbourhoods for the largest k contain those for every smaller one, ties included. If
+    ties swell them past `MAX_ENTRIES` in all, the rows with the most ties are left out.
     """
     outcomes = predictor.outcomes
-    neighborhoods = _among_other_rows(predictor.index, table, rows, max(ks), progress)
+    rows, neighborhoods = _among_other_rows(predictor.index, table, rows, max(ks), progress)
     losses = np.zeros((len(ks), len(weightings)))
     for totals, k in zip(losses, ks, strict=True):
         for ballots in cast_ballots(neighborhoods, k, outcomes.breadth, held_out=rows):
-            totals += [outcomes.loss(ballots, as_weighting(name)) for name in weightings]
+            totals += outcomes.losses(ballots, [as_weighting(name) for name in weightings])
     return losses
 
 
 def _among_other_rows(
     index: Index, table: Table, rows: Integers, k: int, progress: Progress
-) -> Neighborhoods:
-    starts, distances, ids, counts = index.neighborhoods(table.take(rows), k=k + 1, progress=progress)
-    counts = counts - (ids == index.first_copies[rows].repeat(np.diff(starts)))
-    kept = np.flatnonzero(counts)
-    return Neighborhoods(kept.searchsorted(starts), distances[kept], ids[kept], counts[kept])
+) -> tuple[Integers, Neighborhoods]:
+    """Return the rows that are affordable, and the neighbourhood of each without the row itself."""
+    distinct, positions = np.unique(index.first_copies[rows], return_inverse=True)
+    if progress:
+        progress(len(rows) - len(distinct))
+    found = index.neighborhoods(table.take(distinct), k=k + 1, progress=progress)
+
+    # A row that ties with thousands of others is dear to score, and scores alike for every k.
+    sizes = np.diff(found.starts)[positions]
+    cheapest_first = sizes.argsort(kind="stable")
+    affordable = cheapest_first[: sizes[cheapest_first].cumsum().searchsorted(MAX_ENTRIES) + 1]
+    rows, positions, sizes = rows[affordable], positions[affordable], sizes[affordable]
+
+    owners, entries = spread_runs(found.starts[positions + 1], sizes)
+    counts = found.counts[entries] - (found.ids[entries] == distinct[positions][owners])
+    owners, entries, counts = owners[counts > 0], entries[counts > 0], counts[counts > 0]
+    starts = owners.searchsorted(np.arange(len(rows) + 1))
+    return rows, Neighborhoods(starts, found.distances[entries], found.ids[entries], counts)
