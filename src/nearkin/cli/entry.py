@@ -1,0 +1,37 @@
+"""The entry point, which turns whatever happens into an exit status and at most one line."""
+
+import sys
+from collections.abc import Sequence
+
+INTERRUPTED = 130
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 on success, 1 for bad input, 2 for bad usage and 130 after Ctrl-C."""
+    try:
+        return _run(sys.argv[1:] if args is None else args)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _run(args: Sequence[str]) -> int:
+    # Imported here so that Ctrl-C is quiet from the start.
+    from typer import TyperException
+
+    from nearkin.cli.commands import app
+    from nearkin.cli.notes import library_notes, report_error
+    from nearkin.cli.wording import in_option_terms
+
+    try:
+        with library_notes():
+            return app(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
+    except TyperException as error:
+        report_error(f"{in_option_terms(error.format_message())} Add --help to see the options.")
+        return error.exit_code
+    except OSError as error:
+        report_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except (ValueError, TypeError) as error:
+        report_error(in_option_terms(str(error)))
+    except MemoryError:
+        report_error("Out of memory. Use a smaller -k, or split the query file.")
+    return 1

@@ -1,0 +1,57 @@
+"""`nearkin evaluate`: cross-validated scores, with the tuning repeated inside each fold."""
+
+from pathlib import Path
+
+import numpy as np
+
+from nearkin.cli.columns import computed
+from nearkin.cli.csv_output import check_destination
+from nearkin.cli.inputs import describe_measure
+from nearkin.cli.notes import counted, note, progress_bar
+from nearkin.cli.options import Goal, Source
+from nearkin.cli.output import number_format, write_result
+from nearkin.cli.training import describe_target, learn, read_examples, tuning_steps
+from nearkin.learning.ballots import Integers
+from nearkin.learning.evaluation import cross_validate, make_folds
+from nearkin.learning.outcomes import Predictions
+from nearkin.measures import fit_metric
+
+
+def evaluate_file(source: Source, goal: Goal, seed: int, output: Path | None) -> None:
+    """Write each score for the neighbours' predictions, and for the baseline."""
+    check_destination(output, [source.file])
+    examples = read_examples(source, goal)
+    features, target, metric = examples.features, examples.target, examples.metric
+    # Each fold fits its own statistics. This fit finds unusable cells while rows have the file's numbers.
+    measure, _ = fit_metric(metric, features)
+    folds = make_folds(target, seed)
+    steps = sum(tuning_steps(goal, len(features) - len(fold)) + len(fold) for fold in folds)
+    votes: list[str] = []
+
+    def fit_predict(training: Integers, held_out: Integers) -> Predictions:
+        predictor, vote = learn(features.take(training), target.take(training), metric, goal, progress)
+        votes.append(f"k={vote.k} {vote.weights}")
+        return predictor.predict(features.take(held_out), vote.k, vote.weights, progress)
+
+    with progress_bar("Evaluating", steps) as progress:
+        evaluation = cross_validate(target, folds, fit_predict)
+
+    describe_measure(measure)
+    describe_target(examples)
+    note(f"Scored {counted(evaluation.n_scored, 'row')}, held out in {counted(len(folds), 'fold')}.")
+    if goal.k is None:
+        note(f"Chosen by leave-one-out, without the held-out rows: {', '.join(votes)}.")
+    note(f"The baseline always predicts the {'mean' if target.classes is None else 'commonest class'}.")
+    if evaluation.n_unanswered:
+        note(
+            f"{counted(evaluation.n_unanswered, 'held-out row')} had no column in common with any other, "
+            "and got the baseline's prediction."
+        )
+
+    names, spell = list(evaluation.scores), number_format(output)
+    columns = [
+        computed("score", np.array(names)),
+        computed("nearkin", np.array([evaluation.scores[name] for name in names]), spell),
+        computed("baseline", np.array([evaluation.baseline[name] for name in names]), spell),
+    ]
+    write_result(columns, len(names), output)

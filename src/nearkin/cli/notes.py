@@ -1,0 +1,100 @@
+"""Standard error: notes on what was chosen or left out, and the progress bar."""
+
+import logging
+import re
+import shutil
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+# Control codes, line separators, and the marks that reverse the direction of text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    r"""Spell out the characters that a terminal would obey instead of showing.
+
+    >>> print(printable("red\x1b[31m\n"))
+    red\x1b[31m\n
+    """
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def note(message: str) -> None:
+    """Write one line to standard error. A terminal gets it wrapped at spaces."""
+    line = printable(message)
+    if sys.stderr.isatty():
+        width = shutil.get_terminal_size().columns
+        line = textwrap.fill(
+            line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    sys.stderr.write(line + "\n")
+
+
+def report_error(message: str) -> None:
+    """Write one unbroken line to standard error, so that a remedy in it can be copied."""
+    sys.stderr.write(f"error: {printable(message)}\n")
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun.
+
+    >>> counted(1, "row"), counted(7043, "row")
+    ('1 row', '7,043 rows')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[object], limit: int = 5) -> str:
+    """Return the first few items, and how many more there are.
+
+    >>> listed(range(8), limit=3)
+    '0, 1, 2 and 5 more'
+    """
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(str, items[:limit])) + more
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None] | None]:
+    """Yield a function that advances a bar, or None where there is no terminal or nothing to count."""
+    if total <= 1 or not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+class _CompileNotice(logging.Handler):
+    given = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno > logging.INFO:
+            note(record.getMessage())
+        elif not self.given:
+            self.given = True
+            note("Compiling the search for this processor. This happens once; later runs skip it.")
+
+
+@contextmanager
+def library_notes() -> Iterator[None]:
+    """Show the library's warnings as notes, and say once when it starts to compile."""
+    logger, notice = logging.getLogger("nearkin.compiled"), _CompileNotice()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notice)
+    try:
+        with warnings.catch_warnings():
+            # Ignored columns get a note of their own. They are matched by text to keep NumPy out of --help.
+            warnings.filterwarnings("ignore", "Left out of the distance")
+            warnings.showwarning = lambda message, *args, **kwargs: note(str(message))
+            yield
+    finally:
+        logger.removeHandler(notice)
+        logger.setLevel(level)

@@ -1,0 +1,118 @@
+import os
+import stat
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from nearkin.cli import csv_output
+
+NEIGHBORS = "neighbors fruit.csv --row 0"
+
+
+def test_a_file_gets_what_a_pipe_gets(run, folder, monkeypatch):
+    piped = run(NEIGHBORS).out
+    monkeypatch.setattr(csv_output, "ROWS_AT_A_TIME", 2)
+    assert run(NEIGHBORS, "-o", "out.csv").out == ""
+    assert Path("out.csv").read_text() == piped
+    assert {path.name for path in folder.iterdir()} == {"fruit.csv", "new.csv", "out.csv"}
+
+
+@pytest.mark.parametrize("output", ["fruit.csv", "./new.csv", "soft.csv", "hard.csv"])
+def test_an_input_is_never_overwritten(run, output):
+    Path("soft.csv").symlink_to("fruit.csv")
+    Path("hard.csv").hardlink_to("new.csv")
+    before = Path(output).read_text()
+    result = run("predict fruit.csv --target fruit --query new.csv -o", output)
+    assert (result.status, Path(output).read_text()) == (1, before)
+    assert "is an input" in result.err
+
+
+@pytest.mark.parametrize(("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left"), 1)])
+def test_a_failed_write_leaves_the_old_file_and_no_draft(run, folder, monkeypatch, fault, status):
+    def fail(cells):
+        raise fault
+
+    monkeypatch.setattr(csv_output, "_escaped", fail)
+    Path("out.csv").write_text("old")
+    assert run(NEIGHBORS, "-o", "out.csv").status == status
+    assert Path("out.csv").read_text() == "old"
+    assert len(list(folder.iterdir())) == 3
+
+
+def test_a_replaced_file_keeps_its_permissions_and_links(run):
+    Path("private.csv").touch(mode=0o600)
+    Path("link.csv").symlink_to("private.csv")
+    run(NEIGHBORS, "-o", "link.csv")
+    assert Path("private.csv").read_text().startswith("query,")
+    assert stat.S_IMODE(Path("private.csv").stat().st_mode) == 0o600
+
+
+def test_a_named_pipe_is_written_to_and_not_replaced(run):
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        run(NEIGHBORS, "-o", "pipe")
+        assert reader.read().startswith("query,")
+    assert Path("pipe").is_fifo()
+
+
+def test_formulas_are_defused_and_negative_numbers_are_not(run):
+    Path("odd.csv").write_text("x,=head,y\n0,a,=1+1\n-1.5,@SUM(A1),-2+3\n-2e-07,+cmd,-2+3\n")
+    result = run("neighbors odd.csv --row 0")
+    assert result.column("x") == ["-2e-07", "-1.5"]
+    assert result.column("'=head") == ["'+cmd", "'@SUM(A1)"]
+    result = run("predict odd.csv --target y --query odd.csv -k 1")
+    assert result.column("prediction") == ["'=1+1", "'-2+3", "'-2+3"]
+
+
+def test_line_breaks_in_a_cell_stay_inside_it(run):
+    pd.DataFrame({"x": [1, 2, 4], "y": ["a", "b\r=1+1", 'c\n=2,"d"']}).to_parquet("odd.parquet")
+    assert run("neighbors odd.parquet --row 0").column("y") == ["b\r=1+1", 'c\n=2,"d"']
+
+
+def test_our_column_names_win_a_clash(run):
+    Path("query.csv").write_text("Prediction,input_prediction,colour,grams\nmine,also mine,red,170\n")
+    result = run("predict fruit.csv --target fruit --query query.csv")
+    [row] = result.rows
+    assert list(row.values())[1:4] == ["mine", "also mine", "apple"]
+    assert list(row)[1:4] == ["input_input_Prediction", "input_prediction", "prediction"]
+    assert "'Prediction' is written as" in result.err
+
+
+def test_a_terminal_gets_a_table(run_in_terminal):
+    lines = [line.split() for line in run_in_terminal(NEIGHBORS, "-k", 1).out.splitlines()]
+    assert lines[1] == ["row", "distance", "id", "colour", "grams", "fruit"]
+    assert lines[3:] == [
+        ["query", "0", "f-01", "yellow", "120", "banana"],
+        ["2", "0.0222", "f-03", "yellow", "115", "banana"],
+    ]
+
+
+@pytest.mark.parametrize("k", [2, 19])
+def test_a_wide_table_is_turned_and_loses_no_cell(run_in_terminal, k):
+    cells = [[f"c{column}" for column in range(40)]]
+    cells += [[str(100_000 + 100 * row + column) for column in range(40)] for row in range(20)]
+    Path("wide.csv").write_text("\n".join(map(",".join, cells)))
+    shown = run_in_terminal("neighbors wide.csv --row 0 -k", k).out
+    assert max(map(len, shown.splitlines())) <= 80
+    assert {cell for row in cells[: k + 2] for cell in row} <= set(shown.split())
+
+
+def test_a_terminal_is_told_when_it_sees_only_the_first_rows(run_in_terminal):
+    Path("many.csv").write_text("colour,grams\n" + "red,170\n" * 150)
+    result = run_in_terminal("predict fruit.csv --target fruit --query many.csv")
+    assert result.out.count("apple") == 100
+    assert "first 100 of 150 rows" in result.err
+    assert (
+        "first 5 of 150 queries" in run_in_terminal("neighbors fruit.csv --ignore fruit --query many.csv").err
+    )
+
+
+@pytest.mark.parametrize(
+    "command", ["neighbors odd.csv --row 0", "predict odd.csv --target y --query odd.csv"]
+)
+def test_markup_and_control_codes_stay_text(run_in_terminal, command):
+    Path("odd.csv").write_text("x,[/b]\x1b[1m,y\n1,a,[red]:cat:\n2,b,\x1b[2J\u202eevil\n")
+    result = run_in_terminal(command, "--ignore", "[/b]\x1b[1m", "-k", 1)
+    assert not set(result.out + result.err) & {"\x1b", "\u202e"}
+    assert all(text in result.out for text in (r"[/b]\x1b[1m", "[red]:cat:", r"\x1b[2J\u202eevil"))
