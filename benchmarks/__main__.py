@@ -65,7 +65,7 @@ def main() -> None:
         sys.exit(f"nearkin was to be held to AVX2, but took its {PATH.name} path.")
 
     threads = arguments.threads or cpu_count()
-    threadpool_limits(threads)
+    threadpool_limits(threads)  # Every BLAS and OpenMP library that the peers loaded, FAISS's included.
     settings = machine.Settings(arguments.rows, arguments.queries, threads, PATH.name, held)
     report = Report(machine.describe(settings), [], {})
     print(*(f"{key}: {value}" for key, value in report.machine.items()), sep="\n", flush=True)

@@ -66,26 +66,26 @@ def faiss_flat(job: Job, *, split: bool = False, inner_product: bool = False) ->
     """
     rows, queries = (np.ascontiguousarray(part, np.float32) for part in (job.rows, job.queries))
     metric = faiss.METRIC_INNER_PRODUCT if inner_product else FAISS_METRICS[job.metric]
-    knn = partial(faiss.knn, xb=rows, k=job.k, metric=metric)
+    search = partial(job.answer, partial(faiss.knn, xb=rows, k=job.k, metric=metric))
 
     def search_split() -> Any:
+        # The limit is set in workers only: scikit-learn shares the main thread's OpenMP setting.
         with ThreadPoolExecutor(job.threads, initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
-            return stacked(list(pool.map(knn, np.array_split(queries, job.threads))))
+            return stacked(list(pool.map(search, np.array_split(queries, job.threads))))
 
     def build() -> Callable[[], Any]:
-        faiss.omp_set_num_threads(job.threads)
         # By default FAISS avoids BLAS for narrow batches, which is up to 3 times slower at 16 columns.
         faiss.cvar.distance_compute_blas_threshold = FAISS_BLAS_THRESHOLD if job.one_at_a_time else 0
         faiss.cvar.distance_compute_blas_query_bs = 1024  # A block of products then stays in the cache.
-        return search_split if split else partial(job.answer, knn, queries)
+        return search_split if split else partial(search, queries)
 
     return Contestant("FAISS" + ", inner product" * inner_product + ", split" * split, build)
 
 
 def faiss_one_thread(job: Job, *, inner_product: bool = False) -> Contestant:
     """For a single query, FAISS's threaded search can be slower than its plain loop."""
-    peer = faiss_flat(job._replace(threads=1), inner_product=inner_product)
-    return peer._replace(name=f"{peer.name}, one thread")
+    peer = faiss_flat(job._replace(threads=1), split=True, inner_product=inner_product)
+    return peer._replace(name=peer.name.replace("split", "one thread"))
 
 
 def scikit_learn(job: Job, algorithm: str = "brute") -> Contestant:
@@ -124,7 +124,7 @@ def gower_package(job: Job, *, coded: bool = False) -> Contestant:
     both = pd.concat([job.rows, job.queries])
     for name in both.columns[is_category]:
         both[name] = both[name].factorize()[0] if coded else both[name].astype(object)
-    rows, queries = np.split(both.to_numpy(), [len(job.rows)])
+    rows, queries = np.split(both.to_numpy(float if coded else object), [len(job.rows)])
 
     def search() -> Any:
         matrix = gower.gower_matrix(queries, rows, cat_features=is_category)

@@ -37,7 +37,8 @@ build on both sides. In "search alone" scikit-learn's queries are already encode
 The one-hot workaround fills gaps with the mean and searches by Euclidean distance. That is another measure,
 so its neighbours differ. The `gower` package runs on one thread, is given object columns because it rejects
 pandas 3 strings, and has no rule for gaps. It is also shown with the categories coded as numbers beforehand,
-which is quicker but no longer starts from the frame.""",
+which is quicker but no longer starts from the frame. Scaling up its few queries scales its set-up too, which
+overstates its time by about 5%.""",
     "One query at a time": "Euclidean, search alone. Each time is the mean of one call, over 512 calls.",
     "Large k": "Euclidean, search alone.",
     "Memory": """\

@@ -58,7 +58,7 @@ def points_job(metric: str, kind: str, columns: int, dtype: str, settings: Setti
 
 def euclidean_peers(job: Job, kind: str) -> list[Contestant]:
     flat = partial(faiss_flat, job, inner_product=kind == "embeddings")
-    # The trees are over 10 times slower than brute force on the other kinds of data.
+    # The trees are several times slower than brute force on the other kinds of data.
     algorithms = ["brute", "kd_tree"] if kind == "clustered" else ["brute"]
     return [flat(), flat(split=True), *(scikit_learn(job, algorithm) for algorithm in algorithms)]
 
