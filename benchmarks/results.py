@@ -44,7 +44,7 @@ class Row(NamedTuple):
             quantity(self.ours, self.unit),
             self.peer,
             quantity(self.theirs, self.unit),
-            f"{self.ratio:,.2f}x" if self.ratio < 100 else f"{self.ratio:,.0f}x",
+            f"{rounded(self.ratio)}x",
             "; ".join(map(self.verdict, self.targets)) or "none",
             "" if self.peer_right is None else f"{self.peer_right:.1%}",
         )
@@ -54,8 +54,11 @@ class Skipped(Exception):
     """A case cannot run here. The message says why."""
 
 
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
 def quantity(value: float, unit: str) -> str:
-    """Three significant digits, with no exponent."""
     if unit == "s" and value < 1:
         value, unit = value * 1000, "ms"
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:#.3g} {unit}"
+    return f"{rounded(value)} {unit}"
