@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearkin.tables.cells import from_array, from_categories, from_cells, from_distinct, with_gaps
+from nearkin.tables.cells import factorize, from_array, from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
 from nearkin.tables.names import check_unique
 from nearkin.tables.table import Table
@@ -93,28 +93,36 @@ def _narwhals_column(series: nw.Series[Any]) -> Column:
     if dtype in (nw.Categorical, nw.Enum):
         return _categories(series)
     if dtype == nw.String and len(series) > 1:
-        distinct = series.drop_nulls().unique(maintain_order=True).to_list()
-        return from_distinct(distinct, _codes(series, distinct))
+        return from_distinct(*_factorize(series))
     return from_cells(series.to_list())
 
 
 def _categories(series: nw.Series[Any]) -> Column:
     import narwhals as nw
 
+    dtype = series.dtype
+    if isinstance(dtype, nw.Enum):
+        return from_categories(dtype.categories, _enum_codes(series), ordered=True)
     if series.implementation.is_pyarrow():
-        array = series.to_native().unify_dictionaries().combine_chunks()
-        codes = array.indices.cast("int32").fill_null(GAP).to_numpy()
-        return from_categories(array.dictionary.to_pylist(), codes, ordered=array.type.ordered)
-    dtype, texts = series.dtype, series.cast(nw.String)
-    ordered = isinstance(dtype, nw.Enum)
-    levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else texts.drop_nulls().unique().to_list()
-    return from_categories(levels, _codes(texts, levels), ordered=ordered)
+        return from_categories(*_factorize(series), ordered=series.to_native().type.ordered)
+    return from_categories(*_factorize(series.cast(nw.String)), ordered=False)
 
 
-def _codes(series: nw.Series[Any], distinct: list[Any]) -> Array:
+def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
+    """Distinct values and codes, by each library's own kernel, since narwhals has no call for codes."""
     import narwhals as nw
 
-    if not distinct:
-        return np.full(len(series), GAP)
-    positions = list(range(len(distinct)))
-    return series.replace_strict(distinct, positions, default=GAP, return_dtype=nw.Int32).to_numpy()
+    if series.implementation.is_pyarrow():
+        array = series.to_native().dictionary_encode().unify_dictionaries().combine_chunks()
+        return array.dictionary.to_pylist(), array.indices.cast("int32").fill_null(GAP).to_numpy()
+    if series.implementation.is_polars():
+        distinct = series.unique(maintain_order=True).drop_nulls().to_list()
+        return distinct, _enum_codes(series.cast(nw.Enum(distinct)))
+    return factorize(series.to_list())
+
+
+def _enum_codes(series: nw.Series[Any]) -> Array:
+    import narwhals as nw
+
+    codes = nw.from_native(series.to_native().to_physical(), series_only=True)
+    return codes.cast(nw.Int32).fill_null(GAP).to_numpy()

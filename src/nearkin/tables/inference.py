@@ -28,9 +28,12 @@ class Profile(NamedTuple):
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_WORDS = {"id", "identifier", "uuid", "guid"}
-_ENDS_IN_ID_BY_CHANCE = re.compile(r"(aid|bid|cid|[aeiou]lid|quid|luid|oid|pid|mid|grid|brid|vid|kid|gid)$")
-_SERIAL_WORDS = {"index", "idx", "key", "no", "nr", "number", "order", "row", "rownames", "serial", "unnamed"}
-_CODE_WORDS = {"code", "isbn", "phone", "postcode", "sku", "ticket", "zip", "zipcode"}
+_ENDS_IN_ID_BY_CHANCE = re.compile(
+    r"(aid|(?<!o)bid|acid|[ao]lid|[lq]uid|lipid|[bg]rid|humid|[lnrv]oid|^mid)$"
+)
+_ROW_LABELS = {"idx", "index", "indexlevel", "key", "order", "row", "rownames", "serial", "unnamed"}
+"""Names that label rows only when they stand alone: a price index is a measurement."""
+_CODE_WORDS = {"code", "isbn", "no", "nr", "number", "phone", "postcode", "sku", "ticket", "zip", "zipcode"}
 _NAME_WORDS = {"email", "name", "surname"}
 
 _FEW_ROWS = 20
@@ -156,16 +159,15 @@ def _names_an_id(name: str | None) -> bool:
     words = _words(name)
     if not words:
         return False
-    last = words[-1]
-    run_together = last.endswith("id") and (last == "pid" or not _ENDS_IN_ID_BY_CHANCE.search(last))
-    return words[0] in _ID_WORDS or last in _ID_WORDS or run_together
+    run_together = words[-1].endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(words[-1])
+    return words[0] in _ID_WORDS or words[-1] in _ID_WORDS or run_together
 
 
 def _names_a_code(name: str | None) -> bool:
     if name is None:
         return False
-    is_row_label = name.strip() in ("", "#") or name.startswith("__index_level_")
-    return is_row_label or _names_an_id(name) or _last_word(name) in _SERIAL_WORDS | _CODE_WORDS
+    is_row_label = "".join(_words(name)) in _ROW_LABELS or name.strip() in ("", "#")
+    return is_row_label or _names_an_id(name) or _last_word(name) in _CODE_WORDS
 
 
 def _last_word(name: str | None) -> str:

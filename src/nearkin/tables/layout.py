@@ -52,7 +52,7 @@ def find_layout(
     if _JSON.match(opening) or _MARKUP.match(opening):
         kind = "JSON" if _JSON.match(opening) else "HTML or XML"
         raise ValueError(f"It holds {kind}, which is not supported. Save the table as CSV or Parquet.")
-    separator = separator or max(SEPARATORS, key=lambda mark: _evenness(lines, mark, quotes))
+    separator = separator or _find_separator(lines[: 2 * _ROWS_JUDGED], quotes)
     records = _records(lines, separator, quotes)
     if not records:
         raise ValueError("It is empty.")
@@ -72,8 +72,8 @@ def find_layout(
         where = f"Line {first.start + 1} ({quoted(lines[first.start].strip())})"
         if top and seems_header is False:
             raise ValueError(
-                f"{where} looks like a row, but the lines above it name too few columns to be a header. "
-                "Give each column a name or, if there is no header, remove any title and pass header=False."
+                f"{where} looks like a row of {width} cells split by {separator!r}, but no line above it "
+                "names that many columns. Name each one, or pass separator= or header=False."
             )
         if header is None and seems_header is None:
             raise ValueError(
@@ -89,6 +89,8 @@ def find_layout(
             f"The header on line {first.start + 1} has {len(first.cells)} names, but the rows have {width} "
             f"cells. Give each column one name, and put quotes round values that contain {separator!r}."
         )
+    if len(rows) > 1 and _is_rule(rows[0], rows[1]):
+        return Layout(separator, quotes, names, width, records[top + 1].end, rows[1:])
     return Layout(separator, quotes, names, width, first.end, rows)
 
 
@@ -111,10 +113,20 @@ def _usual_width(records: Sequence[_Record]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: (item[0] * item[1], item[1]), default=(1, 0))
 
 
-def _evenness(lines: Sequence[str], separator: str, quotes: bool) -> tuple[int, bool]:
-    """How many records a separator splits alike. If none splits any, the file is one column of a CSV."""
-    width, count = _usual_width(_records(lines[: 2 * _ROWS_JUDGED], separator, quotes))
-    return (count, False) if width > 1 else (0, separator == ",")
+def _find_separator(lines: Sequence[str], quotes: bool) -> str:
+    """The separator that splits the most records alike. A file that none splits is a CSV of one column."""
+    splits = {mark: _usual_width(_records(lines, mark, quotes)) for mark in SEPARATORS}
+    if alike := {mark: count for mark, (width, count) in splits.items() if width > 1}:
+        return max(alike, key=alike.__getitem__)
+    records = _records(lines, " ", quotes)
+    width, count = _usual_width(records)
+    return " " if width > 1 and count == len(records) and any(map(_is_quantity, records[-1].cells)) else ","
+
+
+def _is_rule(cells: list[str], below: list[str]) -> bool:
+    """Whether a record is only dashes, some of them above numbers: a line drawn under the header."""
+    above_numbers = any(cell and _is_quantity(under) for cell, under in zip(cells, below, strict=False))
+    return above_numbers and not "".join(cells).strip("-")
 
 
 def _names_columns(cells: list[str], known: set[str]) -> bool:
@@ -144,7 +156,7 @@ def _pad(names: list[str], rows: Sequence[list[str]], width: int) -> list[str]:
         return names[:width]
     if len(names) < width and not any(any(row[len(names) :]) for row in rows):
         return names + [""] * (width - len(names))
-    if len(names) == width - 1 and all(row[0] == str(at + 1) for at, row in enumerate(rows[:_ROWS_JUDGED])):
+    if len(names) == width - 1 and [row[0] for row in rows[:3]] == ["1", "2", "3"]:
         return ["", *names]  # R leaves its row numbers without a name.
     return names
 

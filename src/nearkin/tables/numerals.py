@@ -16,7 +16,9 @@ _PLAIN = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
 _NUMERAL = re.compile(
     r"""(?P<sign>[+-]?) (?P<currency>[$€£¥₹]?) \ ? (?P<late_sign>-?)
         (?P<digits>[0-9](?:[0-9.,'\ ]*[0-9])?\.? | [.,][0-9]+) (?P<exponent>[eE][+-]?[0-9]+)?
-        (?P<unit>\ ?[%$€£¥₹] | \ ?°[CF]? | \ [^\W\d_]{1,12}(?:/[a-zA-Z]+)?[23]? | (?!st|nd|rd|th)[a-z]{1,3})?""",
+        (?P<unit>\ ?[%$€£¥₹] | \ ?°[CF]?
+            | \ [^\W\d_]{1,12}(?:/[a-zA-Z]+)?[23]?
+            | (?!st|nd|rd|th)[a-z]{1,3})?""",
     re.VERBOSE,
 )
 _WITH_POINT = re.compile(

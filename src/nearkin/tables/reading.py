@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from nearkin.tables.cells import narrow, recode
 from nearkin.tables.columns import Column, Spelling
@@ -17,9 +16,10 @@ from nearkin.tables.kinds import Kinds, declarations
 from nearkin.tables.layout import Layout, find_layout
 from nearkin.tables.names import Name, match_names
 from nearkin.tables.numerals import are_padded_codes, decimal_mark, read_numeral
-from nearkin.tables.scanning import BULK_BYTES, MAX_LINE_BYTES, scan_parquet, scan_text
+from nearkin.tables.scanning import BULK_BYTES, scan_parquet, scan_text
 from nearkin.tables.schema import Schema
 from nearkin.tables.specs import ColumnSpec
+from nearkin.tables.staging import stage
 from nearkin.tables.table import Table
 from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings, trim
 from nearkin.tables.words import marks_gap
@@ -33,7 +33,6 @@ _UNSUPPORTED = {
     b"\x93NUMPY": "a NumPy array file",
 }
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
-_HEAD_LINES, _HEAD_CHARACTERS = 200, 500_000
 
 
 class _TextOptions(NamedTuple):
@@ -111,10 +110,9 @@ def read_table(
                 raise ValueError(
                     f"It is {description}, which is not supported. Save the table as CSV or Parquet."
                 )
-        if magic.startswith(b"PAR1\x15"):
-            table = scan_parquet(file)
-        else:
-            table = _read_text(file, magic.startswith(b"\x1f\x8b"), options, kinds, like)
+        table = (
+            scan_parquet(file) if magic.startswith(b"PAR1\x15") else _read_text(file, options, kinds, like)
+        )
         return _settle(table, kinds, like)
     except ValueError as error:
         raise ValueError(f"Cannot read {str(file)!r}. {error}") from None
@@ -137,42 +135,23 @@ def _local_file(path: str | os.PathLike[str]) -> Path:
     raise FileNotFoundError(f"There is no file {str(file)!r}. Check the path.")
 
 
-def _read_text(
-    file: Path, gzipped: bool, options: _TextOptions, kinds: Kinds | None, like: Schema | None
-) -> Table:
-    import shutil
+def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Schema | None) -> Table:
     import tempfile
-    import zlib
 
-    # DuckDB reads a copy of the rows alone, in UTF-8 with one kind of line end. That lets it be
-    # strict, where its lenient mode would pass over faults in silence.
+    expected = like.names if like and like.named else ()
     with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
         copy = Path(folder, "rows.csv")
-        try:
-            with (
-                (gzip.open if gzipped else open)(file, "rt", encoding=options.encoding) as text,
-                copy.open("w", encoding="utf-8", newline="\n") as rows,
-            ):
-                head = _head(text)
-                expected = like.names if like and like.named else ()
-                layout = find_layout(head, options.separator, options.header, options.quotes, expected)
-                rows.writelines(head[layout.start :])
-                shutil.copyfileobj(text, rows, 1 << 20)
-        except UnicodeError:
-            raise ValueError(
-                f"It is not {options.encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
-                "encoding, as in encoding='cp1252' or encoding='utf-16'."
-            ) from None
-        except LookupError:
-            raise ValueError(f"There is no text encoding {options.encoding!r}.") from None
-        except (EOFError, zlib.error):
-            raise ValueError("Its compressed data is damaged or cut short.") from None
+        layout = stage(
+            file,
+            copy,
+            options.encoding,
+            lambda head: find_layout(head, options.separator, options.header, options.quotes, expected),
+        )
         names: list[Name] = list(layout.names or range(layout.width))
         specs = _counterparts(names, layout.names is not None, like)
         as_text = {at for at, spec in enumerate(specs) if spec and spec.scale != "number"}
         as_text |= {at for at, (kind, _) in declarations(kinds, names).items() if kind != "numeric"}
-        is_bulk = copy.stat().st_size >= BULK_BYTES
-        numbers = _number_marks(layout, options, as_text) if is_bulk else None
+        numbers = _number_marks(layout, options, as_text) if copy.stat().st_size >= BULK_BYTES else None
         columns = list(map(trim, scan_text(copy, layout, numbers)))
 
     # A separator at the end of each line makes a column with neither a name nor a value.
@@ -183,20 +162,6 @@ def _read_text(
     check_no_totals(names, columns)
     names = [f"Unnamed: {at}" if name == "" else name for at, name in enumerate(names)]
     return Table(names, columns, len(columns[0]), named=layout.names is not None)
-
-
-def _head(text: IO[str]) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    while len(lines) < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(lines) < 10):
-        line = text.readline(MAX_LINE_BYTES + 1)
-        if not line:
-            break
-        if len(line) > MAX_LINE_BYTES:
-            raise ValueError(f"Line {len(lines) + 1} is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
-        lines.append(line)
-        size += len(line)
-    return lines
 
 
 def _number_marks(layout: Layout, options: _TextOptions, as_text: set[int]) -> dict[int, str | None]:

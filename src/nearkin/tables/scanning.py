@@ -8,6 +8,7 @@ first rows already showed come as codes.
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,13 +21,12 @@ from nearkin.tables.cells import factorize, from_array, from_distinct, whole_if_
 from nearkin.tables.columns import GAP, Array, Column, Spelling
 from nearkin.tables.layout import Layout
 from nearkin.tables.names import quoted
+from nearkin.tables.staging import MAX_LINE_BYTES
 from nearkin.tables.table import Table
 from nearkin.tables.words import GAP_MARKERS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
-
-MAX_LINE_BYTES = 2_000_000
 
 BULK_BYTES = 1_500_000
 """From about this size on, the shortcuts repay the queries that set them up."""
@@ -47,15 +47,14 @@ def scan_text(path: Path, layout: Layout, numbers: Mapping[int, str | None] | No
     source = f"""(
         FROM read_csv({_file(path)}, columns = {{{types}}}, auto_detect = false, header = false,
             delim = {_literal(layout.separator)}, quote = {quote}, escape = {quote}, new_line = '\\n',
-            strict_mode = true, store_rejects = true, hive_partitioning = false,
+            strict_mode = true, hive_partitioning = false,
             max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES})
         WHERE coalesce({filled}) IS NOT NULL)"""
     marks = {cells[at]: mark for at, mark in (numbers or {}).items()}
-    with _connect() as connection:
+    with _connect(layout) as connection:
         selected = {cell: _as_number(cell, marks[cell]) if cell in marks else cell for cell in cells}
         texts = [] if numbers is None else [cell for cell in cells if cell not in marks]
         columns = _fetch(connection, source, selected, texts)
-        _check_rejects(connection, layout)
         unclear = {cell: cell for cell in marks if np.isinf(columns[cell].values).any()}
         for cell, mark in marks.items():
             columns[cell] = replace(whole_if_possible(columns[cell]), spelling=Spelling(mark, unit=""))
@@ -69,10 +68,9 @@ def scan_parquet(path: Path) -> Table:
         file = f"read_parquet({_file(path)}, hive_partitioning = false)"
         described = connection.execute(f"DESCRIBE FROM {file}").fetchall()
         types = {f"c{at}": row[1] for at, row in enumerate(described)}
-        # DuckDB hands over decimals as float64, which would merge long whole numbers.
-        selected = {
-            cell: f"{cell}::VARCHAR" if kind.endswith(",0)") else cell for cell, kind in types.items()
-        }
+        # DuckDB hands over decimals as float64, which merges long whole numbers, and bytes as unhashable.
+        as_text = {cell for cell, kind in types.items() if kind.endswith(",0)") or kind == "BLOB"}
+        selected = {cell: f"{cell}::VARCHAR" if cell in as_text else cell for cell in types}
         is_bulk = path.stat().st_size >= BULK_BYTES / 10  # Parquet is compressed.
         texts = [cell for cell, kind in types.items() if is_bulk and kind == "VARCHAR"]
         columns = _fetch(connection, f"{file} AS file({', '.join(types)})", selected, texts)
@@ -80,7 +78,7 @@ def scan_parquet(path: Path) -> Table:
 
 
 @contextmanager
-def _connect() -> Iterator[Connection]:
+def _connect(layout: Layout | None = None) -> Iterator[Connection]:
     import duckdb
 
     config: dict[str, Any] = {
@@ -96,7 +94,7 @@ def _connect() -> Iterator[Connection]:
         except duckdb.OutOfMemoryException as error:
             raise MemoryError("The table does not fit in memory.") from error
         except duckdb.Error as error:
-            raise ValueError(f"It seems to be damaged: {str(error).splitlines()[0]!r}.") from error
+            raise ValueError(_explain(str(error), layout)) from error
 
 
 def _as_number(cell: str, mark: str | None) -> str:
@@ -155,27 +153,24 @@ def _join(known: list[str], codes: Array, others: Array) -> Column:
     return from_distinct(known + further, codes)
 
 
-def _check_rejects(connection: Connection, layout: Layout) -> None:
-    """Refuse the file if DuckDB set aside any line that is not empty."""
-    blank = _literal(f" \t\n{layout.separator}")
-    rejects = connection.execute(
-        f"SELECT line, error_type::VARCHAR, csv_line FROM reject_errors WHERE trim(csv_line, {blank}) <> '' "
-        "ORDER BY line, error_type::VARCHAR NOT LIKE '%QUOTE%' LIMIT 1"
-    ).fetchall()
-    for line, error, text in rejects:
-        if "QUOTE" in error or "STATE" in error:
-            fault = (
-                "has a quotation mark out of place. Correct it or, if they are plain text, pass quotes=False"
-            )
-        elif "LINE SIZE" in error:
-            fault = f"is longer than the limit of {MAX_LINE_BYTES:,} bytes"
-        elif "TOO MANY" in error:
-            fault = (
-                f"has more than {layout.width} cells. Put quotes round values that hold {layout.separator!r}"
-            )
-        else:
-            fault = f"has fewer than the table's {layout.width} cells. Complete or remove it"
-        raise ValueError(f"Line {layout.start + line} ({quoted(text.strip())}) {fault}.")
+def _explain(error: str, layout: Layout | None) -> str:
+    """DuckDB's complaint in the user's terms, without its advice on options that we do not offer."""
+    if layout and (cells := re.search(r"^Expected Number of Columns: \d+ Found: (\d+)", error, re.MULTILINE)):
+        fault = (
+            f"has more than {layout.width} cells. Put quotes round values that hold {layout.separator!r}"
+            if int(cells[1]) > layout.width
+            else f"has fewer than the table's {layout.width} cells. Complete or remove it"
+        )
+    elif layout and "Maximum line size" in error:
+        fault = f"starts a row longer than the limit of {MAX_LINE_BYTES:,} bytes, or leaves a quotation open"
+    elif layout and re.search("unterminated quote|invalid state", error):
+        fault = "has a quotation mark out of place. Correct it or, if they are plain text, pass quotes=False"
+    else:
+        return f"It seems to be damaged: {error.splitlines()[0]!r}."
+    place = re.search(r"CSV Error on Line: (\d+)\nOriginal Line: \s*(.*)", error)
+    return (
+        f"Line {layout.start + int(place[1])} ({quoted(place[2])}) {fault}." if place else f"A line {fault}."
+    )
 
 
 def _file(path: Path) -> str:

@@ -60,8 +60,8 @@ class Schema:
         ]
         if not schema.used:
             raise ValueError(
-                f"No column is left to compare: {_reasons(list(schema.columns))}. To use one, declare its kind, "
-                f"as in kinds={{{table.names[0]!r}: 'nominal'}}."
+                f"No column is left to compare: {_reasons(list(schema.columns))}. "
+                f"To use one, declare its kind, as in kinds={{{table.names[0]!r}: 'nominal'}}."
             )
         if guessed:
             warnings.warn(

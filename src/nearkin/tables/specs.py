@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from itertools import count
 from typing import Any, Literal
@@ -15,7 +16,6 @@ from nearkin.tables.columns import (
     Array,
     Column,
     Spelling,
-    fits_float,
     label,
 )
 from nearkin.tables.conversion import parse, positions, presence, spell_out_compact_dates
@@ -123,11 +123,13 @@ def _origin(column: Column) -> int:
     if column.holds_objects:
         integers = [value for value in values if type(value) is int]
     else:
-        integers = [] if fits_float(values) else [int(values.min()), int(values.max())]
-    # Values on both sides of zero lose nothing more by being measured from it.
-    nearest = min(integers, key=abs, default=0)
-    one_sided = min(integers, default=0) > 0 or max(integers, default=0) < 0
-    return nearest if one_sided and max(map(abs, integers)) > EXACT_INTEGERS else 0
+        integers = [int(values.min()), int(values.max())] if values.dtype.kind in "iu" and len(values) else []
+    low, high = min(integers, default=0), max(integers, default=0)
+    if max(-low, high) < EXACT_INTEGERS:
+        return 0
+    if high - low <= 2 * EXACT_INTEGERS:
+        return max(low, high - EXACT_INTEGERS)
+    return min(max(low, 0), high)  # No origin makes such a range exact, so favour the values nearest zero.
 
 
 def _offsets(values: Array, origin: int) -> Array:
@@ -138,7 +140,8 @@ def _offsets(values: Array, origin: int) -> Array:
         fractions = (values - seconds) / np.timedelta64(1, "s")  # NaN at NaT
         return np.asarray(seconds.astype(np.int64) - float(origin) + fractions)
     if kind == "O":
-        return np.array([value - origin for value in values], np.float64)
+        # By way of Decimal, an integer too large for float64 becomes infinity and not an exception.
+        return np.array([Decimal(value - origin) for value in values], np.float64)
     if not origin:
         return values.astype(np.float64)
     if kind == "f":
