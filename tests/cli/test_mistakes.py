@@ -54,6 +54,7 @@ FILES = {
         ("neighbors fruit.csv --row 0 -o nowhere/out.csv", 1, "does not exist"),
         ("evaluate fruit.csv --target friut", 1, "Did you mean 'fruit'?"),
         ("evaluate fruit.csv --target fruit --task regression", 1, "'fruit'"),
+        ("evaluate fruit.csv --target fruit --weight Fruit=2", 1, "cannot have a weight"),
         ("evaluate one.csv --target y", 1, "nothing to learn"),
         ("evaluate target.csv --target y", 1, "no column but 'y'"),
         ("evaluate blank.csv --target y", 1, "empty in every row"),

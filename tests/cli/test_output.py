@@ -19,11 +19,12 @@ def test_a_file_gets_what_a_pipe_gets(run, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("output", ["fruit.csv", "./new.csv", "soft.csv", "hard.csv"])
-def test_an_input_is_never_overwritten(run, output):
+def test_an_input_is_never_overwritten(run, folder, monkeypatch, output):
+    monkeypatch.setenv("HOME", str(folder))
     Path("soft.csv").symlink_to("fruit.csv")
     Path("hard.csv").hardlink_to("new.csv")
     before = Path(output).read_text()
-    result = run("predict fruit.csv --target fruit --query new.csv -o", output)
+    result = run("predict fruit.csv --target fruit --query=~/new.csv -o", output)
     assert (result.status, Path(output).read_text()) == (1, before)
     assert "is an input" in result.err
 

@@ -7,8 +7,10 @@ import pty
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from nearkin import __version__
@@ -50,6 +52,15 @@ def test_compiling_is_announced_once(capsys):
     assert line.startswith("Compiling")
 
 
+@pytest.fixture
+def ctrl_c_works():
+    """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_works")
 @pytest.mark.parametrize("interrupt", [False, True], ids=["closed pipe", "ctrl-c"])
 def test_stopping_early_is_quiet(interrupt):
     Path("many.csv").write_text("x\n" + "".join(f"{row}\n" for row in range(200)))
@@ -63,6 +74,17 @@ def test_stopping_early_is_quiet(interrupt):
         notes = process.stderr.read().splitlines()
     assert process.returncode == (130 if interrupt else 1)
     assert notes[-1].startswith("Gower distance")
+
+
+@pytest.mark.usefixtures("ctrl_c_works")
+def test_ctrl_c_inside_duckdb_is_quiet(run, monkeypatch):
+    def read_slowly(*args, **options):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with duckdb.connect() as connection:
+            connection.execute("SELECT sum(i) FROM range(10000000000) AS numbers(i)").fetchall()
+
+    monkeypatch.setattr("nearkin.cli.inputs.read_table", read_slowly)
+    assert run("neighbors fruit.csv --row 0") == (130, "", "")
 
 
 def test_a_real_terminal_gets_a_progress_bar_and_a_table():

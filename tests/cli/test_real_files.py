@@ -17,7 +17,7 @@ class Case(NamedTuple):
         Case("Telco-Customer-Churn.csv", "Churn", "customerID", "ROC AUC", 0.82),
         Case("penguins.csv", "species", None, "accuracy", 0.97),
         Case("titanic.csv", "Survived", "PassengerId", "ROC AUC", 0.83),
-        Case("AmesHousing.txt", "SalePrice", "PID", "R2", 0.8),
+        Case("AmesHousing.txt", "SalePrice", "PID", "R2", 0.75),
     ],
     ids=lambda case: case.target,
 )

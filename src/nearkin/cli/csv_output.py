@@ -33,13 +33,20 @@ def defused(cell: str) -> str:
 def check_destination(path: Path | None, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work is done, a path that is an input or cannot be a file."""
     if path is None:
+        if sys.stdout is None:
+            raise ValueError("Standard output is closed. Use -o FILE.")
         return
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give -o the name of a file.")
     if not path.parent.is_dir():
         raise ValueError(f"The folder {path.parent} does not exist. Create it, or give -o another path.")
-    if path.is_file() and any(source and source.exists() and path.samefile(source) for source in inputs):
+    if not path.is_file():
+        return
+    sources = [source.expanduser() for source in inputs if source]
+    if any(source.exists() and path.samefile(source) for source in sources):
         raise ValueError(f"{path} is an input, and would be overwritten. Give -o another name.")
+    if not os.access(path, os.W_OK):  # Renaming over it would get round the protection.
+        raise ValueError(f"{path} is read-only. Give -o another name.")
 
 
 def write_csv(columns: Sequence[Column], n_rows: int, path: Path | None) -> None:

@@ -75,9 +75,7 @@ class _CompileNotice(logging.Handler):
     given = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno > logging.INFO:
-            note(record.getMessage())
-        elif not self.given:
+        if not self.given:
             self.given = True
             note("Compiling the search for this processor. This happens once; later runs skip it.")
 

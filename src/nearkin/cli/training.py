@@ -38,6 +38,8 @@ def read_examples(source: Source, goal: Goal) -> Examples:
     name = whole.resolve(goal.target)
     if len(whole.names) == 1:
         raise ValueError(f"{source.file} has no column but {name!r} to predict from.")
+    if any(whole.resolve(setting.partition("=")[0]) == name for setting in source.weight or ()):
+        raise ValueError(f"The target {name!r} takes no part in the distance, so it cannot have a weight.")
     gaps = find_gaps(whole[name])
     if gaps.all():
         raise ValueError(f"The target {name!r} is empty in every row of {source.file}.")
