@@ -29,6 +29,8 @@ class Spelling(NamedTuple):
     """Whether letter case and stray spaces are slips of typing, as in a file."""
     points_in_doubt: bool = False
     """Whether 1.234 may well mean 1234, as in a file that is not separated by commas."""
+    gaps: frozenset[str] | None = None
+    """The texts that the user said mark a gap, instead of the usual ones."""
 
     def or_else(self, other: Spelling) -> Spelling:
         """This spelling, with what it leaves open taken from `other`."""

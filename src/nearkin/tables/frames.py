@@ -125,4 +125,4 @@ def _enum_codes(series: nw.Series[Any]) -> Array:
     import narwhals as nw
 
     codes = nw.from_native(series.to_native().to_physical(), series_only=True)
-    return codes.cast(nw.Int32).fill_null(GAP).to_numpy()
+    return np.asarray(codes.cast(nw.Int32).fill_null(GAP).to_numpy())

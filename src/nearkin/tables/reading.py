@@ -40,7 +40,6 @@ class _TextOptions(NamedTuple):
     header: bool | None
     quotes: bool
     encoding: str
-    gaps: Collection[str] | None
     spelling: Spelling
 
 
@@ -96,10 +95,13 @@ def read_table(
     if isinstance(like, Table):
         specs = (ColumnSpec.fit(name, like.profile(at)) for at, name in enumerate(like.names))
         like = Schema(tuple(specs), like.named)
-    spelling = Spelling(decimal, dayfirst, any_case=not keep_case)
-    options = _TextOptions(
-        separator, header, quotes, encoding, [gaps] if isinstance(gaps, str) else gaps, spelling
-    )
+    markers = agreed(spec.spelling.gaps for spec in like.columns) if like else None
+    if gaps is not None:
+        markers = frozenset(map(str, [gaps] if isinstance(gaps, str) else gaps))
+    if header is None and like and not like.named and not any(spec.scale for spec in like.columns):
+        header = False  # With words alone and few rows, nothing in the file itself could show it.
+    spelling = Spelling(decimal, dayfirst, any_case=not keep_case, gaps=markers)
+    options = _TextOptions(separator, header, quotes, encoding, spelling)
 
     file = _local_file(path)
     try:
@@ -138,35 +140,44 @@ def _local_file(path: str | os.PathLike[str]) -> Path:
 def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Schema | None) -> Table:
     import tempfile
 
-    expected = like.names if like and like.named else ()
+    training_names = like.names if like and like.named else ()
     with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
         copy = Path(folder, "rows.csv")
         layout = stage(
             file,
             copy,
             options.encoding,
-            lambda head: find_layout(head, options.separator, options.header, options.quotes, expected),
+            lambda head: find_layout(head, options.separator, options.header, options.quotes, training_names),
         )
-        names: list[Name] = list(layout.names or range(layout.width))
-        specs = _counterparts(names, layout.names is not None, like)
-        as_text = {at for at, spec in enumerate(specs) if spec and spec.scale != "number"}
-        as_text |= {at for at, (kind, _) in declarations(kinds, names).items() if kind != "numeric"}
+        header = layout.names or [""] * layout.width
+        names = [(name or f"Unnamed: {at}") if layout.names else at for at, name in enumerate(header)]
+        expected = _expectations(names, layout.names is not None, kinds, like)
+        as_text = {at for at, spec in enumerate(expected) if spec and spec.scale != "number"}
         numbers = _number_marks(layout, options, as_text) if copy.stat().st_size >= BULK_BYTES else None
         columns = list(map(trim, scan_text(copy, layout, numbers)))
 
     # A separator at the end of each line makes a column with neither a name nor a value.
-    while len(names) > 1 and not (layout.names and names[-1]) and not len(columns[-1].values):
-        del names[-1], columns[-1], specs[-1]
-    columns = mark_gaps(columns, options.gaps, [spec.levels if spec else () for spec in specs])
+    while len(names) > 1 and not header[len(names) - 1] and not len(columns[-1].values):
+        del names[-1], columns[-1], expected[-1]
+    columns = mark_gaps(columns, options.spelling.gaps, [spec.levels if spec else () for spec in expected])
     columns = settle_spellings(columns, options.spelling._replace(points_in_doubt=layout.separator != ","))
     check_no_totals(names, columns)
-    names = [f"Unnamed: {at}" if name == "" else name for at, name in enumerate(names)]
     return Table(names, columns, len(columns[0]), named=layout.names is not None)
+
+
+def _expectations(
+    names: Sequence[Name], named: bool, kinds: Kinds | None, like: Schema | None
+) -> list[ColumnSpec | None]:
+    """What is known of each column before it is read, from its declaration or else from training."""
+    specs = _counterparts(names, named, like)
+    for at, (kind, order) in declarations(kinds, names).items():
+        specs[at] = ColumnSpec(names[at], kind, order, scale="number" if kind == "numeric" else None)
+    return specs
 
 
 def _number_marks(layout: Layout, options: _TextOptions, as_text: set[int]) -> dict[int, str | None]:
     """The columns whose first rows are all numbers, each with its decimal mark, or None for whole numbers."""
-    if any(map(read_numeral, options.gaps or ())):
+    if any(map(read_numeral, options.spelling.gaps or ())):
         return {}
     rows = [row for row in layout.rows if len(row) == layout.width]
     own = {}

@@ -44,7 +44,7 @@ def mark_gaps(
         with_na = [at for at, c in enumerate(columns) if c.holds_objects and (c.values == "NA").any()]
         in_words = [at for at in with_na if not may_hold(columns[at].values, "number")]
         if all(_holds_letter_codes(columns[at]) for at in in_words):
-            levels = [{"NA", *known} if at in in_words else known for at, known in enumerate(levels)]
+            levels = [(known or ["NA"]) if at in in_words else known for at, known in enumerate(levels)]
     marked = list(columns)
     for at, column in enumerate(columns):
         if column.holds_objects and (

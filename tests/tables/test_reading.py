@@ -1,0 +1,289 @@
+import csv
+import gzip
+import io
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy import nan
+from numpy.testing import assert_array_equal
+
+from nearkin.tables import Schema, read_table
+
+ROWS = [
+    ["shop", "amount", "count", "day", "paid", "note"],
+    ["Café", "1234.5", "3", "2024-01-31", "true", "big, heavy"],
+    ["Mill", "NA", "12", "2024-02-01", "false", 'a "gift"'],
+    ["Café", "-0.25", "1500", "2024-03-02", "true", ""],
+    ["Dock", "80", "7", "", "false", "big, heavy"],
+    ["Café", "2500000.75", "0", "2023-12-25", "true", "two\nlines"],
+]
+EXPECTED = {
+    "shop": ("nominal", ["Café", "Mill", "Café", "Dock", "Café"]),
+    "amount": ("numeric", ["1234.5", "", "-0.25", "80", "2500000.75"]),
+    "count": ("numeric", ["3", "12", "1500", "7", "0"]),
+    "day": ("date", ["2024-01-31", "2024-02-01", "2024-03-02", "", "2023-12-25"]),
+    "paid": ("binary", ["True", "False", "True", "False", "True"]),
+    "note": ("nominal", ["big, heavy", 'a "gift"', "", "big, heavy", "two\nlines"]),
+}
+
+
+def saved(rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def respelled(name, cells):
+    at = ROWS[0].index(name)
+    return [ROWS[0], *([*row[:at], cell, *row[at + 1 :]] for row, cell in zip(ROWS[1:], cells, strict=True))]
+
+
+SAVED = {
+    "clean": saved(),
+    "semicolons": saved(delimiter=";"),
+    "tabs": saved(delimiter="\t"),
+    "bars": saved(delimiter="|"),
+    "all quoted": saved(quoting=csv.QUOTE_ALL),
+    "byte-order mark and CRLF": "\ufeff" + saved().replace("\n", "\r\n"),
+    "CR": saved().replace("\n", "\r"),
+    "mixed line ends": saved().replace("\n", "\r\n", 2).rstrip(),
+    "gzip": gzip.compress(saved().encode()),
+    "title": "Sales, by shop\n\n" + saved(),
+    "padded title": "Sales,,,,,\n,,,,,\n" + saved(),
+    "export notes": "From,the till,at,the back\nOn,2024-04-01\n\n" + saved(),
+    "separator line": "sep=;\n" + saved(delimiter=";"),
+    "group names": "Where,Money,,,,\n" + saved(),
+    "rule under the header": saved([ROWS[0], ["---"] * 6, *ROWS[1:]]),
+    "empty rows": saved([*ROWS[:2], [], ["  "], [""] * 6, [""] * 2, *ROWS[2:], [], [""] * 6]),
+    "empty quoted row": saved([*ROWS, [""] * 6], quoting=csv.QUOTE_ALL),
+    "separator after each row": saved([[*row, ""] for row in ROWS]),
+    "separator after all but the header": saved([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
+    "spaces": saved([[f" {cell} " for cell in row] for row in ROWS]),
+    "case": saved(respelled("shop", ["Café", "Mill", "CAFÉ.", "Dock", "Cafe\N{COMBINING ACUTE ACCENT}"])),
+    "decimal commas": saved(respelled("amount", ["1234,5", "", "-0,25", "80", "2500000,75"]), delimiter=";"),
+    "thousands points": saved(respelled("amount", ["1.234,5", "?", "-0,25", "80", "2.500.000,75"])),
+    "thousands shown by another column": saved(respelled("count", ["3", "12", "1,500", "7", "0"])),
+    "whole numbers with a point": saved(respelled("count", ["3.0", "12.0", "1.5e3", "7", "0"])),
+    "day first": saved(respelled("day", ["31/01/2024", "1/2/2024", "02/03/2024", "-", "25/12/2023"])),
+    "month first": saved(respelled("day", ["1/31/24", "2/1/24", "3/2/24", "#N/A", "12/25/23"])),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_ways_of_saving_give_the_clean_result(read, scan, way):
+    table = read(SAVED[way])
+    assert {name: (kind, table.labels(name)) for name, kind in table.kinds.items()} == EXPECTED
+    assert table["count"].dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    "late", ["007", "1_000", "0x10", "9007199254740993", "2.5", "1,5", "inf", "-", "NA", "x"]
+)
+def test_bulk_shortcuts_agree_with_the_plain_way_on_a_late_surprise(read, monkeypatch, late):
+    text = saved([["n", "word"], *([n, "ab"[n % 2]] for n in range(300)), [late, late], ["", " a"]])
+
+    def outcome():
+        try:
+            table = read(text)
+        except ValueError as error:
+            return str(error)
+        return [(kind, table[name].dtype, table.labels(name)) for name, kind in table.kinds.items()]
+
+    plain = outcome()
+    monkeypatch.setattr("nearkin.tables.reading.BULK_BYTES", 0)
+    monkeypatch.setattr("nearkin.tables.scanning._HEAD_ROWS", 8)
+    assert outcome() == plain
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "expected"),
+    [
+        ("x;y\n1.234;a\n5.678;b\n", {"decimal": ","}, "1234"),
+        ("x\ty\n1.234\ta\n5.678\tb\n", {"decimal": "."}, "1.234"),
+        ('x,y\n"1,234",a\n12,b\n', {"decimal": "."}, "1234"),
+        ("x,y\n01/02/2024,a\n03/04/2024,b\n", {"dayfirst": True}, "2024-02-01"),
+        ("x,y\n01/02/2024,a\n03/04/2024,b\n", {"dayfirst": False}, "2024-01-02"),
+    ],
+)
+def test_an_ambiguous_spelling_names_the_option_that_settles_it(read, scan, text, option, expected):
+    [(name, value)] = option.items()
+    with pytest.raises(ValueError, match=f"Row 0 of column 'x'.*{name}={value!r}"):
+        read(text)
+    assert read(text, **option).labels("x")[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("39, State, 7\n50, Private, 8\n38, State, 9\n", (0, 1, 2), 3),
+        ("1.5,2\n3,4\n", (0, 1), 2),
+        ("ham,hello\nspam,win\nham,bye\n", (0, 1), 3),
+        ("colour,size\nred,S\nred,L\n", ("colour", "size"), 2),
+        ("land,2019,2020\nx,1.5,2\ny,3,4\n", ("land", "2019", "2020"), 2),
+        ("0,1\n0.5,0.25\n0.1,0.3\n", ("0", "1"), 2),
+        (",x\n0,1.5\n1,2.5\n", ("Unnamed: 0", "x"), 2),
+        ('"x","y"\n"1",5,2\n"2",6,3\n"3",7,4\n', ("Unnamed: 0", "x", "y"), 3),
+        ("x y\n1.5 2\n3 4\n", ("x", "y"), 2),
+        ("home town\nNew York\nSan Jose\n", ("home town",), 2),
+        ("x,y\n#1,a\n#2,b\n", ("x", "y"), 2),
+        ("x,y\nNA,NA\n1,2\n", ("x", "y"), 2),
+        ("x,y\n-,-\n+,-\n", ("x", "y"), 2),
+        ("x,y\n", ("x", "y"), 0),
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(read, text, names, rows):
+    table = read(text)
+    assert (table.names, len(table)) == (names, rows)
+
+
+def test_a_first_line_that_could_be_either_needs_the_option(read):
+    text = "group,7\n" + "a,1\nb,2\n" * 3
+    with pytest.raises(ValueError, match=r"Line 1 .*header=True or header=False"):
+        read(text)
+    assert (len(read(text, header=True)), len(read(text, header=False))) == (6, 7)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n\na,b\n1,2\n3,4,5\n6,7\n", r"Line 5 \('3,4,5'\) has more than 2 cells"),
+        ("a,b,c\n1,2,3\n3,4\n6,7,8\n", r"Line 3 \('3,4'\) has fewer"),
+        ("a,b,c\n1,2,3,4\n", "has 3 names, but the rows have 4 cells"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 .*quotation mark"),
+        ("a,,,\n1,2,3,4\n5,6,7,8\n", "Line 2 .*looks like a row"),
+        ("a,b\nkg,cm\n" + "1,2\n" * 9, "Row 0 of column 'a' holds 'kg'"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "last row is a total"),
+        ("a,a \n1,2\n", "2 columns are named 'a'"),
+        (" \n\n", "is empty"),
+        ('{"a": 1}\n{"a": 2}\n', "JSON"),
+        ("<!DOCTYPE html>\n<html>", "HTML"),
+        (b"PK\x03\x04\x14\x00", "Excel"),
+        (b"PAR1\x15 cut short", "damaged"),
+        (gzip.compress(b"a,b\n1,2\n")[:-9], "cut short"),
+        ("a\né\n".encode("cp1252"), "encoding='cp1252'"),
+        ("a," * 10_000 + "a\n", "limit for a text file is 10,000"),
+        ("a,b\n" + "1,x\n" * 300 + "2," + "y" * 5_000_000 + "\n3,z\n", "Line 302 is longer than the limit"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_what_cannot_be_read_whole_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=rf"Cannot read '.*table\.csv'\. .*{message}"):
+        read(content)
+
+
+def test_a_row_that_is_merely_called_total_is_a_row(read):
+    assert len(read("firm,staff\nShell,90\nEni,30\nTotal,100\n")) == 3
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_when_named(read, encoding):
+    assert read(saved().encode(encoding), encoding=encoding).labels("shop")[0] == "Café"
+
+
+def test_which_words_are_gaps(read):
+    assert read("x\nNone\n-\nNa\nNA\n?\nnull\n").labels("x") == ["None", "-", "Na", "", "", ""]
+    assert read("region,n\nEU,1\nNA,NA\nAF,3\nOC,4\n").labels("region") == ["EU", "NA", "AF", "OC"]
+    assert read("x\nNA\nGd\n", kinds={"x": ["NA", "Fa", "Gd"]}).labels("x") == ["NA", "Gd"]
+
+
+def test_the_users_own_gap_markers_carry_over_to_queries(read, scan):
+    text = "days,job\n999,NA\n3,unknown\n"
+    table = read(text, gaps=["999", "unknown"])
+    for result in table, read(text, like=table):
+        assert (result.labels("days"), result.labels("job")) == (["", "3"], ["NA", ""])
+
+
+def test_letter_case_is_kept_where_it_carries_meaning(read):
+    assert set(read("gene\n" + "AA\nAa\naa\n" * 3)["gene"]) == {"AA", "Aa", "aa"}
+    assert set(read("sex\n" + "M\nM\nm\nF\n" * 3)["sex"]) == {"M", "F"}
+    assert set(read("x\nred\nRed\nred\n", keep_case=True)["x"]) == {"red", "Red"}
+
+
+def test_declared_kinds_see_the_text_as_written(read, scan):
+    table = read("version,n\n1.1,007\n1.10,8\n", kinds={"Version": "nominal", "n": "numeric"})
+    assert (table["version"].tolist(), table["n"].tolist()) == (["1.1", "1.10"], [7, 8])
+
+
+@pytest.mark.parametrize("as_schema", [False, True])
+def test_one_query_is_read_like_the_training_table(read, scan, as_schema):
+    training = read(
+        "Price;Day;Zone;Area;Size;Sold\n"
+        "0,5;31/01/2024;020;EU;S;1\n2,5;01/02/2024;060;NA;L;0\n3;02/02/2024;120;AF;S;0\n4;;020;OC;S;1\n",
+        kinds={"Size": ["S", "M", "L"]},
+    )
+    schema = Schema.fit(training.drop("Sold"))
+    query = read(
+        "size ,AREA,zone,day,price,junk\nm,NA,60,01/02/2024,1.234,01/02/2024\n",
+        like=schema if as_schema else training,
+    )
+    assert query.drop("junk").kinds == schema.kinds
+    assert (query.labels("Zone"), query.labels("Size")) == (["060"], ["M"])
+    assert_array_equal(schema.encode(query), [[1234, 86400, 1, 2, 1]])
+
+
+def test_a_query_files_own_evidence_outweighs_the_training_spelling(read):
+    training = read("x,y\n1.5,2.5\n")
+    assert_array_equal(
+        Schema.fit(training).encode(read("x;y\n1,5;1.000\n;2\n", like=training)), [[1.5, 1000], [nan, 2]]
+    )
+
+
+def test_a_query_for_a_headerless_table_keeps_its_only_row(read):
+    training = read("a,x\nb,y\na,y\n")
+    assert_array_equal(Schema.fit(training).encode(read("b,x\n", like=training)), [[1, 0]])
+
+
+@pytest.mark.parametrize("name", ["t[1]", "t*", "t?", "it's; --", "k=v", "Ünï 泊"])
+def test_paths_and_names_are_never_patterns_or_sql(tmp_path, scan, name):
+    column, cells = 'x"); DROP TABLE head; --', ["'); --", "'); --", "b"]
+    for stem, values in ("t1", ["decoy"]), (name, cells):
+        (tmp_path / stem).mkdir()
+        pq.write_table(pa.table({column: values}), tmp_path / stem / "t.parquet")
+        (tmp_path / stem / "t.csv").write_text(saved([[column, "n"], *([value, 1] for value in values)]))
+    parquet = read_table(tmp_path / name / "t.parquet")
+    assert parquet.names == (column,)
+    assert parquet.labels(column) == read_table(tmp_path / name / "t.csv").labels(column) == cells
+
+
+def test_what_is_no_local_file(tmp_path):
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    for path, error, message in [
+        (tmp_path / "*.csv", FileNotFoundError, "no file"),
+        (tmp_path, IsADirectoryError, "folder"),
+        ((tmp_path / "t.csv").as_uri(), ValueError, "URL"),
+        ("-", ValueError, "Standard input"),
+        (io.StringIO("a\n1\n"), TypeError, "takes a path"),
+    ]:
+        with pytest.raises(error, match=message):
+            read_table(path)
+
+
+@pytest.mark.parametrize("option", [{"decimal": ";"}, {"separator": "::"}, {"encoding": "klingon"}])
+def test_bad_options_are_named(read, option):
+    [(name, value)] = option.items()
+    with pytest.raises(ValueError, match=f"{name}.*{re.escape(repr(value))}"):
+        read("a\n1\n", **option)
+
+
+def test_reading_loads_no_other_table_library(tmp_path):
+    (tmp_path / "t.csv").write_text(saved(), encoding="utf-8")
+    columns = {"a": ["x", "x", None], "t": pa.array([0, 1, None], pa.timestamp("s", "UTC"))}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    script = """if True:
+        import sys
+        from nearkin.tables import Schema, read_table, reading, scanning
+        assert "duckdb" not in sys.modules
+        for reading.BULK_BYTES in (10**9, 0):
+            scanning.BULK_BYTES = reading.BULK_BYTES
+            for path in sys.argv[1:]:
+                table = read_table(path)
+                Schema.fit(table).encode(table)
+        print(sorted({"pandas", "pyarrow", "polars", "narwhals", "numba", "sklearn"} & set(sys.modules)))
+    """
+    command = [sys.executable, "-c", script, tmp_path / "t.csv", tmp_path / "t.parquet"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "[]"
