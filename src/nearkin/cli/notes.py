@@ -77,7 +77,7 @@ class _CompileNotice(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not self.given:
             self.given = True
-            note("Compiling the search for this processor. This happens once; later runs skip it.")
+            note("Compiling for this processor. This happens once for each kind of search.")
 
 
 @contextmanager
