@@ -18,7 +18,6 @@ _MONTH_NAMES = (
 )
 _MONTHS = {name[:size]: at + 1 for at, name in enumerate(_MONTH_NAMES) for size in (3, 4, len(name))}
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?", re.ASCII)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _CLOCK = re.compile(
     r"(?:^|t|,? (?:at )?)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
@@ -50,12 +49,6 @@ class Readings(NamedTuple):
 
 def read_date(text: str) -> Readings | None:
     """The readings of a text, or None if it is no date or time in either order."""
-    if _ISO.fullmatch(text):
-        try:
-            moment = dt.datetime.fromisoformat(text)
-        except ValueError:
-            return None
-        return Readings(moment, moment)
     if len(text) > _LONGEST:
         return None
     text = _WEEKDAY.sub("", " ".join(text.lower().split()))

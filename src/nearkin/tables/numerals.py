@@ -12,7 +12,7 @@ from nearkin.tables.columns import Spelling
 
 Number = int | float
 
-_PLAIN = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
+
 _NUMERAL = re.compile(
     r"""(?P<sign>[+-]?) (?P<currency>[$€£¥₹]?) \ ? (?P<late_sign>-?)
         (?P<digits>[0-9](?:[0-9.,'\ ]*[0-9])?\.? | [.,][0-9]+) (?P<exponent>[eE][+-]?[0-9]+)?
@@ -48,6 +48,8 @@ def read_numeral(text: str) -> Numeral | None:
     """The readings of a text, or None if it is no number under either decimal mark."""
     if len(text) > _LONGEST:
         return None
+    if text.isascii() and text.isdigit():
+        return Numeral(int(text), int(text))
     text = unicodedata.normalize("NFKC", text).translate(_ASCII_SIGNS).strip()
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
@@ -69,15 +71,6 @@ def read_numeral(text: str) -> Numeral | None:
 
 def read_numbers(texts: Sequence[str], spelling: Spelling) -> tuple[list[Number | None], Spelling, list[int]]:
     """Each text's number or None, the spelling that they share, and the texts that it leaves in doubt."""
-    if spelling.decimal == "." or not (spelling.decimal or spelling.points_in_doubt):
-        # The usual column: nearly all plain numbers, which need no more than `float`.
-        plain = list(map(_PLAIN.fullmatch, texts))
-        if not any(read_numeral(text) for text, match in zip(texts, plain, strict=True) if not match):
-            if any(match and match[1] for match in plain):
-                spelling = spelling._replace(decimal=".")
-            numbers = [_number(match[0]) if match and match.end() <= _LONGEST else None for match in plain]
-            return numbers, spelling._replace(unit=spelling.unit or ""), []
-
     numerals = list(map(read_numeral, texts))
     mark = spelling.decimal or _vote(numerals)
     unit = spelling.unit

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+import numpy as np
 
 from nearkin.tables.cells import from_distinct, whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling
@@ -17,6 +20,14 @@ from nearkin.tables.words import TRUTH, marks_gap
 Target = Literal["number", "date"]
 
 _ALREADY = {"number": (int, float), "date": (dt.datetime, dt.timedelta)}
+_PLAIN = {
+    "number": (re.compile(r"(-?\d{1,15}(\.\d*)?([eE][+-]?\d\d?)?)", re.ASCII), "nan", "f8"),
+    "date": (
+        re.compile(r"(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?)Z?", re.ASCII),
+        "NaT",
+        "M8[us]",
+    ),
+}
 _DOUBTS = {
     "number": ("whether its punctuation marks decimals or thousands", "decimal='.' or decimal=','"),
     "date": ("whether the day or the month comes first", "dayfirst=True or dayfirst=False"),
@@ -30,7 +41,8 @@ class Attempt:
 
     column: Column
     target: Target
-    readings: list[Any]
+    readings: list[Any] | Array
+    """An array if NumPy could read every value, with NaN or NaT for gaps."""
     strays: list[int]
     doubts: list[int]
     spelling: Spelling
@@ -53,14 +65,19 @@ class Attempt:
                 f"Read the file with {options}, or convert the column first."
             )
         assert self.column.codes is not None
-        column = whole_if_possible(from_distinct(self.readings, self.column.codes))
-        return replace(column, spelling=self.spelling)
+        if isinstance(self.readings, np.ndarray):
+            column = Column(self.column.spread(self.readings, None))
+        else:
+            column = from_distinct(self.readings, self.column.codes)
+        return replace(whole_if_possible(column), spelling=self.spelling)
 
 
 def attempt(column: Column, target: Target, spelling: Spelling) -> Attempt:
     """Try to read a column of objects as numbers or as dates."""
     column = column.compact()
     values = column.objects()
+    if plain := _attempt_plainly(column, values, target, spelling):
+        return plain
     texts = [value.strip() if isinstance(value, str) else "" for value in values]
     read: Callable[..., tuple[list[Any], Spelling, list[int]]] = (
         read_numbers if target == "number" else read_dates
@@ -78,6 +95,27 @@ def attempt(column: Column, target: Target, spelling: Spelling) -> Attempt:
             readings[at] = TRUTH[texts[at].lower()]
         strays = []
     return Attempt(column, target, readings, strays, doubts, spelling)
+
+
+def _attempt_plainly(column: Column, values: list[Any], target: Target, spelling: Spelling) -> Attempt | None:
+    """The usual column, as a program writes it, which NumPy reads several times as fast."""
+    if set(map(type, values)) != {str}:
+        return None
+    if target == "number":
+        has_points = any("." in value and not marks_gap(value) for value in values)
+        if has_points and (spelling.decimal == "," or (spelling.points_in_doubt and not spelling.decimal)):
+            return None
+        spelling = spelling._replace(
+            decimal="." if has_points else spelling.decimal, unit=spelling.unit or ""
+        )
+    pattern, gap, dtype = _PLAIN[target]
+    texts = [match[1] if match else gap for match in map(pattern.fullmatch, values)]
+    if not all(marks_gap(value) for value, text in zip(values, texts, strict=True) if text is gap):
+        return None
+    try:
+        return Attempt(column, target, np.array(texts, dtype), [], [], spelling)
+    except ValueError:  # such as the 30th of February
+        return None
 
 
 def may_hold(values: Array, target: Target) -> bool:

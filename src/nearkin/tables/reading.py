@@ -16,7 +16,7 @@ from nearkin.tables.kinds import Kinds, declarations
 from nearkin.tables.layout import Layout, find_layout
 from nearkin.tables.names import Name, match_names
 from nearkin.tables.numerals import are_padded_codes, decimal_mark, read_numeral
-from nearkin.tables.scanning import BULK_BYTES, scan_parquet, scan_text
+from nearkin.tables.scanning import BULK_BYTES, BULK_COLUMNS, scan_parquet, scan_text
 from nearkin.tables.schema import Schema
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.staging import stage
@@ -32,6 +32,7 @@ _UNSUPPORTED = {
     b"%PDF-": "a PDF document",
     b"\x93NUMPY": "a NumPy array file",
 }
+_ROWS_FOR_MARKS = 24
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 
 
@@ -153,7 +154,8 @@ def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Sch
         names = [(name or f"Unnamed: {at}") if layout.names else at for at, name in enumerate(header)]
         expected = _expectations(names, layout.names is not None, kinds, like)
         as_text = {at for at, spec in enumerate(expected) if spec and spec.scale != "number"}
-        numbers = _number_marks(layout, options, as_text) if copy.stat().st_size >= BULK_BYTES else None
+        is_bulk = copy.stat().st_size >= BULK_BYTES * max(1, layout.width / BULK_COLUMNS)
+        numbers = _number_marks(layout, options, as_text) if is_bulk else None
         columns = list(map(trim, scan_text(copy, layout, numbers)))
 
     # A separator at the end of each line makes a column with neither a name nor a value.
@@ -179,7 +181,7 @@ def _number_marks(layout: Layout, options: _TextOptions, as_text: set[int]) -> d
     """The columns whose first rows are all numbers, each with its decimal mark, or None for whole numbers."""
     if any(map(read_numeral, options.spelling.gaps or ())):
         return {}
-    rows = [row for row in layout.rows if len(row) == layout.width]
+    rows = [row for row in layout.rows[:_ROWS_FOR_MARKS] if len(row) == layout.width]
     own = {}
     for at, cells in enumerate(zip(*rows, strict=True)):
         texts = [cell for cell in cells if not marks_gap(cell)]

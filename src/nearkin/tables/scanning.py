@@ -28,8 +28,8 @@ from nearkin.tables.words import GAP_MARKERS
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
-BULK_BYTES = 1_500_000
-"""From about this size on, the shortcuts repay the queries that set them up."""
+BULK_BYTES, BULK_COLUMNS = 1_500_000, 500
+"""From about this size on, the shortcuts repay their setting up. Wider files need more in proportion."""
 
 _HEAD_ROWS = 8192
 
@@ -93,6 +93,10 @@ def _connect(layout: Layout | None = None) -> Iterator[Connection]:
             yield connection
         except duckdb.OutOfMemoryException as error:
             raise MemoryError("The table does not fit in memory.") from error
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # DuckDB's word for Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.Error as error:
             raise ValueError(_explain(str(error), layout)) from error
 

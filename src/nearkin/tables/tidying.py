@@ -74,7 +74,7 @@ def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
     """Refuse a last row that is labelled as a total and adds up the rows above it."""
     if len(columns[0]) < 3:
         return
-    last = [column.take(slice(-1, None)).labels()[0] for column in columns]
+    last = [column.take(slice(-1, None)).labels()[0] for column in columns if column.holds_objects]
     if not any(fold(text) in _TOTALS for text in last):
         return
     for name, column in zip(names, columns, strict=True):
