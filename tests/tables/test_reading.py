@@ -287,3 +287,9 @@ def test_reading_loads_no_other_table_library(tmp_path):
     """
     command = [sys.executable, "-c", script, tmp_path / "t.csv", tmp_path / "t.parquet"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "[]"
+
+
+def test_a_file_in_another_unit_is_refused_even_when_read_by_itself(read):
+    schema = Schema.fit(read("mass,n\n3500 g,1\n4000 g,2\n"))
+    with pytest.raises(ValueError, match="'mass' is in 'kg', but the training rows are in 'g'"):
+        schema.encode(read("mass,n\n4 kg,1\n"))

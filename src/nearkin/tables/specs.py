@@ -66,6 +66,12 @@ class ColumnSpec:
 
     def encode(self, column: Column) -> Array:
         """The cells as numbers that float64 can take. The result may be the column's own array."""
+        unit = column.spelling.unit
+        if unit and self.spelling.unit and unit != self.spelling.unit:
+            raise ValueError(
+                f"Column {self.name!r} is in {unit!r}, but the training rows are in {self.spelling.unit!r}. "
+                "Convert it to their unit."
+            )
         if self.keeps_numbers and column.codes is None and column.holds_numbers:
             return column.values
         check_comparable(column, self.name)
