@@ -42,14 +42,13 @@ def scan_text(path: Path, layout: Layout, numbers: Mapping[int, str | None] | No
     """
     cells = [f"c{at}" for at in range(layout.width)]
     types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
-    filled = ", ".join(f"nullif(trim({cell}, ' \t\N{NO-BREAK SPACE}'), '')" for cell in cells)
     quote = _literal('"' if layout.quotes else "")
     source = f"""(
         FROM read_csv({_file(path)}, columns = {{{types}}}, auto_detect = false, header = false,
             delim = {_literal(layout.separator)}, quote = {quote}, escape = {quote}, new_line = '\\n',
             strict_mode = true, hive_partitioning = false,
             max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES})
-        WHERE coalesce({filled}) IS NOT NULL)"""
+        WHERE coalesce({", ".join(cells)}) IS NOT NULL)"""
     marks = {cells[at]: mark for at, mark in (numbers or {}).items()}
     with _connect(layout) as connection:
         selected = {cell: _as_number(cell, marks[cell]) if cell in marks else cell for cell in cells}

@@ -30,7 +30,7 @@ def stage(file: Path, copy: Path, encoding: str, find_layout: Callable[[list[str
         with opener(file, "rt", encoding=encoding) as text, copy.open("wb") as rows:
             head = _head(text)
             layout = find_layout(head)
-            empty_row = re.compile(rf"\n[ \t{re.escape(layout.separator)}]+(?=\n|\Z)")
+            empty_row = re.compile(rf"\n[ \t\xa0{re.escape(layout.separator)}]+(?=\n|\Z)")
             for chunk in chain(["".join(head[layout.start :])], _chunks(text, len(head))):
                 rows.write(empty_row.sub("\n", f"\n{chunk}")[1:].encode())
     except UnicodeError:
