@@ -21,7 +21,7 @@ def test_integers_beyond_float64_stay_apart(kind, wrap):
     pair = wrap([2**53, 2**53 + 1])
     assert_array_equal(codes(pair, pair, kind), [0, 1])
     assert_array_equal(codes(pair, [None, "9007199254740993", 2.0**53], kind), [nan, 1, 0])
-    assert_array_equal(codes(wrap([2**53]), pair, kind), [0, 1])
+    assert_array_equal(codes(wrap([2**53]), pair, kind) == 0, [True, False])
 
 
 def test_offsets_of_large_integers_neither_wrap_nor_round():
@@ -44,9 +44,12 @@ def test_numbers_declared_as_dates():
     assert_array_equal(codes([1999, 2001], [2000], "date"), [2000])
 
 
-def test_unseen_categories_get_fresh_codes_and_change_nothing():
+def test_unseen_categories_get_codes_of_their_own_and_change_nothing():
     schema = Schema.fit([[0, "x"], [10, "y"]])
-    assert_array_equal(schema.encode([[0, "z"], [0, "y"], [0, "w"], [0, "z"]])[:, 1], [2, 1, 3, 2])
+    z, y, w, z_again = schema.encode([[0, "z"], [0, "y"], [0, "w"], [0, "z"]])[:, 1]
+    assert y == 1
+    assert max(z, w) < 0
+    assert z == z_again != w == schema.encode([[0, "w"]])[0, 1]
     assert schema.used[1].levels == ("x", "y")
 
 
@@ -73,8 +76,8 @@ def test_a_query_of_another_type_finds_its_level(training, query):
 
 
 def test_levels_that_only_look_alike_stay_apart():
-    assert_array_equal(codes(["1.1", "1.10", "2"], ["1.10", "1.1", 1.1], "nominal"), [1, 0, 3])
-    assert_array_equal(codes(["a", "b", "c"], ["A"]), [3])
+    assert_array_equal(codes(["1.1", "1.10", "2"], ["1.10", "1.1", 1.1], "nominal").clip(-1), [1, 0, -1])
+    assert codes(["a", "b", "c"], ["A"]) < 0
 
 
 def test_flags_and_dates_find_their_levels_across_types():

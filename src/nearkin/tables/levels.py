@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +36,17 @@ class Levels:
                     found[at] = alike.get(_meaning(value, any_case))
         return found
 
+    def codes(self, values: Sequence[Any], any_case: bool = False) -> list[int]:
+        """Each value's position or, for one that is not a level, a negative number made from the value alone.
+
+        So two tables that are encoded apart still agree on which of their unseen values are the same.
+        """
+        found = self.find(values, any_case)
+        return [
+            _stranger_code(_meaning(value, any_case or self.any_case)) if at is None else at
+            for value, at in zip(values, found, strict=True)
+        ]
+
     @cached_property
     def _exact(self) -> dict[Any, int]:
         return {value: at for at, value in enumerate(self.values)}
@@ -51,6 +63,13 @@ class Levels:
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     """Values of any mix of types, sorted, so that their codes do not depend on the order of the rows."""
     return tuple(sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, label(v))))
+
+
+def _stranger_code(meaning: Any) -> int:
+    if not isinstance(meaning, str) and meaning % 1 == 0:
+        meaning = int(meaning)  # 1, 1.0 and True are one value
+    digest = hashlib.blake2b(ascii(meaning).encode(), digest_size=8).digest()
+    return -1 - (int.from_bytes(digest) >> 12)  # 52 bits, which float64 holds exactly
 
 
 def _meaning(value: Any, any_case: bool) -> Any:

@@ -32,9 +32,9 @@ class Schema:
     >>> schema = Schema.fit({"age": [30, 40], "colour": ["red", "blue"]})
     >>> schema.kinds
     {'age': 'numeric', 'colour': 'binary'}
-    >>> schema.encode({"colour": ["red", "green", None], "age": [35, None, 20]})
+    >>> schema.encode({"colour": ["red", "blue", None], "age": [35, None, 20]})
     array([[35.,  1.],
-           [nan,  2.],
+           [nan,  0.],
            [20., nan]])
     """
 
@@ -98,8 +98,8 @@ class Schema:
         """A fresh C-ordered matrix with a row for each of the table's and a column for each of `used`.
 
         Gaps are NaN and numbers stay as they are. Dates (in seconds) and integers beyond 2**53 are
-        offsets from an origin fixed at fit. A category is its position among the levels; unseen ones
-        are numbered on from there, afresh in each call. Asymmetric columns are 0 or 1.
+        offsets from an origin fixed at fit. A category is its position among the levels; an unseen one
+        is a negative hash of its value. Asymmetric columns are 0 or 1.
 
         Columns are matched by name if both sides have names, and otherwise by position.
         """

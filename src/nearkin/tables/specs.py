@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -83,9 +82,7 @@ class ColumnSpec:
         if self.kind == "ordered":
             return positions(column, self.name, self.lookup)
         column = column.coded()
-        fresh = count(len(self.levels))
-        found = self.lookup.find(column.objects(), column.spelling.any_case)
-        codes = [next(fresh) if code is None else code for code in found]
+        codes = self.lookup.codes(column.objects(), column.spelling.any_case)
         return column.spread(np.array(codes, np.float64), np.nan)
 
     def quantities(self, column: Column) -> Column:
