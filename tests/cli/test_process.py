@@ -10,11 +10,11 @@ import sys
 import threading
 from pathlib import Path
 
-import duckdb
 import pytest
 
 from nearkin import __version__
 from nearkin.cli.notes import library_notes
+from nearkin.tables import scanning
 
 NEARKIN = [sys.executable, "-m", "nearkin"]
 DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
@@ -80,7 +80,7 @@ def test_stopping_early_is_quiet(interrupt):
 def test_ctrl_c_inside_duckdb_is_quiet(run, monkeypatch):
     def read_slowly(*args, **options):
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with duckdb.connect() as connection:
+        with scanning._connect() as connection:
             connection.execute("SELECT sum(i) FROM range(10000000000) AS numbers(i)").fetchall()
 
     monkeypatch.setattr("nearkin.cli.inputs.read_table", read_slowly)

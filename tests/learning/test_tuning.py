@@ -9,7 +9,6 @@ from nearkin.learning.targets import Target
 from nearkin.learning.tuning import Vote, choose_vote, leave_one_out_losses
 from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.measures import Gower
-from nearkin.tables import as_table
 
 KS = [1, 2, 5, 23]
 
@@ -38,7 +37,7 @@ def losses_by_refitting(estimator, rows, target, loss):
 
 def losses_from_one_search(rows, target):
     predictor = Predictor(Index(rows, metric="gower"), target)
-    return leave_one_out_losses(predictor, as_table(rows), np.arange(len(rows)), KS, list(WEIGHTINGS))
+    return leave_one_out_losses(predictor, np.arange(len(rows)), KS, list(WEIGHTINGS))
 
 
 def test_brier_scores_agree_with_refitting_without_each_row(rows):
@@ -60,7 +59,7 @@ def test_squared_errors_agree_with_refitting_without_each_row(rows):
 
 
 def choose(rows, values, **options):
-    return choose_vote(Predictor(Index(rows), Target.of_numbers(values)), as_table(rows), **options)
+    return choose_vote(Predictor(Index(rows), Target.of_numbers(values)), **options)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
@@ -98,8 +97,8 @@ def test_the_rows_with_the_most_ties_give_way_when_ties_are_too_many(monkeypatch
     predictor = Predictor(Index(rows), Target.of_numbers(rng.normal(size=200)))
 
     def losses(held_out):
-        return leave_one_out_losses(predictor, as_table(rows), held_out, [1], ["uniform"])
+        return leave_one_out_losses(predictor, held_out, [1], ["uniform"])
 
     complete, everything = losses(np.arange(50, 200)), losses(np.arange(200))
-    monkeypatch.setattr(tuning, "MAX_ENTRIES", 2 * 150)  # A complete row finds itself and the row of gaps.
+    monkeypatch.setattr(tuning, "MAX_ENTRIES", 100)
     assert losses(np.arange(200)) == pytest.approx(complete) != everything

@@ -12,10 +12,6 @@ def main(args: Sequence[str] | None = None) -> int:
         return _run(sys.argv[1:] if args is None else args)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
-            return INTERRUPTED
-        raise
 
 
 def _run(args: Sequence[str]) -> int:

@@ -112,4 +112,4 @@ def learn(
     predictor = Predictor(Index(features, metric=metric), target)
     if goal.k is not None:
         return predictor, Vote(goal.k, (goal.votes or Votes.uniform).value)
-    return predictor, choose_vote(predictor, features, [goal.votes.value] if goal.votes else [], progress)
+    return predictor, choose_vote(predictor, [goal.votes.value] if goal.votes else [], progress)

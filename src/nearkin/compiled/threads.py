@@ -53,6 +53,11 @@ class Job:
 
     def run(self, work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
         """Do every task. The caller works too, so a busy pool or a nested call never blocks it."""
+        if self.threads == 1 or len(tasks) == 1:
+            for task in tasks:
+                self.checkpoint()
+                work(task)
+            return
         waiting = deque(tasks)
         failures: list[BaseException] = []
         lock = threading.Lock()
@@ -83,3 +88,7 @@ class Job:
         if failures:
             raise failures[0]
         self.checkpoint()
+
+    def run_slices(self, work: Callable[[slice], object], length: int, step: int) -> None:
+        """Do the work for each slice of ``step`` items."""
+        self.run(lambda start: work(slice(start, start + step)), range(0, length, step))

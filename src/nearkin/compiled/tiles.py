@@ -2,8 +2,8 @@
 
 A tiled array has the shape (tiles, fields, TILE). Field f of row r lies at [r // TILE, f, r % TILE],
 so one load gives that field for a whole tile. A flat array, padded to whole tiles, counts as having
-one field. A panel holds a tile of values for each of PANEL
-queries, which are named by a tuple of their row numbers.
+one field. A panel is a tuple of consecutive queries of one tile:
+PANEL of them, or one. A vector for a panel holds a tile of values for each of its queries.
 """
 
 import functools
@@ -17,12 +17,13 @@ from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
 from nearkin.compiled.processor import PANEL, PATH, TILE
-from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, intrinsic, registers_of
+from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, intrinsic, mangled, registers_of
 
 Array: TypeAlias = NDArray[Any]
-Panel: TypeAlias = tuple[int, int, int, int]
+Panel: TypeAlias = tuple[int, ...]
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
+_UNALIGNED_LINES = 64  # aligning so small an array takes longer than it saves
 _intp = cgutils.intp_t
 
 
@@ -33,8 +34,10 @@ def count_tiles(rows: int) -> int:
 def tiled_zeros(tiles: int, fields: int, dtype: DTypeLike) -> Array:
     """A tiled array that starts on a cache line, so that no load straddles two."""
     shape = (tiles, fields, TILE)
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    if tiles * fields <= _UNALIGNED_LINES:
+        return np.zeros(shape, dtype)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def side_by_side(rows: Array) -> Array:
@@ -48,6 +51,12 @@ def side_by_side(rows: Array) -> Array:
     if spare:
         by_row[whole, :spare] = rows[whole * TILE :]
     return tiled
+
+
+def as_plain_float64(rows: Array) -> Array:
+    """The one type of array that queries reach a kernel as, since each other type would compile it again."""
+    plain = np.ascontiguousarray(rows, np.float64)
+    return plain if plain.flags.carray else plain.copy()
 
 
 def _tile_type(dtype: Any, tiles: int = 1) -> VectorType:
@@ -86,7 +95,11 @@ def store(typing: Any, tiled: Any, tile: Any, field: Any, vector: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         for index, address in enumerate(_register_addresses(context, builder, tiled, args)):
-            builder.store(builder.extract_value(args[3], index), address, align=4)
+            value = builder.extract_value(args[3], index)
+            if isinstance(tiled.dtype, types.Float):
+                # Else LLVM turns a stored choice into a masked store, which is ten times slower on AMD.
+                value = call_llvm(builder, f"llvm.arithmetic.fence.{mangled(value.type)}", value.type, value)
+            builder.store(value, address, align=4)
 
     return types.none(tiled, types.intp, types.intp, _tile_type(tiled.dtype)), lower
 
@@ -96,35 +109,32 @@ def spread(typing: Any, tiled: Any, panel: Any, field: Any) -> Any:
     """One field of a panel's queries, each repeated across a tile."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        registers = []
-        for row in cgutils.unpack_tuple(builder, args[1]):
-            tile, lane = builder.udiv(row, _intp(TILE)), builder.urem(row, _intp(TILE))
-            line = _field_address(context, builder, tiled, args[0], tile, _intp(0))
-            # The field comes last, so that a loop over fields steps one offset for the whole panel.
-            address = builder.gep(builder.gep(line, [lane]), [builder.mul(args[2], _intp(TILE))])
-            registers += [broadcast(builder, builder.load(address), PATH.lanes)] * PATH.tile_registers
-        return cgutils.pack_array(builder, registers)
+        first = builder.extract_value(args[1], 0)
+        tile, lane = builder.udiv(first, _intp(TILE)), builder.urem(first, _intp(TILE))
+        address = builder.gep(_field_address(context, builder, tiled, args[0], tile, args[2]), [lane])
+        values = [builder.load(builder.gep(address, [_intp(member)])) for member in range(len(panel))]
+        registers = [broadcast(builder, value, PATH.lanes) for value in values]
+        return cgutils.pack_array(builder, [r for r in registers for _ in range(PATH.tile_registers)])
 
-    return _tile_type(tiled.dtype, PANEL)(tiled, types.UniTuple(types.intp, PANEL), types.intp), lower
+    return _tile_type(tiled.dtype, len(panel))(tiled, panel, types.intp), lower
 
 
-def _filler(dtype: Any, tiles: int) -> Any:
-    shape = _tile_type(dtype, tiles)
+def _filled(shape: VectorType, *given: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, registers_of(context, builder, args[-1], given[-1], shape))
 
-    def definition(typing: Any, number: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return cgutils.pack_array(builder, registers_of(context, builder, args[0], number, shape))
-
-        return shape(number), lower
-
-    return intrinsic(definition)
+    return shape(*given), lower
 
 
-int32_tile = _filler(types.int32, 1)
-float32_tile = _filler(types.float32, 1)
-float64_tile = _filler(types.float64, 1)
-int32_panel = _filler(types.int32, PANEL)
-float32_panel = _filler(types.float32, PANEL)
+int32_tile = intrinsic(lambda typing, number: _filled(_tile_type(types.int32), number))
+float32_tile = intrinsic(lambda typing, number: _filled(_tile_type(types.float32), number))
+float64_tile = intrinsic(lambda typing, number: _filled(_tile_type(types.float64), number))
+int32_panel = intrinsic(
+    lambda typing, panel, number: _filled(_tile_type(types.int32, len(panel)), panel, number)
+)
+float32_panel = intrinsic(
+    lambda typing, panel, number: _filled(_tile_type(types.float32, len(panel)), panel, number)
+)
 
 
 @intrinsic
@@ -143,19 +153,23 @@ def split(typing: Any, panel: VectorType) -> Any:
 
 
 @intrinsic
-def any_lane(typing: Any, mask: VectorType) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        merged = functools.reduce(builder.or_, cgutils.unpack_tuple(builder, args[0]))
-        return call_llvm(builder, f"llvm.vector.reduce.or.v{mask.lanes}i1", cgutils.bool_t, merged)
+def all_negative(typing: Any, vector: VectorType) -> Any:
+    """Whether every float32 lane has its sign bit set."""
 
-    return types.boolean(mask), lower
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = vector.holding(types.int32).register_type(context)
+        registers = [builder.bitcast(register, words) for register in cgutils.unpack_tuple(builder, args[0])]
+        signs = builder.icmp_signed("<", functools.reduce(builder.and_, registers), words(0))
+        return call_llvm(builder, f"llvm.vector.reduce.and.v{vector.lanes}i1", cgutils.bool_t, signs)
+
+    return types.boolean(vector), lower
 
 
 @intrinsic
 def lane_bits(typing: Any, mask: VectorType) -> Any:
-    """An integer with one bit for each true lane of a tile, or a tuple of them for a panel."""
+    """For each tile of a mask, an integer with one bit for each true lane."""
     tiles = mask.registers // PATH.tile_registers
-    result = types.int64 if tiles == 1 else types.UniTuple(types.int64, tiles)
+    result = types.UniTuple(types.int64, tiles)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(64)
@@ -164,7 +178,7 @@ def lane_bits(typing: Any, mask: VectorType) -> Any:
             tile, place = divmod(index, PATH.tile_registers)
             bits = builder.zext(builder.bitcast(register, ir.IntType(mask.lanes)), word)
             words[tile] = builder.or_(words[tile], builder.shl(bits, word(place * mask.lanes)))
-        return words[0] if tiles == 1 else context.make_tuple(builder, result, words)
+        return context.make_tuple(builder, result, words)
 
     return result(mask), lower
 

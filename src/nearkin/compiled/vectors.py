@@ -154,7 +154,13 @@ for _name, _functions in {
 }.items():
     for _function in _functions:
         _define(_function, _arithmetic(_name))
-for _sign, _comparer in {"<": operator.lt, "<=": operator.le, ">": operator.gt, "==": operator.eq}.items():
+for _sign, _comparer in {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+}.items():
     _define(_comparer, _comparison(_sign), gives_mask=True)
 _define(abs, _absolute)
 

@@ -42,17 +42,17 @@ class Ballots:
 
     Attributes
     ----------
-    span : which queries the block holds.
+    numbers : which queries the block holds.
     answered : whether each query has any voter.
     queries, ids, distances, counts : each voter's query, first copy, distance and number of copies.
     held_out : for leave-one-out, the training row that each query is. `counts` already leaves it out.
     """
 
     def __init__(self, neighborhoods: Neighborhoods, span: slice, k: int, held_out: Integers | None) -> None:
-        self.span = span
-        self.held_out = None if held_out is None else held_out[span]
+        self.numbers: Integers = neighborhoods.queries[span]
+        self.held_out = None if held_out is None else held_out[self.numbers]
         starts = neighborhoods.starts[span.start : span.stop + 1]
-        distances, ids, counts = (column[starts[0] : starts[-1]] for column in neighborhoods[1:])
+        distances, ids, counts = (column[starts[0] : starts[-1]] for column in neighborhoods[2:])
         sizes = starts[1:] - starts[:-1]
         self.answered: Flags = sizes > 0
         queries = np.arange(len(sizes)).repeat(sizes)

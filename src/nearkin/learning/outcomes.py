@@ -27,6 +27,7 @@ class Numbers:
     """Outcomes that are numbers. The prediction is the voters' weighted mean."""
 
     breadth = 1
+    dtype = np.float64
 
     def __init__(self, values: Floats, first_copies: Integers) -> None:
         # Dividing by a power of two is exact, and keeps sums and squares in range.
@@ -76,6 +77,8 @@ class _Votes(NamedTuple):
 class Classes:
     """Outcomes that are classes. The prediction is the class with the largest share of the vote."""
 
+    dtype = np.int64
+
     def __init__(self, codes: Integers, n_classes: int, first_copies: Integers) -> None:
         self._codes = codes
         self.n_classes = n_classes
@@ -97,11 +100,12 @@ class Classes:
         return Predictions(codes, ballots.answered, confidence)
 
     def write_probabilities(self, ballots: Ballots, weighting: Weighting, zeros: Floats) -> None:
-        """Write each class's share of the vote into an array of shape (queries, classes)."""
+        """Write each class's share of the vote into an array of shape (all queries, classes)."""
         candidates, shares, winners, tied = self._elect(ballots, weighting)
-        zeros[candidates] = shares
+        queries = ballots.numbers[candidates.queries]
+        zeros[queries, candidates.classes] = shares
         # The winner of a tie is raised by the least step, so that argmax agrees with the prediction.
-        queries, classes = candidates.queries[winners[tied]], candidates.classes[winners[tied]]
+        queries, classes = queries[winners[tied]], candidates.classes[winners[tied]]
         zeros[queries, classes] = np.nextafter(zeros[queries].max(axis=1), 1)
 
     def losses(self, ballots: Ballots, weightings: Sequence[Weighting]) -> list[float]:

@@ -1,6 +1,7 @@
 """An index together with its rows' outcomes: what the estimators and the command line both predict with."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -49,9 +50,15 @@ class Predictor:
     def predict(self, queries: Any, k: int, weights: Weights, progress: Progress = None) -> Predictions:
         """Return a prediction for each query."""
         weighting, poll = as_weighting(weights), self._poll(queries, k, progress)
-        parts = [self.outcomes.predict(ballots, weighting) for ballots in poll.blocks]
-        columns: Any = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        return Predictions(*(column[poll.positions] for column in columns))
+        predictions = Predictions(
+            np.zeros(poll.n_searched, self.outcomes.dtype),
+            np.zeros(poll.n_searched, bool),
+            np.zeros(poll.n_searched),
+        )
+        for ballots in poll.blocks:
+            for column, part in zip(predictions, self.outcomes.predict(ballots, weighting), strict=True):
+                column[ballots.numbers] = part
+        return Predictions._make(column[poll.positions] for column in predictions)
 
     def probabilities(self, queries: Any, k: int, weights: Weights) -> Floats:
         """Return each class's share of each query's vote. The row of a query with no voter is all zeros."""
@@ -60,15 +67,15 @@ class Predictor:
         weighting, poll = as_weighting(weights), self._poll(queries, k, None)
         shares = np.zeros((poll.n_searched, self.outcomes.n_classes))
         for ballots in poll.blocks:
-            self.outcomes.write_probabilities(ballots, weighting, shares[ballots.span])
+            self.outcomes.write_probabilities(ballots, weighting, shares)
         return shares[poll.positions]
 
     def _poll(self, queries: Any, k: int, progress: Progress) -> _Poll:
         held_out = np.arange(len(self.index)) if queries is None else None
         searched, positions = self._without_repeats(queries, progress)
-        neighborhoods = self.index.neighborhoods(searched, k=k, progress=progress)
-        blocks = cast_ballots(neighborhoods, k, self.outcomes.breadth, held_out)
-        return _Poll(blocks, len(neighborhoods.starts) - 1, positions)
+        n_searched, batches = self.index.neighborhoods(searched, k=k, progress=progress)
+        blocks = (cast_ballots(batch, k, self.outcomes.breadth, held_out) for batch in batches)
+        return _Poll(chain.from_iterable(blocks), n_searched, positions)
 
     def _without_repeats(self, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
         """Return the queries to search for, and the position of each given query among them.

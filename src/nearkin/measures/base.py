@@ -16,6 +16,10 @@ from nearkin.tables import Schema, as_matrix, as_table
 class Formula(Protocol):
     """A record that decides distances between encoded rows."""
 
+    @classmethod
+    def cost(cls, columns: int) -> float:
+        """Rough processor cycles for one distance."""
+
     def distance(self, x: Array, y: Array) -> float:
         """The float64 distance that is reported and ranked."""
 
@@ -123,9 +127,9 @@ def refuse_unusable_cells(rows: Array, measure: Measure, layout: Schema | int) -
     row, column = divmod(int(unusable.argmax()), rows.shape[1])
     place = f"row {row}, column {layout.used[column].name if isinstance(layout, Schema) else column!r}"
     if np.isinf(rows[row, column]):
+        gap = "NaN" if measure.takes_gaps else 'NaN and use metric="gower"'
         raise ValueError(
-            f"{place} is infinite, which no measure can take; "
-            'replace it with a number, or with NaN and use metric="gower"'
+            f"{place} is infinite, which no measure can take; replace it with a number, or with {gap}"
         )
     raise ValueError(
         f"{place} is missing (NaN), which {measure.name} distance cannot take; "

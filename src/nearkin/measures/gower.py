@@ -30,6 +30,10 @@ class GowerFormula(NamedTuple):
     ranges: Array  # infinite for a constant column, which so adds no distance
     slopes: Array  # weights / ranges for bounds, lowered where float64 cannot hold it
 
+    @classmethod
+    def cost(cls, columns: int) -> float:
+        return 20 + columns * 5
+
     def distance(self, x: Array, y: Array) -> float:
         total = counted = 0.0
         comparable = False
@@ -134,9 +138,9 @@ class Gower(Measure):
         if hasattr(self.weights, "items"):  # a mapping, or a pandas Series
             given = {schema.resolve(name): weight for name, weight in self.weights.items()}  # type: ignore[union-attr]
         elif self.weights is not None:
-            if len(self.weights) != len(schema.columns):
+            if np.shape(self.weights) != (len(schema.columns),):
                 raise ValueError(
-                    f"got {len(self.weights)} weights for {len(schema.columns)} columns; "
+                    f"got {np.size(self.weights)} weights for {len(schema.columns)} columns; "
                     "give one for each column, or a dict by column name"
                 )
             given = {column.name: weight for column, weight in zip(schema.columns, self.weights, strict=True)}

@@ -32,6 +32,10 @@ class NormFormula(NamedTuple):
     def finish(self, total: Vector) -> Vector:
         raise NotImplementedError
 
+    @classmethod
+    def cost(cls, columns: int) -> float:
+        return 20 + columns / 2
+
     def total(self, x: Array, y: Array, scale: float) -> float:
         whole = len(x) - len(x) % STRIP
         sums = self.term((last_strip(x, whole) - last_strip(y, whole)) * scale)

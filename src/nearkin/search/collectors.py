@@ -4,12 +4,14 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from nearkin.compiled.decorators import record
+from nearkin.compiled.decorators import inlined, kernel, record
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.tiles import Array, count_tiles
 
-# An empty place ranks after everything. Read as a float64, its key is NaN.
+# The key of a place that no row has filled. It ranks after everything.
 _EMPTY = np.iinfo(np.int64).max
+
+_SCRAMBLE = 0x2545F4914F6CDD1D
 
 
 class Collector(Protocol):
@@ -26,58 +28,103 @@ class Collector(Protocol):
 
 def _padded(limits: Array | float, queries: int) -> Array:
     """Limits in whole tiles. No row is within reach of a spare lane."""
-    padded = np.full(count_tiles(queries) * TILE, -np.inf)
-    padded[:queries] = limits
+    padded = np.empty(count_tiles(queries) * TILE)
+    padded[:queries], padded[queries:] = limits, -np.inf
     return padded
+
+
+@inlined
+def _partition(keys: Array, ids: Array, low: int, high: int) -> int:
+    """Put a pivot in its place among ``low:high``, with the lesser pairs of key and id before it."""
+    last = high - 1
+    # A scrambled choice of pivot, so that no order of arrival is a bad one.
+    pivot = low + (
+        (((keys[low] ^ keys[last] ^ ids[last]) + high) * _SCRAMBLE >> 32 & 0x7FFFFFFF) * (high - low) >> 31
+    )
+    pivot_key, pivot_id = keys[pivot], ids[pivot]
+    keys[pivot], ids[pivot] = keys[last], ids[last]
+    place = low
+    for at in range(low, last):  # every step swaps, so there is no branch to mispredict
+        key, row = keys[at], ids[at]
+        keys[at], ids[at] = keys[place], ids[place]
+        keys[place], ids[place] = key, row
+        place += key - (row < pivot_id) < pivot_key
+    keys[last], ids[last] = keys[place], ids[place]
+    keys[place], ids[place] = pivot_key, pivot_id
+    return place
+
+
+@kernel
+def _write_nearest(
+    keys: Array, ids: Array, ends: Array, which: Array, out_keys: Array, out_ids: Array
+) -> None:
+    """Quicksort each query's list as far as the output's width, and copy it there."""
+    for query in range(len(keys)):
+        depth, ends[0] = 0, keys.shape[1]
+        for place in range(out_keys.shape[1]):
+            while ends[depth] > place:
+                ends[depth + 1] = _partition(keys[query], ids[query], place, ends[depth])
+                depth += 1
+            depth -= 1
+            out_keys[which[query], place], out_ids[which[query], place] = (
+                keys[query, place],
+                ids[query, place],
+            )
 
 
 @record
 class Nearest(NamedTuple):
-    """The k nearest rows, in a heap with the worst on top.
+    """The k nearest rows. Candidates gather in a list with some room to spare, cut back to k when full.
 
     The keys are the distances' bits. These order as the distances do, with NaN after infinity.
     """
 
     limits: Array
+    k: int
+    filled: Array
     keys: Array
     ids: Array
 
     @classmethod
-    def empty(cls, queries: int, k: int) -> Self:
-        return cls(_padded(np.inf, queries), np.full((queries, k), _EMPTY), np.full((queries, k), _EMPTY))
+    def empty(cls, queries: int, k: int, limits: Array | float = np.inf) -> Self:
+        keys, ids = np.empty((2, queries, k + 1 + k // 3), np.int64)
+        keys.fill(_EMPTY)
+        ids[:] = np.arange(ids.shape[1])  # empty places differ, so that they sort quickly
+        return cls(_padded(limits, queries), k, np.zeros(queries, np.int64), keys, ids)
 
     def _branch(self) -> Self:
-        return self.empty(*self.keys.shape)._replace(limits=self.limits.copy())
+        return self.empty(len(self.keys), self.k, self.limits[: len(self.keys)])
 
     def offer(self, query: int, distance: float, row: int) -> bool:
-        keys, ids = self.keys[query], self.ids[query]
+        keys, ids, place = self.keys[query], self.ids[query], self.filled[query]
         key = np.float64(distance).view(np.int64)
-        if key > keys[0] or (key == keys[0] and row > ids[0]):
+        was_cut = keys[-1] != _EMPTY
+        if was_cut and key - (row < ids[self.k - 1]) >= keys[self.k - 1]:
             return False
-        hole = 0
-        while 2 * hole + 1 < len(keys):
-            left, right = 2 * hole + 1, min(2 * hole + 2, len(keys) - 1)
-            child = left + (
-                (keys[right] > keys[left]) | ((keys[right] == keys[left]) & (ids[right] > ids[left]))
-            )
-            if key > keys[child] or (key == keys[child] and row > ids[child]):
-                break
-            keys[hole], ids[hole] = keys[child], ids[child]
-            hole = child
-        keys[hole], ids[hole] = key, row
-        worst = np.int64(keys[0]).view(np.float64)
-        if worst < self.limits[query]:
-            self.limits[query] = worst
+        keys[place], ids[place] = key, row
+        self.filled[query] = place + 1
+        if place + 1 == len(keys):
+            low, high = 0, len(keys)
+            while high - low > 1:  # quickselect: the k-th best ends at k - 1, after the better ones
+                pivot = _partition(keys, ids, low, high)
+                low, high = (pivot + 1 if pivot < self.k else low), (pivot if pivot >= self.k - 1 else high)
+            self.filled[query] = self.k
+            kth_best = np.int64(keys[self.k - 1]).view(np.float64)
+            if kth_best < self.limits[query]:
+                self.limits[query] = kth_best
         return True
 
     @classmethod
-    def merge(cls, branches: list[Self]) -> tuple[Array, Array]:
-        """Distances and ids, shaped (queries, k), in order of distance and then id."""
-        queries, k = branches[0].keys.shape
-        keys = np.concatenate([branch.keys for branch in branches], axis=1)
-        ids = np.concatenate([branch.ids for branch in branches], axis=1)
-        order = np.arange(queries)[:, None], np.lexsort((ids, keys))[:, :k]
-        return keys[order].view(np.float64), ids[order]
+    def merge(cls, branches: list[Self], which: Array, distances: Array, ids: Array) -> None:
+        """Write the neighbours, in order of distance and then id, to these rows of the results."""
+        # Rows left behind by a cut are still in the lists. They are real rows, and rank after the k-th.
+        keys, listed = branches[0].keys, branches[0].ids
+        if len(branches) > 1:
+            keys = np.concatenate([branch.keys for branch in branches], axis=1)
+            listed = np.concatenate([branch.ids for branch in branches], axis=1)
+        _write_nearest(
+            keys, listed, np.empty(keys.shape[1] + 1, np.int64), which, distances.view(np.int64), ids
+        )
 
 
 class Matches(NamedTuple):

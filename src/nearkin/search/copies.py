@@ -19,8 +19,24 @@ _TASK_WORDS = 2**20
 
 
 class Copies(NamedTuple):
-    distinct: Array  # the first id of each distinct row, in order
+    rows: int
+    distinct: int
     following: Array  # for each row, the id of its next copy or -1; empty when all rows differ
+
+    def distinct_ids(self) -> Array:
+        """The first id of each distinct row, in order."""
+        is_first = np.ones(self.rows, bool)
+        is_first[self.following[self.following >= 0]] = False
+        return np.flatnonzero(is_first).astype(np.int32)
+
+    def firsts(self) -> Array:
+        """For each row, the id of the first row identical to it."""
+        firsts = np.arange(self.rows)
+        linked = np.flatnonzero(self.following >= 0)
+        firsts[self.following[linked]] = linked
+        while not np.array_equal(further := firsts[firsts], firsts):  # each round doubles the steps back
+            firsts = further
+        return firsts
 
 
 @kernel
@@ -55,22 +71,10 @@ def find_copies(rows: Array, job: Job) -> Copies:
     factors = np.frombuffer(np.random.default_rng(0).bytes(8 * words.shape[1]), np.uint64)
     hashes = np.empty(len(rows), np.uint64)
     step = max(1, _TASK_WORDS // words.shape[1])
-    job.run(lambda at: _hash_rows(words[at : at + step], factors, hashes[at:]), range(0, len(rows), step))
+    job.run_slices(lambda part: _hash_rows(words[part], factors, hashes[part]), len(rows), step)
 
     slot_bits = (2 * len(rows)).bit_length()
     following = np.empty(len(rows), np.int32)
     _chain_copies(words, hashes, np.full(1 << slot_bits, -1, np.int32), np.uint64(64 - slot_bits), following)
-    is_first = np.ones(len(rows), bool)
-    is_first[following[following >= 0]] = False
-    distinct = np.flatnonzero(is_first).astype(np.int32)
-    return Copies(distinct, following if len(distinct) < len(rows) else NO_COPIES)
-
-
-def first_copies(following: Array, rows: int) -> Array:
-    """For each row, the id of the first row identical to it."""
-    firsts = np.arange(rows)
-    linked = np.flatnonzero(following >= 0)
-    firsts[following[linked]] = linked
-    while not np.array_equal(further := firsts[firsts], firsts):  # each round doubles the steps taken back
-        firsts = further
-    return firsts
+    distinct = int(np.count_nonzero(following < 0))
+    return Copies(len(rows), distinct, following if distinct < len(rows) else NO_COPIES)

@@ -5,12 +5,12 @@ cell of nearby rows has a frame of its own, so no offset, outlier or distant clu
 Clamping never widens the gap between two points, so a lower bound between points holds between rows.
 """
 
+from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.decorators import inlined
-from nearkin.compiled.processor import TILE
 from nearkin.compiled.tiles import Array, load, store
 from nearkin.compiled.vectors import float64_to_float32, maximum, minimum
 from nearkin.measures.base import Formula
@@ -19,8 +19,8 @@ from nearkin.measures.gower import GowerFormula
 #: Nearly all coordinates of a cell's points lie within this of 0.
 WINDOW: Final = 127
 
-#: The rows that a frame is fitted on: three rounds of a median of three.
-SAMPLE: Final = 27
+#: The rows that a frame is fitted on: four rounds of a median of three.
+SAMPLE: Final = 81
 
 # A share p of coordinates outside the window loses as much to clipping as the rest lose to rounding
 # when p is about 1/500.
@@ -39,16 +39,21 @@ class Frames(NamedTuple):
     units: Array  # what a distance of 1 measures in each frame
 
 
-def grouping_frames(formula: Formula, samples: Array) -> Frames:
+def column_importance(formula: Formula) -> Array | None:
+    """What a step along each column adds to the distance, or None where all count alike."""
+    return formula.slopes if isinstance(formula, GowerFormula) else None
+
+
+def grouping_frames(importance: Array | None, samples: Array) -> Frames:
     """Frames in which nearby rows are nearby points, from samples shaped (SAMPLE, frames, columns)."""
     centres = samples
     while len(centres) > 1:
         first, second, third = np.split(centres, 3)
         centres = np.fmax(np.fmin(first, second), np.fmin(np.fmax(first, second), third))
     centres = np.nan_to_num(centres[0].astype(np.float64))
-    if isinstance(formula, GowerFormula):
+    if importance is not None:
         units = np.full(len(centres), float(WINDOW))
-        return Frames(centres, np.outer(units, formula.slopes), units)
+        return Frames(centres, np.outer(units, importance), units)
     with np.errstate(over="ignore", divide="ignore"):
         gaps = np.abs(samples - centres).transpose(1, 0, 2).reshape(len(centres), -1)
         rank = int(_SHARE_INSIDE * gaps.shape[1])
@@ -68,17 +73,16 @@ def screening_frames(formula: Formula, grouping: Frames) -> Frames:
 
 
 @inlined
-def gather(rows: Array, ids: Array, staged: Array) -> None:
-    """Lay up to TILE rows side by side in a float64 tile. The last one fills any spare lanes."""
-    for lane in range(TILE):
-        row = rows[ids[min(lane, len(ids) - 1)]]
-        for column in range(len(row)):
-            staged[0, column, lane] = row[column]
+def gather(rows: Array, ids: Iterable[int], staged: Array, tile: int) -> None:
+    """Lay up to TILE rows side by side in a float64 tile. Spare lanes keep what they held."""
+    for lane, row in enumerate(ids):
+        for column in range(rows.shape[1]):
+            staged[tile, column, lane] = rows[row, column]
 
 
 @inlined
-def place(staged: Array, tile: int, centre: Array, scales: Array, points: Array) -> None:
+def place(staged: Array, centre: Array, scales: Array, points: Array) -> None:
     """Move a tile of rows into a frame. Gaps stay NaN."""
     for column in range(len(centre)):
-        moved = float64_to_float32((load(staged, tile, column) - centre[column]) * scales[column])
+        moved = float64_to_float32((load(staged, 0, column) - centre[column]) * scales[column])
         store(points, 0, column, maximum(-_CLAMP, minimum(_CLAMP, moved)))

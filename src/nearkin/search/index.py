@@ -1,5 +1,6 @@
 """The public face of a search: check what users give, and shape what they get."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -10,9 +11,9 @@ from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.search.collectors import Matches
-from nearkin.search.copies import first_copies
-from nearkin.search.neighborhoods import Neighborhoods, find_neighborhoods
-from nearkin.search.scan import Progress, Scan
+from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
+from nearkin.search.routes import Progress
+from nearkin.search.scan import Scan
 
 MOST_ROWS = 2**31 - 1
 _ALGORITHMS = ("auto", "scan")
@@ -116,21 +117,25 @@ class Index:
                 distances[query], ids[query] = part.distances[start:end], part.ids[start:end]
         return distances, ids
 
-    def neighborhoods(self, Q: Any = None, k: int = 10, *, progress: Progress | None = None) -> Neighborhoods:
-        """For votes: each query's ``k`` nearest rows, and every row that ties with the k-th.
+    def neighborhoods(
+        self, Q: Any = None, k: int = 10, *, rows: Array | None = None, progress: Progress | None = None
+    ) -> tuple[int, Iterator[Neighborhoods]]:
+        """For votes: the number of queries, and batches of their ``k`` nearest rows with all ties.
 
         Identical rows share one entry. Rows with no column in common with the query are left out.
-        With no ``Q``, each row's neighbourhood is among the other rows.
+        With no ``Q``, the queries are the index's own ``rows``, or all of them, each among the others.
         """
         k = self._checked_k(k, among_others=Q is None)
-        queries = self._scan.rows if Q is None else self.measure.encode(Q)
-        copies = self.first_copies, self._copy_counts
-        return find_neighborhoods(self._scan, queries, k, *copies, Q is None, self._job(), progress)
+        chosen = slice(None) if rows is None else rows
+        queries = self._scan.rows[chosen] if Q is None else self.measure.encode(Q)
+        own = self.first_copies[chosen] if Q is None else None
+        search = NeighborhoodSearch(self._scan, queries, self._copy_counts, own, self._job())
+        return len(queries), search.batches(k, progress)
 
     @cached_property
     def first_copies(self) -> Array:
         """For each row, the id of the first row that the measure sees as identical to it."""
-        return first_copies(self._scan.copies(self._job()).following, len(self))
+        return self._scan.planner.copies(self._job()).firsts()
 
     @cached_property
     def _copy_counts(self) -> Array:
@@ -153,7 +158,7 @@ def _own_copy(rows: Array, job: Job) -> Array:
     """A copy that the caller cannot overwrite. Most of its cost is page faults, which threads share."""
     copy = np.empty(rows.shape, rows.dtype)
     step = 1 + 2**20 // rows.shape[1]
-    job.run(lambda at: np.copyto(copy[at : at + step], rows[at : at + step]), range(0, len(rows), step))
+    job.run_slices(lambda part: np.copyto(copy[part], rows[part]), len(rows), step)
     return copy
 
 

@@ -1,5 +1,7 @@
 """What a vote needs: the k nearest rows and all that tie with the k-th, with copies counted, not listed."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -7,60 +9,76 @@ import numpy as np
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.search.collectors import Matches
-from nearkin.search.scan import Progress, Scan
+from nearkin.search.routes import Progress
+from nearkin.search.scan import Scan
 
 #: Distances that differ by no more than this share are tied. It covers summing columns in another order.
 TIE_TOLERANCE: Final = 1e-12
 
+_BATCH_ENTRIES = 2**20
+
 
 class Neighborhoods(NamedTuple):
-    """Query i owns the entries ``starts[i]:starts[i + 1]``, in order of distance and then id."""
+    """A batch of queries. The i-th owns entries ``starts[i]:starts[i + 1]``, in order of distance and id."""
 
+    queries: Array  # their positions among all the queries
     starts: Array
     distances: Array
     ids: Array  # the first copy of each distinct row
     counts: Array  # the identical rows that each entry stands for
 
 
-def find_neighborhoods(
-    scan: Scan,
-    queries: Array,
-    k: int,
-    firsts: Array,
-    counts: Array,
-    own: bool,
-    job: Job,
-    progress: Progress | None,
-) -> Neighborhoods:
-    """``firsts`` and ``counts`` describe each row's copies. With ``own``, query i passes over row i."""
+@dataclass
+class NeighborhoodSearch:
+    scan: Scan
+    queries: Array
+    copy_counts: Array  # by first copy
+    own: Array | None  # where the queries are rows: the first copy of each, which then counts for one fewer
+    job: Job
 
-    def count_others(which: Array, ids: Array) -> Array:
-        others: Array = counts[ids] - (ids == firsts[which]) if own else counts[ids]
-        return others
+    def batches(self, k: int, progress: Progress | None) -> Iterator[Neighborhoods]:
+        """Batches of bounded size. The queries with very many ties come last."""
+        # A few rows beyond the k-th hold most ties, so few queries need a second search.
+        distinct = self.scan.planner.copies(self.job).distinct
+        width = min(distinct, k + (self.own is not None) + 2 + k // 8)
+        tied_numbers, tied_cutoffs = [], []
+        step = 1 + _BATCH_ENTRIES // width
+        for start in range(0, len(self.queries), step):
+            queries = self.queries[start : start + step]
+            distances, ids = self.scan.nearest(queries, width, self.job, progress, distinct=True)
+            numbers = np.arange(start, start + len(queries))
+            before_kth = self._count_others(numbers[:, None], ids).cumsum(axis=1) < k
+            kth_best = distances[numbers - start, before_kth.sum(axis=1)]
+            cutoffs = np.fmin(kth_best * (1 + TIE_TOLERANCE), np.inf)
+            inside = distances <= cutoffs[:, None]
+            if width < distinct and inside[:, -1].any():
+                sure = ~inside[:, -1]
+                tied_numbers.append(numbers[~sure])
+                tied_cutoffs.append(cutoffs[~sure])
+                numbers, distances, ids, inside = numbers[sure], distances[sure], ids[sure], inside[sure]
+            if len(numbers):
+                yield self._batch(numbers, Matches(inside.nonzero()[0], distances[inside], ids[inside]))
+        if tied_numbers:
+            yield from self._tied_batches(np.concatenate(tied_numbers), np.concatenate(tied_cutoffs))
 
-    # A few rows beyond the k-th hold most ties, so few queries need a second search.
-    distinct = len(scan.copies(job).distinct)
-    width = min(distinct, k + own + 2 + k // 8)
-    distances, ids = scan.nearest(queries, width, job, progress, distinct=True)
-    every = np.arange(len(queries))
-    kth = (count_others(every[:, None], ids).cumsum(axis=1) >= k).argmax(axis=1)
-    cutoffs = np.nan_to_num(distances[every, kth] * (1 + TIE_TOLERANCE), nan=np.inf, posinf=np.inf)
-    inside = distances <= cutoffs[:, None]
+    def _tied_batches(self, numbers: Array, cutoffs: Array) -> Iterator[Neighborhoods]:
+        size = 1 + _BATCH_ENTRIES // len(self.scan.rows)  # safe even if every row ties
+        while len(numbers):
+            parts = self.scan.within(self.queries[numbers[:size]], cutoffs[:size], self.job, distinct=True)
+            fields = [np.concatenate(field) for field in zip(*parts, strict=True)]
+            order = fields[0].argsort(kind="stable")
+            yield self._batch(numbers[:size], Matches(*(field[order] for field in fields)))
+            numbers, cutoffs = numbers[size:], cutoffs[size:]
+            size = min(4 * size, 1 + size * _BATCH_ENTRIES // len(order))
 
-    unsure = np.flatnonzero(inside[:, -1] & (width < distinct))
-    inside[unsure] = False
-    matches = Matches(np.nonzero(inside)[0], distances[inside], ids[inside])
-    if len(unsure):
-        parts = scan.within(queries[unsure], cutoffs[unsure], job, distinct=True)
-        matches = join([matches, *(part._replace(queries=unsure[part.queries]) for part in parts)])
+    def _count_others(self, numbers: Array, ids: Array) -> Array:
+        counts: Array = self.copy_counts[ids]
+        return counts if self.own is None else counts - (ids == self.own[numbers])
 
-    others = count_others(matches.queries, matches.ids)
-    kept = others > 0
-    starts = np.searchsorted(matches.queries[kept], np.arange(len(queries) + 1))
-    return Neighborhoods(starts, matches.distances[kept], matches.ids[kept], others[kept])
-
-
-def join(parts: list[Matches]) -> Matches:
-    queries, distances, ids = (np.concatenate(field) for field in zip(*parts, strict=True))
-    order = queries.argsort(kind="stable")
-    return Matches(queries[order], distances[order], ids[order])
+    def _batch(self, numbers: Array, matches: Matches) -> Neighborhoods:
+        """From matches whose queries are positions in ``numbers``."""
+        counts = self._count_others(numbers[matches.queries], matches.ids)
+        if self.own is not None:
+            matches, counts = Matches(*(field[counts > 0] for field in matches)), counts[counts > 0]
+        starts = matches.queries.searchsorted(np.arange(len(numbers) + 1))
+        return Neighborhoods(numbers, starts, matches.distances, matches.ids, counts)

@@ -6,11 +6,12 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.threads import Job, count_threads
-from nearkin.compiled.tiles import Array
+from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import Formula
 from nearkin.measures.gower import GowerFormula
-from nearkin.search.direct import CHUNK_VALUES, CYCLES_PER_CALL, exact_cost
+from nearkin.search.direct import CHUNK_VALUES
+from nearkin.search.routes import CYCLES_PER_CALL
 from nearkin.tables import as_row
 
 _CYCLES_PER_TASK = CYCLES_PER_CALL / 8
@@ -24,11 +25,6 @@ def _fill(formula: Formula, queries: Array, rows: Array, starts: Array, firsts: 
         for query in range(len(queries)):
             for row in range(max(begin, firsts[query]), min(begin + chunk, len(rows))):
                 out[starts[query] + row] = formula.distance(rows[row], queries[query])
-
-
-def _for_kernel(rows: Array) -> Array:
-    """One type of array, so that one compiled kernel serves all."""
-    return np.require(rows, np.float64, ["C", "A", "W", "E"])
 
 
 def pairwise(
@@ -50,23 +46,22 @@ def pairwise(
         )
     job = Job(count_threads(n_jobs))
     measure, rows = fit_metric(metric, X if Y is None else Y)
-    rows = _for_kernel(rows)
-    queries = rows if Y is None else _for_kernel(measure.encode(X))
+    rows = as_plain_float64(rows)
+    queries = rows if Y is None else as_plain_float64(measure.encode(X))
     numbers = np.arange(len(queries))
     firsts = numbers + 1 if Y is None else np.zeros_like(numbers)
     starts = numbers * len(rows) - (firsts * (firsts + 1) // 2 if condensed else 0)
     out = np.zeros(len(rows) * (len(rows) - 1) // 2 if condensed else (len(queries), len(rows)))
-    step = 1 + int(_CYCLES_PER_TASK / (len(rows) * exact_cost(measure.formula, rows.shape[1])))
+    step = 1 + int(_CYCLES_PER_TASK / (len(rows) * measure.formula.cost(rows.shape[1])))
     step = max(step, min(16, int(8 * step)))  # several queries share each pass over the rows
 
-    def fill(start: int) -> None:
-        block = slice(start, start + step)
+    def fill(block: slice) -> None:
         _fill(measure.formula, queries[block], rows, starts[block], firsts[block], out.reshape(-1))
         if Y is None and not condensed:
             out[block, block] += out[block, block].T
-            out[start + step :, block] = out[block, start + step :].T
+            out[block.stop :, block] = out[block, block.stop :].T
 
-    job.run(fill, range(0, len(queries), step))
+    job.run_slices(fill, len(queries), step)
     return out
 
 
@@ -80,7 +75,7 @@ def _measure_pair(x: Any, y: Any, metric: Metric) -> tuple[FittedMeasure, float]
             "pass metric=nearkin.measures.Gower().fit(table)"
         )
     zero, out = np.zeros(1, np.int64), np.empty(1)
-    _fill(formula, _for_kernel(query), _for_kernel(row), zero, zero, out)
+    _fill(formula, as_plain_float64(query), as_plain_float64(row), zero, zero, out)
     return measure, float(out[0])
 
 

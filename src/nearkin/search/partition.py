@@ -24,12 +24,15 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import minimum, where
-from nearkin.measures.base import Formula
 from nearkin.search.frames import SAMPLE, Frames, gather, grouping_frames, place
 
-# Each query is encoded afresh for each cell, which costs about as much as screening 50 rows.
+# Each query is encoded afresh for each cell, which costs about as much as screening 100 rows. So rows
+# go into small cells only when that takes a fair share off their spread.
 _CELL_ROWS = 1024
-_LARGEST_CELL = 2 * _CELL_ROWS
+_LARGEST_CELL = 16 * _CELL_ROWS
+_LEAST_GAIN = 0.13
+
+_GROUPING_COLUMNS = 64
 _MOST_GROUPS = 16
 _SAMPLE_PER_GROUP = 32
 _TASK_STEPS = 2**22  # a row's column against one centre is a step
@@ -47,42 +50,43 @@ def _label_rows(
     labels: Array,
 ) -> None:
     for start in range(0, len(ids), TILE):
-        gather(rows, ids[start : start + TILE], staged)
-        place(staged, 0, frame.centres[0], frame.scales[0], points)
+        gather(rows, ids[start : start + TILE], staged, 0)
+        place(staged, frame.centres[0], frame.scales[0], points)
         for column in range(rows.shape[1]):
             value = load(points, 0, column)
             store(points, 0, column, where(value == value, value, 0))
         least, nearest = float32_tile(math.inf), int32_tile(0)
         for first in range(0, count, PANEL):
-            panel = (first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1))
-            totals = float32_panel(0.0)
+            panel = (first, first + 1, first + 2, first + 3)
+            totals = float32_panel(panel, 0.0)
             for column in range(rows.shape[1]):
                 gap = load(points, 0, column) - spread(centres, panel, column)
                 totals += gap * gap
             for member, total in enumerate(split(totals)):
-                nearest = where(total < least, panel[member], nearest)
-                least = minimum(total, least)
+                if panel[member] < count:
+                    nearest = where(total < least, panel[member], nearest)
+                    least = minimum(total, least)
         store(labels, start // TILE, 0, nearest)
 
 
-def as_points(rows: Array, frame: Frames) -> Array:
+def _as_points(rows: Array, frame: Frames) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         points: Array = np.clip((rows - frame.centres) * frame.scales, -1e15, 1e15).astype(np.float32)
     points[np.isnan(points)] = 0
     return points
 
 
-def nearest_centres(rows: Array, ids: Array, frame: Frames, centres: Array, count: int, job: Job) -> Array:
+def _nearest_centres(rows: Array, ids: Array, frame: Frames, centres: Array, count: int, job: Job) -> Array:
     """For the rows with these ids, which of ``count`` tiled points in a frame is nearest."""
     columns = rows.shape[1]
     labels = np.empty(count_tiles(len(ids)) * TILE, np.int32)
     step = TILE * max(1, _TASK_STEPS // (TILE * (columns + 4) * (count + 16)))
 
-    def label(start: int) -> None:
+    def label(part: slice) -> None:
         scratch = tiled_zeros(1, columns, np.float64), tiled_zeros(1, columns, np.float32)
-        _label_rows(rows, ids[start : start + step], frame, centres, count, *scratch, labels[start:])
+        _label_rows(rows, ids[part], frame, centres, count, *scratch, labels[part.start :])
 
-    job.run(label, range(0, len(ids), step))
+    job.run_slices(label, len(ids), step)
     return labels[: len(ids)]
 
 
@@ -92,21 +96,30 @@ def _grouped(values: Array, labels: Array) -> tuple[Array, Array]:
     return values[labels.astype(np.uint8).argsort(kind="stable")], sizes[sizes > 0]
 
 
-def _divide(formula: Formula, rows: Array, ids: Array, random: np.random.Generator, job: Job) -> list[Array]:
+def _divide(
+    importance: Array | None, rows: Array, ids: Array, random: np.random.Generator, job: Job
+) -> list[Array]:
+    """Smaller groups of these ids, or only the one if they should stay together."""
     cells = len(ids) / _CELL_ROWS
+    if cells <= 2:
+        return [ids]
     levels = math.ceil(math.log(cells, _MOST_GROUPS))
-    count = max(2, round(cells ** (1 / levels)))
-    sample = ids[random.integers(len(ids), size=count * _SAMPLE_PER_GROUP)]
-    frame = grouping_frames(formula, rows[sample[:SAMPLE], None])
-    points = as_points(rows[sample], frame)
+    count = round(cells ** (1 / levels))
+    sample = ids[random.integers(len(ids), size=max(SAMPLE, count * _SAMPLE_PER_GROUP))]
+    frame = grouping_frames(importance, rows[sample[:SAMPLE], None])
+    points = _as_points(rows[sample], frame)
     centres = points[:count]
     for _ in range(2):
-        labels = nearest_centres(rows, sample, frame, side_by_side(centres), len(centres), job)
+        labels = _nearest_centres(rows, sample, frame, side_by_side(centres), len(centres), job)
         members, sizes = _grouped(points, labels)
         means = np.array([group.mean(axis=0) for group in np.split(members, sizes.cumsum()[:-1])])
-        centres = means[sizes >= _SAMPLE_PER_GROUP // 4]  # a cell of a few strays would not repay its visits
+        centres = means[sizes >= _SAMPLE_PER_GROUP // 4]  # a few strays would not repay a cell's visits
+    spread_within = np.square(members - means.repeat(sizes, axis=0), dtype=np.float64).sum()
+    spread_before = np.square(points - points.mean(axis=0), dtype=np.float64).sum()
+    if len(ids) <= _LARGEST_CELL and spread_within > (1 - _LEAST_GAIN) * spread_before:
+        return [ids]
     ordered, sizes = _grouped(
-        ids, nearest_centres(rows, ids, frame, side_by_side(centres), len(centres), job)
+        ids, _nearest_centres(rows, ids, frame, side_by_side(centres), len(centres), job)
     )
     if sizes.max() <= 0.9 * len(ids):
         return np.split(ordered, sizes.cumsum()[:-1])
@@ -115,14 +128,27 @@ def _divide(formula: Formula, rows: Array, ids: Array, random: np.random.Generat
     return np.array_split(ids[rows[ids, widest].argsort()], count)
 
 
-def partition(formula: Formula, rows: Array, ids: Array, job: Job) -> list[Array]:
+def _widest_columns(
+    importance: Array | None, rows: Array, sample: Array, job: Job
+) -> tuple[Array | None, Array]:
+    """The columns that vary most, which are enough to show the clusters of wide rows."""
+    points = _as_points(sample, grouping_frames(importance, sample[:, None]))
+    chosen = np.sort(np.abs(points).mean(axis=0).argsort()[-_GROUPING_COLUMNS:])
+    narrow = np.empty((len(rows), len(chosen)), rows.dtype)
+    job.run_slices(lambda part: rows[part].take(chosen, 1, narrow[part], "clip"), len(rows), 2**12)
+    return None if importance is None else importance[chosen], narrow
+
+
+def partition(importance: Array | None, rows: Array, ids: Array, job: Job) -> list[Array]:
     """The ids of each cell. Cells that are close in the list tend to be close in space."""
     random = np.random.default_rng(0)
+    if rows.shape[1] > 2 * _GROUPING_COLUMNS:
+        importance, rows = _widest_columns(importance, rows, rows[random.choice(ids, SAMPLE)], job)
     cells, pending = [], [ids]
     while pending:
-        group = pending.pop()
-        if len(group) <= _LARGEST_CELL:
-            cells.append(group)
+        groups = _divide(importance, rows, pending.pop(), random, job)
+        if len(groups) == 1:
+            cells += groups
         else:
-            pending += _divide(formula, rows, group, random, job)
+            pending += groups
     return cells

@@ -1,107 +1,106 @@
-"""The search that skips cells by their boxes, screens the tiles of the rest, and confirms what passes."""
+"""The search that skips cells by their boxes, screens the tiles of the rest, and confirms what passes.
 
-from collections.abc import Callable
+A block's route opens with each query's home cell, which gives it a tight limit, then takes all the
+cells in turn.
+"""
+
+import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
-from nearkin.compiled.processor import PANEL, TILE
+from nearkin.compiled.processor import TILE
 from nearkin.compiled.strips import prefetch
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
+    CACHE_LINE,
     Array,
-    any_lane,
+    as_plain_float64,
+    count_tiles,
     first_lane,
+    float64_tile,
+    int32_tile,
     lane_bits,
     load,
-    side_by_side,
-    spread,
     store,
     tiled_zeros,
 )
-from nearkin.compiled.vectors import float64_to_float32
+from nearkin.compiled.vectors import minimum, where
 from nearkin.measures.base import Formula
-from nearkin.search.cells import Cells, Landmarks
+from nearkin.search.cells import Cells
 from nearkin.search.collectors import Collector
-from nearkin.search.direct import CYCLES_PER_CALL, confirm, exact_cost
-from nearkin.search.frames import place
+from nearkin.search.direct import offer_copies
+from nearkin.search.frames import gather, place
+from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 from nearkin.search.screens.base import Screen
+from nearkin.search.sifting import LONGEST_CHUNK, Sieve, renew_bars, sift
 
-# A chunk of tiles stays in the nearest cache while every panel of queries passes over it.
-_CHUNK_VALUES = 2**14
-_LONGEST_CHUNK = 256 // TILE
+_CHUNK_VALUES = 2**14  # stay in the nearest cache, as bytes, while every panel of queries passes over them
+_QUERIES_PER_FIND = 8  # bars are renewed once one active query in this many has found a nearer row
+_HITS_AHEAD = 4  # a hit's row is fetched from memory while the ones before it are measured
+_BYTES_AHEAD = 16 * CACHE_LINE
+_QUERIES_PER_PASS = 4  # reading the tiles from memory takes as long as screening them for so many queries
 
 # A box's bound and a distance round differently: by 2**-53 for each column, and by underflow.
 _BOX_SLACK, _BOX_UNDERFLOW = 1e-9, 1e-150
 
-_SCREENED, _CONFIRMED, _WASTED = range(3)
 
-
-class Block(NamedTuple):
-    """A block of queries, and one thread's working space for it."""
-
-    queries: Array
-    staged: Array  # the queries in tiles
-    homes: Array  # each query's nearest cell
-    points: Array  # one tile of queries in the current cell's frame
-    bars: Array
-    active: Array  # the queries that visit the current cell
-    hits: Array  # (query, row) pairs that passed the screen
-    tally: Array  # pairs screened, confirmed, and confirmed in vain
+@kernel
+def _find_homes(formula: Formula, queries: Array, centres: Array, staged: Array, homes: Array) -> None:
+    for start in range(0, len(queries), TILE):
+        gather(queries, range(start, min(start + TILE, len(queries))), staged, 0)
+        least, nearest = float64_tile(math.inf), int32_tile(0)
+        for cell in range(len(centres)):
+            distance = formula.box_bound(staged, 0, centres[cell], centres[cell])
+            nearest = where(distance < least, cell, nearest)
+            least = minimum(distance, least)
+        store(homes, start // TILE, 0, nearest)
 
 
 @inlined
 def _enlist(
-    formula: Formula, cells: Cells, cell: int, at_home: bool, block: Block, probes: Any, limits: Array
+    formula: Formula, cells: Cells, cell: int, at_home: bool, homes: Array, sieve: Sieve, limits: Array
 ) -> int:
-    """List the queries that need a cell, and encode them in its frame."""
-    count = 0
-    for tile in range(len(block.staged)):
-        due = load(block.homes, tile, 0) == cell
-        wanted = lane_bits(due) if at_home else ~lane_bits(due)
-        if wanted:
-            bound = formula.box_bound(block.staged, tile, cells.lows[cell], cells.highs[cell])
-            wanted &= lane_bits(bound * (1 - _BOX_SLACK) - _BOX_UNDERFLOW <= load(limits, tile, 0))
-        if wanted:
-            place(block.staged, tile, cells.frames.centres[cell], cells.frames.scales[cell], block.points)
-            probes.encode(formula, block.points, tile)
-        while wanted:
-            block.active[count] = tile * TILE + first_lane(wanted)
-            count += 1
-            wanted &= wanted - 1
-    return count
+    """List the queries that are due at a cell now and have its box within their limit, and count them."""
+    active = 0
+    for tile in range((len(homes) + TILE - 1) // TILE):
+        if at_home and not homes[tile * TILE] <= cell <= homes[min((tile + 1) * TILE, len(homes)) - 1]:
+            continue
+        bound = formula.box_bound(sieve.tiled, tile, cells.lows[cell], cells.highs[cell])
+        lanes = lane_bits(bound * (1 - _BOX_SLACK) - _BOX_UNDERFLOW <= load(limits, tile, 0))[0]
+        while lanes:
+            query = tile * TILE + first_lane(lanes)
+            sieve.active[active] = query
+            active += (homes[query] == cell) == at_home
+            lanes &= lanes - 1
+    return active
 
 
 @inlined
-def _sift(
+def _confirm(
     formula: Formula,
-    screen: Screen,
-    first: int,
-    last: int,
-    ids: Array,
-    block: Block,
-    probes: Any,
-    active: int,
+    rows: Array,
+    following: Array,
+    queries: Array,
+    sieve: Sieve,
+    hits: int,
+    collector: Collector,
 ) -> int:
-    """List the pairs of an active query and a row in tiles ``first`` to ``last`` that pass the screen."""
-    count = 0
-    queries, end = block.active, active - 1
-    for at in range(0, active, PANEL):
-        panel = (queries[at], queries[min(at + 1, end)], queries[min(at + 2, end)], queries[min(at + 3, end)])
-        for tile in range(first, last):
-            passed = screen.sift(formula, tile, probes, panel, spread(block.bars, panel, 0))
-            if any_lane(passed):
-                masks = lane_bits(passed)
-                for member in range(min(PANEL, active - at)):
-                    lanes = masks[member]
-                    while lanes:
-                        row = ids[tile * TILE + first_lane(lanes)]
-                        block.hits[count, 0], block.hits[count, 1] = panel[member], row
-                        count += row >= 0
-                        lanes &= lanes - 1
-    return count
+    """Measure and offer each hit, and count those within their limit."""
+    # All are measured first, since one offer's mispredicted branch would hold up the next distance.
+    for hit in range(-_HITS_AHEAD if hits else 0, hits):
+        coming = rows[sieve.hits[min(hit + _HITS_AHEAD, hits - 1), 1]]
+        for column in range(0, min(len(coming), _BYTES_AHEAD // rows.itemsize), CACHE_LINE // rows.itemsize):
+            prefetch(coming, column)
+        if hit >= 0:
+            sieve.distances[hit] = formula.distance(rows[sieve.hits[hit, 1]], queries[sieve.hits[hit, 0]])
+    found = 0
+    for hit in range(hits):
+        found += offer_copies(
+            collector, sieve.hits[hit, 0], sieve.distances[hit], sieve.hits[hit, 1], following
+        )
+    return found
 
 
 @kernel
@@ -111,53 +110,46 @@ def _search_cells(
     following: Array,
     cells: Cells,
     screen: Screen,
-    route: Array,
-    at_home: bool,
-    block: Block,
-    probes: Any,
+    queries: Array,
+    homes: Array,
+    sieve: Sieve,
     collector: Collector,
+    leg: Leg,
     costs: tuple[float, float],
-) -> int:
-    """Visit the cells of a route for as long as one call may take. Returns how many it visited."""
-    longest_chunk = max(1, min(_LONGEST_CHUNK, _CHUNK_VALUES // (TILE * rows.shape[1])))
+) -> tuple[int, int, int]:
+    """Take steps while one call may. Returns the next step, the pairs screened and those passed in vain."""
+    for start in range(0, len(queries), TILE):
+        gather(queries, range(start, min(start + TILE, len(queries))), sieve.tiled, start // TILE)
+    longest_chunk = max(1, min(LONGEST_CHUNK, _CHUNK_VALUES // (TILE * rows.shape[1])))
+    opening = homes[-1] - homes[0] + 1
     screen_cost, confirm_cost = costs
-    cycles = 0.0
-    for step in range(len(route)):
-        if cycles > CYCLES_PER_CALL:
-            return step
-        cell = route[step]
-        active = _enlist(formula, cells, cell, at_home, block, probes, collector.limits)
-        cycles += len(block.staged) * confirm_cost * 4
+    step, stop, stride = leg
+    screened = confirmed = wasted = 0
+    while step < stop and screened * screen_cost + confirmed * confirm_cost < CYCLES_PER_CALL:
+        at_home = step < opening
+        cell = (homes[0] + (step if at_home else step - opening)) % len(cells.sizes)
+        step += stride
+        active = _enlist(formula, cells, cell, at_home, homes, sieve, collector.limits)
         if not active:
             continue
-        # At home the limits start infinite and fall fastest, so they are renewed more often.
-        chunk = 1 if at_home else longest_chunk
+        for slot in range(0, active, TILE):
+            gather(queries, sieve.active[slot : min(slot + TILE, active)], sieve.staged, 0)
+            place(sieve.staged, cells.frames.centres[cell], cells.frames.scales[cell], sieve.points)
+            sieve.probes.encode(formula, sieve.points, slot // TILE)
         first, end = cells.starts[cell], cells.starts[cell + 1]
-        limits_fell = True
+        finds = active
         while first < end:
-            if limits_fell:
-                for tile in range(block.active[0] // TILE, block.active[active - 1] // TILE + 1):
-                    reach = float64_to_float32(load(collector.limits, tile, 0) * cells.frames.units[cell])
-                    store(block.bars, tile, 0, probes.bar(formula, tile, reach))
+            if finds * _QUERIES_PER_FIND >= active:
+                renew_bars(formula, sieve, active, collector.limits, cells.frames.units[cell])
+                finds = 0
+            # At home the limits start infinite and fall fastest, so chunks start short.
+            chunk = min(longest_chunk, 1 + (first - cells.starts[cell]) // 4) if at_home else longest_chunk
             last = min(first + chunk, end)
-            hits = _sift(formula, screen, first, last, cells.ids, block, probes, active)
-            for hit in range(hits):
-                prefetch(rows[block.hits[hit, 1]], 0)
-            kept = 0
-            for hit in range(hits):
-                query, row = block.hits[hit, 0], block.hits[hit, 1]
-                kept += confirm(formula, rows, row, block.queries, query, following, collector)
-            block.tally[_CONFIRMED] += hits
-            block.tally[_WASTED] += hits - kept
-            cycles += hits * confirm_cost
-            limits_fell = kept > 0
-            first, chunk = (
-                last,
-                min(longest_chunk, 1 + (last - cells.starts[cell]) // 4) if at_home else chunk,
-            )
-        block.tally[_SCREENED] += active * cells.sizes[cell]
-        cycles += active * cells.sizes[cell] * screen_cost
-    return len(route)
+            hits = sift(formula, screen, first, last, cells.ids, sieve, active)
+            found = _confirm(formula, rows, following, queries, sieve, hits, collector)
+            finds, confirmed, wasted, first = finds + found, confirmed + hits, wasted + hits - found, last
+        screened += active * cells.sizes[cell]
+    return step, screened, wasted
 
 
 @dataclass
@@ -165,54 +157,51 @@ class ScreenedSearch:
     formula: Formula
     rows: Array
     cells: Cells
-    landmarks: Landmarks
     screen: Screen
-    tally: Array = field(default_factory=lambda: np.zeros(3, np.int64))
 
-    @property
-    def cost(self) -> float:
-        """Rough processor cycles for one query."""
-        return len(self.cells.ids) * PANEL * self.screen.cost(self.rows.shape[1])
+    # A count lost to a race between threads only delays a choice of speed.
+    pairs_screened: int = 0
+    pairs_wasted: int = 0
+
+    # Making a sieve takes a fair part of a lone query's time, so small ones are used again.
+    _idle_sieves: list[Sieve] = field(default_factory=list)
+
+    def cost(self, queries: int) -> float:
+        return (queries + _QUERIES_PER_PASS) * len(self.cells.ids) * self.screen.cost(self.rows.shape[1])
 
     def saving_with(self, wider: type[Screen]) -> float:
         """The cycles that a wider screen would have saved so far, had it passed no row in vain."""
         columns = self.rows.shape[1]
-        dearer = self.tally[_SCREENED] * (wider.cost(columns) - self.screen.cost(columns))
-        return float(self.tally[_WASTED] * exact_cost(self.formula, columns) - dearer)
+        dearer = self.pairs_screened * (wider.cost(columns) - self.screen.cost(columns))
+        return self.pairs_wasted * self.formula.cost(columns) - dearer
 
     def homes(self, queries: Array, job: Job) -> Array:
-        return self.landmarks.nearest(queries, job)
+        centres = self.cells.centres
+        homes = np.empty(count_tiles(len(queries)) * TILE, np.int32)
 
-    def begin(
-        self, queries: Array, homes: Array, following: Array, collector: Collector, job: Job
-    ) -> tuple[Array, Callable[[Array, Collector], None]]:
+        def find(part: slice) -> None:
+            staged = tiled_zeros(1, centres.shape[1], np.float64)
+            _find_homes(self.formula, as_plain_float64(queries[part]), centres, staged, homes[part])
+
+        job.run_slices(find, len(queries), TILE * (1 + 2**18 // (centres.size + 64 * centres.shape[1])))
+        return homes[: len(queries)]
+
+    def route(self, queries: Array, homes: Array, following: Array) -> Route:
         columns = self.rows.shape[1]
-        costs = self.screen.cost(columns), exact_cost(self.formula, columns)
-        staged = side_by_side(queries)
-        lanes = len(staged) * TILE
-        padded_homes = np.full(lanes, -1, np.int32)
-        padded_homes[: len(homes)] = homes
+        costs = self.screen.cost(columns), self.formula.cost(columns)
+        inputs = self.formula, self.rows, following, self.cells, self.screen, queries, homes
+        idle = self._idle_sieves if len(queries) <= TILE else []
 
-        def visit(route: Array, branch: Collector, at_home: bool = False) -> None:
-            probes = self.screen.allocate(len(staged), columns, for_queries=True)
-            block = Block(
-                queries,
-                staged,
-                padded_homes,
-                points=tiled_zeros(1, columns, np.float32),
-                bars=np.empty(lanes, np.float32),
-                active=np.empty(lanes, np.int64),
-                hits=np.empty((len(queries) * _LONGEST_CHUNK * TILE, 2), np.int32),
-                tally=np.zeros(3, np.int64),
-            )
-            rows = self.formula, self.rows, following, self.cells, self.screen
-            while len(route):
-                job.checkpoint()
-                route = route[_search_cells(*rows, route, at_home, block, probes, branch, costs) :]
-            self.tally += block.tally  # a count lost to a race only delays a choice of speed
+        def advance(leg: Leg, collector: Collector) -> int:
+            try:
+                sieve = idle.pop()
+            except IndexError:
+                sieve = Sieve.allocate(self.screen, len(queries), columns)
+            step, screened, wasted = _search_cells(*inputs, sieve, collector, leg, costs)
+            idle.append(sieve)
+            self.pairs_screened += screened
+            self.pairs_wasted += wasted
+            return step
 
-        visit(np.arange(homes[0], homes[-1] + 1), collector, at_home=True)
-        return np.abs(np.arange(len(self.cells.sizes)) - homes[len(homes) // 2]).argsort(), visit
-
-    def divide(self, route: Array, shares: int) -> list[Array]:
-        return [route[share::shares].copy() for share in range(shares)]
+        opening = int(homes[-1] - homes[0]) + 1
+        return Route(opening, opening + len(self.cells.sizes), advance)

@@ -22,7 +22,10 @@ MOST_COLUMNS: Final = 2**20
 
 
 class Screen(Protocol):
-    """A record of encoded points. The one for a block of queries is called its *probes*."""
+    """A record of encoded points. The one for a block of queries is called its *probes*.
+
+    Its first field is its largest array, which the search fetches from memory ahead of time.
+    """
 
     @classmethod
     def allocate(cls, tiles: int, columns: int, for_queries: bool) -> Self: ...
@@ -38,7 +41,7 @@ class Screen(Protocol):
         """For a tile of probes, the value that ``sift`` compares with."""
 
     def sift(self, formula: Any, tile: int, probes: Any, panel: Panel, bars: Vector) -> Vector:
-        """Which rows of a tile may be within reach of each query of a panel."""
+        """For each row of a tile and query of a panel, a margin: negative if the row is out of reach."""
 
 
 @inlined

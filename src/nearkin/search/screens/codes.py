@@ -5,7 +5,7 @@ from typing import Any, Final
 import numpy as np
 
 from nearkin.compiled.decorators import inlined
-from nearkin.compiled.tiles import Array, Panel, int32_panel, load, store, tiled_zeros
+from nearkin.compiled.tiles import Array, Panel, load, store, tiled_zeros
 from nearkin.compiled.vectors import Vector, float32_to_int32, int32_to_float32
 from nearkin.compiled.words import WORD, widen
 
@@ -26,13 +26,19 @@ def put_bytes(words: Array, tile: int, column: int, whole_numbers: Vector) -> No
 
 
 @inlined
+def _sum_over_segment(screen: Any, tile: int, probes: Any, panel: Panel, segment: int, words: int) -> Vector:
+    sums = probes.start(panel, segment)
+    for word in range(words):
+        sums = screen.step(sums, tile, probes, panel, segment * SEGMENT + word)
+    return widen(sums)
+
+
+@inlined
 def sum_over_words(screen: Any, tile: int, probes: Any, panel: Panel) -> Vector:
     """For each pair, the sum that the screen's ``start`` and ``step`` define."""
     words = screen.codes.shape[1]
-    total = int32_panel(0)
-    for first in range(0, words, SEGMENT):
-        sums = probes.start(panel, first // SEGMENT)
-        for word in range(first, min(first + SEGMENT, words)):
-            sums = screen.step(sums, tile, probes, panel, word)
-        total += widen(sums)
+    last = (words - 1) // SEGMENT
+    total = _sum_over_segment(screen, tile, probes, panel, last, words - last * SEGMENT)
+    for segment in range(last):
+        total += _sum_over_segment(screen, tile, probes, panel, segment, SEGMENT)
     return int32_to_float32(total)

@@ -1,9 +1,11 @@
 """An 8-bit screen for Euclidean distance, by way of dot products.
 
-Each point v is kept as ``scale * codes``, which misses it by a vector of length ``error``, beside
-``outer``, its length plus that error. By Cauchy-Schwarz,
+Each point v is kept as ``scale * codes``, which misses it by a vector of length ``error``. Let
+``outer`` be its length plus that error, and ``slack`` be sqrt(error^2 / c + c outer^2), for any c > 0.
+By Cauchy-Schwarz, once for each line,
 
-    v . u  <=  scale_v scale_u (codes_v . codes_u)  +  error_v outer_u  +  outer_v error_u,
+    v . u  <=  scale_v scale_u (codes_v . codes_u)  +  error_v outer_u  +  outer_v error_u
+           <=  scale_v scale_u (codes_v . codes_u)  +  slack_v slack_u,
 
 and so |v - u|^2 / 2 = |v|^2 / 2 + |u|^2 / 2 - v . u has a lower bound. The lengths are rounded in the
 safe direction by ``drift``. The few roundings that remain are each of a term below 8 (|v|^2 + |u|^2),
@@ -30,7 +32,8 @@ _RAISE_WORD = _LARGEST_CODE * 0x01010101
 _LONGEST_HALF = 178.0
 
 _SMALLEST_SCALE = 1e-12  # a value whose square underflows gets code 0
-_SCALE, _HALF_SQUARE, _ERROR, _OUTER = range(4)
+_USUAL_ERROR = 0.01  # c above: the bound is tightest for points whose error is this share of their length
+_SCALE, _HALF_SQUARE, _SLACK = range(3)
 
 
 @record
@@ -42,7 +45,7 @@ class EuclideanScreen(NamedTuple):
     @classmethod
     def allocate(cls, tiles: int, columns: int, for_queries: bool) -> Self:
         starts = tiled_zeros(tiles * for_queries, -(-columns // (WORD * SEGMENT)), np.int32)
-        return cls(allocate_words(tiles, columns), tiled_zeros(tiles, 4, np.float32), starts)
+        return cls(allocate_words(tiles, columns), tiled_zeros(tiles, 3, np.float32), starts)
 
     @classmethod
     def cost(cls, columns: int) -> float:
@@ -74,10 +77,10 @@ class EuclideanScreen(NamedTuple):
             put_bytes(self.codes, tile, column, code + (0 if for_queries else _LARGEST_CODE))
 
         error = sqrt(missed) * scale * (1 + drift(columns))
+        outer = sqrt(square) * (1 + drift(columns)) + error
         store(self.sizes, tile, _SCALE, scale)
         store(self.sizes, tile, _HALF_SQUARE, square * (0.5 - 0.5 * drift(columns)))
-        store(self.sizes, tile, _ERROR, error)
-        store(self.sizes, tile, _OUTER, sqrt(square) * (1 + drift(columns)) + error)
+        store(self.sizes, tile, _SLACK, sqrt(error * error / _USUAL_ERROR + outer * outer * _USUAL_ERROR))
 
         words = self.codes.shape[1]
         for first in range(0, words if for_queries else 0, SEGMENT):
@@ -88,8 +91,9 @@ class EuclideanScreen(NamedTuple):
             store(self.starts, tile, first // SEGMENT, start)
 
     def bar(self, formula: Any, tile: int, reach: Vector) -> Vector:
-        radius = widened(reach, load(self.sizes, tile, _OUTER), WORD * self.codes.shape[1])
-        return 0.5 * radius * radius - load(self.sizes, tile, _HALF_SQUARE)
+        half_square = load(self.sizes, tile, _HALF_SQUARE)
+        radius = widened(reach, 2 * sqrt(half_square), WORD * self.codes.shape[1])
+        return 0.5 * radius * radius - half_square
 
     def start(self, panel: Panel, segment: int) -> Vector:
         return spread(self.starts, panel, segment)
@@ -99,7 +103,6 @@ class EuclideanScreen(NamedTuple):
 
     def sift(self, formula: Any, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
         dot = sum_over_words(self, tile, probes, panel) * load(self.sizes, tile, _SCALE)
-        least = load(self.sizes, tile, _HALF_SQUARE) - dot * spread(probes.sizes, panel, _SCALE)
-        least -= load(self.sizes, tile, _ERROR) * spread(probes.sizes, panel, _OUTER)
-        least -= load(self.sizes, tile, _OUTER) * spread(probes.sizes, panel, _ERROR)
-        return least <= bars
+        margin = bars - load(self.sizes, tile, _HALF_SQUARE)
+        margin += load(self.sizes, tile, _SLACK) * spread(probes.sizes, panel, _SLACK)
+        return margin + dot * spread(probes.sizes, panel, _SCALE)

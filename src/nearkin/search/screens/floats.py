@@ -38,7 +38,7 @@ class FloatScreen(NamedTuple):
         return formula.term(widened(reach, load(self.lengths, tile, 0), self.values.shape[1]))
 
     def sift(self, formula: NormFormula, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
-        total = float32_panel(0.0)
+        total = float32_panel(panel, 0.0)
         for column in range(self.values.shape[1]):
             total += formula.term(load(self.values, tile, column) - spread(probes.values, panel, column))
-        return total <= bars
+        return bars - total

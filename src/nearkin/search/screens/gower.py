@@ -83,7 +83,7 @@ class GowerByteScreen(NamedTuple):
         return reach * (1 + drift(WORD * self.codes.shape[1]))
 
     def start(self, panel: Panel, segment: int) -> Vector:
-        return int32_panel(0)
+        return int32_panel(panel, 0)
 
     def step(self, sums: Vector, tile: int, probes: Self, panel: Panel, word: int) -> Vector:
         gap = abs(as_bytes(load(self.codes, tile, word)) - as_bytes(spread(probes.codes, panel, word)))
@@ -93,7 +93,7 @@ class GowerByteScreen(NamedTuple):
     def sift(self, formula: GowerFormula, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
         least = sum_over_words(self, tile, probes, panel) - load(self.sizes, tile, _ERROR)
         counted = minimum(load(self.sizes, tile, _WEIGHT), spread(probes.sizes, panel, _WEIGHT))
-        return least <= bars * counted + spread(probes.sizes, panel, _ERROR)
+        return bars * counted + spread(probes.sizes, panel, _ERROR) - least
 
 
 @record
@@ -125,12 +125,12 @@ class GowerFloatScreen(NamedTuple):
         return reach * (1 + 2 * drift(self.values.shape[1]))  # one drift for each of the two sums
 
     def sift(self, formula: GowerFormula, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
-        total = nothing = float32_panel(0.0)
-        counted = float32_panel(TINY)
+        total = nothing = float32_panel(panel, 0.0)
+        counted = float32_panel(panel, TINY)
         for column in range(self.values.shape[1]):
             row, query = load(self.values, tile, column), spread(probes.values, panel, column)
             gap = abs(row - query)
             weight = formula.weights[column]
             total += where(gap > 0, WINDOW * weight, nothing) if formula.nominal[column] else maximum(gap, 0)
             counted += where(row + query > 0 if formula.asymmetric[column] else gap == gap, weight, nothing)
-        return total <= bars * counted + spread(probes.errors, panel, 0)
+        return bars * counted + spread(probes.errors, panel, 0) - total

@@ -71,7 +71,7 @@ class ManhattanScreen(NamedTuple):
         return widened(reach, length, columns) - load(self.sizes, tile, _BASE)
 
     def start(self, panel: Panel, segment: int) -> Vector:
-        return int32_panel(0)
+        return int32_panel(panel, 0)
 
     def step(self, sums: Vector, tile: int, probes: Self, panel: Panel, word: int) -> Vector:
         smaller = minimum(as_bytes(load(self.codes, tile, word)), as_bytes(spread(probes.codes, panel, word)))
@@ -79,4 +79,4 @@ class ManhattanScreen(NamedTuple):
 
     def sift(self, formula: Any, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
         least = load(self.sizes, tile, _BASE) - 2 * sum_over_words(self, tile, probes, panel)
-        return least + abs(load(self.sizes, tile, _EXCESS) - spread(probes.sizes, panel, _EXCESS)) <= bars
+        return bars - abs(load(self.sizes, tile, _EXCESS) - spread(probes.sizes, panel, _EXCESS)) - least
