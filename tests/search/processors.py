@@ -1,0 +1,81 @@
+"""What a process does when it is told to compile for another processor. Import nearkin late here."""
+
+import hashlib
+import re
+
+import numpy as np
+
+
+def fingerprint():
+    """A digest of every bit that each screen's searches return."""
+    from tests.search.problems import SCREENS, SHAPES, make_problem, screened_index
+
+    digest = hashlib.sha256()
+    for metric, screen in SCREENS.values():
+        for seed, shape in enumerate(SHAPES):
+            for columns in (3, 21, 150):
+                problem = make_problem(metric, shape, columns, seed)
+                for part in screened_index(problem, screen).query(problem.queries):
+                    digest.update(np.ascontiguousarray(part))
+    return digest.hexdigest()
+
+
+def emulate_avx512(has_vnni):
+    """Take the AVX-512 path, with its three special instructions spelt out as Intel's manual defines them."""
+    from llvmlite import ir
+
+    from nearkin.compiled import processor
+
+    processor.PATH = processor.choose_path("+avx512bw" + ",+avx512vnni" * has_vnni)
+    processor.TILE = processor.PATH.lanes * processor.PATH.tile_registers
+    from nearkin.compiled import vectors, words
+
+    def sums_of_products(builder, left, right, group, left_is_signed):
+        wide = ir.VectorType(ir.IntType(32), left.type.count)
+        left = (builder.sext if left_is_signed else builder.zext)(left, wide)
+        products = builder.mul(left, builder.sext(right, wide))
+        total, *rest = (
+            vectors.shuffle(builder, products, list(range(i, wide.count, group))) for i in range(group)
+        )
+        for part in rest:
+            total = builder.add(total, part)
+        return total
+
+    def call(builder, name, returns, *args):
+        if name == "llvm.x86.avx512.vpdpbusd.512":
+            return builder.add(args[0], sums_of_products(builder, *args[1:], 4, False))
+        if name == "llvm.x86.avx512.pmaddw.d.512":
+            return sums_of_products(builder, *args, 2, True)
+        assert name == "llvm.x86.avx512.pmaddubs.w.512"
+        sums = sums_of_products(builder, *args, 2, False)
+        for sign, bound in ((">", 32767), ("<", -32768)):
+            sums = builder.select(builder.icmp_signed(sign, sums, sums.type(bound)), sums.type(bound), sums)
+        return builder.trunc(sums, returns)
+
+    words.call_llvm = call
+
+
+def instructions():
+    """The instructions of the 8-bit Euclidean search, each with its widest register. Nothing is run."""
+    import numba
+
+    from nearkin.compiled.threads import Job
+    from nearkin.measures import Euclidean
+    from nearkin.search import screened
+    from nearkin.search.cells import lay_out
+    from nearkin.search.collectors import Nearest
+    from nearkin.search.screens.euclidean import EuclideanScreen
+
+    kernel, rows, ids = screened._search_cells, np.eye(8), np.arange(8, dtype=np.int32)
+
+    def compile_only(*args):
+        kernel.compile(tuple(map(numba.typeof, args)))
+        return 0, 0, 0
+
+    screened._search_cells = compile_only
+    cells = lay_out(Euclidean.formula, rows, ids, Job(1))
+    search = screened.ScreenedSearch(Euclidean.formula, rows, cells, EuclideanScreen.allocate(1, 8, False))
+    search.route(rows, ids, ids).advance((0, 1, 1), Nearest.empty(8, 1))
+    return sorted(
+        set(re.findall(r"^\s(\w+)\s.*%([xyz]mm)\d+$", kernel.inspect_asm(kernel.signatures[0]), re.M))
+    )

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist, pdist, squareform
+
+import nearkin as nk
+from nearkin.search import pairs
+from tests.search.problems import make_problem
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_every_shape_of_matrix_agrees_with_scipy(metric, n_jobs, monkeypatch):
+    monkeypatch.setattr(pairs, "_CYCLES_PER_TASK", 1)  # many blocks
+    rows, queries, _ = make_problem(metric, "normal", 70, 0, rows=150)
+    assert_allclose(
+        nk.pairwise(queries, rows, metric, n_jobs=n_jobs), cdist(queries, rows, metric), rtol=1e-14
+    )
+    condensed = nk.pairwise(rows, metric=metric, condensed=True, n_jobs=n_jobs)
+    assert_allclose(condensed, pdist(rows, metric), rtol=1e-14)
+    assert_array_equal(nk.pairwise(rows, metric=metric, n_jobs=n_jobs), squareform(condensed))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "gower"])
+def test_one_pair_gives_the_bits_of_the_matrix(metric):
+    rows, queries, measure = make_problem(metric, "heavy tails", 11, 1, rows=30)
+    fitted = nk.Index(rows, measure).measure
+    one_by_one = [[nk.distance(query, row, fitted) for row in rows[:5]] for query in queries[:5]]
+    assert_array_equal(one_by_one, nk.pairwise(queries, rows, measure)[:5, :5])
+
+
+def test_one_row():
+    assert nk.pairwise([[1, 2]]).tolist() == [[0]]
+    assert nk.pairwise([[1, 2]], condensed=True).shape == (0,)
+
+
+def test_named_columns_are_matched_by_name():
+    table = pd.DataFrame({"a": [0, 3], "b": [10, 14]})
+    assert nk.pairwise(table[["b", "a"]], table).tolist() == [[0, 5], [5, 0]]
+    assert nk.distance(table.loc[0, ["b", "a"]], table.loc[1]) == 5
+    with pytest.raises(ValueError, match="'b'"):
+        nk.pairwise(table[["a"]], table)
+
+
+def test_one_pair_uses_every_number_it_is_given():
+    assert nk.distance({"id": 1, "x": 0}, {"id": 4, "x": 4}) == 5
+
+
+def test_rows_of_unequal_length_are_refused():
+    with pytest.raises(ValueError, match=r"3 columns.*1"):
+        nk.distance([1, 2, 3], [1])
+
+
+def test_condensed_needs_one_table():
+    with pytest.raises(ValueError, match="leave out Y"):
+        nk.pairwise([[0]], [[1]], condensed=True)
+
+
+def test_gower_for_one_pair_must_be_fitted_first():
+    with pytest.raises(ValueError, match=r"Gower\(\).fit\(table\)"):
+        nk.distance([1, "a"], [2, "b"], "gower")
+
+
+def test_similarities():
+    assert nk.similarity([0, 0], [3, 4], "euclidean") == 1 / 6
+    assert nk.similarity([1, 2], [1, 2], "manhattan") == 1
+    gower = nk.measures.Gower().fit([[0.0, 0.0], [5.0, 5.0], [10.0, 10.0]])
+    assert nk.similarity([0, 0], [2, 3], gower) == 0.75
+    assert nk.similarity([0, 0], [30, 30], gower) == 0
+    assert np.isnan(nk.similarity([0, None], [None, 0], gower))

@@ -1,0 +1,62 @@
+"""No screen ever loses a true neighbour, and each one really discards rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import nearkin as nk
+from tests import reference
+from tests.search.problems import SCREENS, SHAPES, WIDTHS, make_problem, screened_index
+
+# One worker takes all of a screen's tests, so that it is compiled once.
+each_screen = pytest.mark.parametrize(
+    ("metric", "screen"),
+    [pytest.param(*pair, id=name, marks=pytest.mark.xdist_group(name)) for name, pair in SCREENS.items()],
+)
+
+
+@each_screen
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_screen_finds_the_true_neighbours(metric, screen, shape):
+    for seed, columns in enumerate(WIDTHS):
+        problem = make_problem(metric, shape, columns, seed)
+        matrix = nk.pairwise(problem.queries, problem.rows, problem.metric)
+        index = screened_index(problem, screen)
+        for k in (1, 10, 400):
+            assert_array_equal(index.query(problem.queries, k), reference.nearest(matrix, k))
+
+
+@each_screen
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_screen_passes_a_row_that_lies_exactly_at_the_limit(metric, screen, shape):
+    """The hardest case for a bound. Near and far rows each take a turn on the boundary."""
+    for seed, columns in enumerate(WIDTHS, start=100):
+        problem = make_problem(metric, shape, columns, seed)
+        matrix = nk.pairwise(problem.queries, problem.rows, problem.metric)
+        index = screened_index(problem, screen)
+        for radii in np.nan_to_num(np.sort(matrix), posinf=np.inf).T[[0, 1, 5, 40, 200, 399]]:
+            _, ids = index.query_radius(problem.queries, radii)
+            for found, distances, radius in zip(ids, matrix, radii, strict=True):
+                assert_array_equal(np.sort(found), np.flatnonzero(distances <= radius))
+
+
+@each_screen
+def test_a_screen_discards_nearly_every_row(metric, screen):
+    random = np.random.default_rng(0)
+    problem = make_problem("euclidean", "far from the origin", 24, 0, rows=5000)._replace(metric=metric)
+    if metric == "gower":
+        problem.rows[random.random(problem.rows.shape) < 0.02] = np.nan
+    index = screened_index(problem, screen)
+    index.query(problem.queries, k=5)
+    assert 0 < index._scan.planner.screened.pairs_wasted < 0.02 * len(problem.rows) * len(problem.queries)
+
+
+@pytest.mark.xdist_group("float32 rows")
+@pytest.mark.parametrize("shape", ["normal", "heavy tails", "copies", "far from the origin"])
+def test_float32_rows_give_the_answers_of_their_float64_values(shape):
+    problem = make_problem("euclidean", shape, 33, 0)
+    narrow = problem._replace(rows=problem.rows.astype(np.float32))
+    matrix = nk.pairwise(problem.queries, narrow.rows.astype(np.float64))
+    for index in (nk.Index(narrow.rows), screened_index(narrow, SCREENS["euclidean 8-bit"][1])):
+        assert index._scan.rows.dtype == np.float32
+        assert_array_equal(index.query(problem.queries), reference.nearest(matrix, 10))
