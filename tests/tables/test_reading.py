@@ -176,6 +176,33 @@ def test_what_cannot_be_read_whole_is_refused(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('a,b,c\n1,"x,3\n2,y,4\n\n3,z",5\n4,w,6\n', 4),
+        ('a,b,c\n1,x,3\n2,",4\n3,",5\n', 3),
+        ('a\tb\nham\t"Hello\nspam\tyou won"\nham\tbye\n', 3),
+    ],
+)
+def test_stray_quotes_never_join_rows_in_silence(read, scan, text, rows):
+    with pytest.raises(ValueError, match=r"look like rows.*quotes=False.*quotes=True"):
+        read(text)
+    assert len(read(text, quotes=False)) == rows
+    assert len(read(text, quotes=True)) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'n,address\n1,"2 High St\nBath, UK"\n2,none\n',
+        'who,said\nAl,"Hello\nwell, bye"\nBo,"Yes\nNo"\n',
+        'said\n"Hello\nbye"\nYes\n',
+    ],
+)
+def test_cells_of_several_lines_need_no_option(read, scan, text):
+    assert len(read(text)) == 2
+
+
 def test_a_row_that_is_merely_called_total_is_a_row(read):
     assert len(read("firm,staff\nShell,90\nEni,30\nTotal,100\n")) == 3
 

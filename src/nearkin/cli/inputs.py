@@ -65,7 +65,7 @@ def _read(path: Path, source: Source, **options: Any) -> Table:
         decimal=source.decimal,
         dayfirst=source.dayfirst,
         gaps=source.gap,
-        quotes=not source.no_quotes,
+        quotes=source.quotes,
         keep_case=source.keep_case,
         encoding=source.encoding or "utf-8-sig",
         **options,

@@ -58,7 +58,7 @@ class Source:
     gap: Annotated[
         list[str] | None, _reading(metavar="TEXT", help="Marks a gap, instead of NA, null, ? and the like.")
     ] = None
-    no_quotes: Annotated[bool, _reading("--no-quotes", help="Quotation marks are ordinary text.")] = False
+    quotes: Annotated[bool | None, _reading(help="Whether quotation marks enclose cells.")] = None
     keep_case: Annotated[bool, _reading("--keep-case", help="'a' and 'A' are different categories.")] = False
     encoding: Annotated[str | None, _reading(metavar="NAME", help="If not UTF-8: cp1252, utf-16...")] = None
 

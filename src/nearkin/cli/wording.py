@@ -8,6 +8,7 @@ _FLAGS = {
     "header=False": "--no-header",
     "dayfirst=True": "--dayfirst",
     "dayfirst=False": "--monthfirst",
+    "quotes=True": "--quotes",
     "quotes=False": "--no-quotes",
     "keep_case=True": "--keep-case",
 }

@@ -21,7 +21,14 @@ from nearkin.tables.schema import Schema
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.staging import stage
 from nearkin.tables.table import Table
-from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings, trim
+from nearkin.tables.tidying import (
+    agreed,
+    check_no_merged_rows,
+    check_no_totals,
+    mark_gaps,
+    settle_spellings,
+    trim,
+)
 from nearkin.tables.words import marks_gap
 
 _UNSUPPORTED = {
@@ -39,7 +46,7 @@ _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 class _TextOptions(NamedTuple):
     separator: str | None
     header: bool | None
-    quotes: bool
+    quotes: bool | None
     encoding: str
     spelling: Spelling
 
@@ -54,7 +61,7 @@ def read_table(
     decimal: str | None = None,
     dayfirst: bool | None = None,
     gaps: Collection[str] | None = None,
-    quotes: bool = True,
+    quotes: bool | None = None,
     keep_case: bool = False,
     encoding: str = "utf-8-sig",
 ) -> Table:
@@ -73,7 +80,8 @@ def read_table(
         decimal: "." or ",", for a file in which numbers such as 1.234 leave it open.
         dayfirst: Whether 01/02/2024 is in February, for a file in which no date shows it.
         gaps: The texts that mark a gap, instead of NA, N/A, null, ? and the like.
-        quotes: False if quotation marks are ordinary text, and never enclose a cell.
+        quotes: Whether quotation marks enclose cells, or are ordinary text. By default they enclose
+            cells, but a pair that seems to join whole rows is an error.
         keep_case: True if categories that differ only in letter case are different.
         encoding: The text's encoding, as Python names it. UTF-8 by default.
 
@@ -142,13 +150,14 @@ def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Sch
     import tempfile
 
     training_names = like.names if like and like.named else ()
+    quotes = options.quotes in (None, True)
     with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
         copy = Path(folder, "rows.csv")
         layout = stage(
             file,
             copy,
             options.encoding,
-            lambda head: find_layout(head, options.separator, options.header, options.quotes, training_names),
+            lambda head: find_layout(head, options.separator, options.header, quotes, training_names),
         )
         header = layout.names or [""] * layout.width
         names = [(name or f"Unnamed: {at}") if layout.names else at for at, name in enumerate(header)]
@@ -156,7 +165,10 @@ def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Sch
         as_text = {at for at, spec in enumerate(expected) if spec and spec.scale != "number"}
         is_bulk = copy.stat().st_size >= BULK_BYTES * max(1, layout.width / BULK_COLUMNS)
         numbers = _number_marks(layout, options, as_text) if is_bulk else None
-        columns = list(map(trim, scan_text(copy, layout, numbers)))
+        columns = scan_text(copy, layout, numbers)
+    if options.quotes is None:
+        check_no_merged_rows(columns, layout.separator)
+    columns = list(map(trim, columns))
 
     # A separator at the end of each line makes a column with neither a name nor a value.
     while len(names) > 1 and not header[len(names) - 1] and not len(columns[-1].values):

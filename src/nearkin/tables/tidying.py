@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from nearkin.tables.cells import recode
-from nearkin.tables.columns import Column, Spelling
+from nearkin.tables.columns import Column, Spelling, object_array
 from nearkin.tables.dates import day_comes_first
-from nearkin.tables.names import Name
+from nearkin.tables.names import Name, quoted
 from nearkin.tables.numerals import decimal_mark, read_numeral
 from nearkin.tables.parsing import may_hold, sample
-from nearkin.tables.words import GAP_MARKERS, fold
+from nearkin.tables.words import GAP_MARKERS, fold, marks_gap
 
 _TWO_CAPITALS = re.compile(r"[A-Z]{2}")
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
@@ -88,6 +88,43 @@ def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
                 f"Its last row is a total (it adds up column {name!r}), which would distort every "
                 "distance. Remove that row."
             )
+
+
+def check_no_merged_rows(columns: Sequence[Column], separator: str) -> None:
+    """Refuse a file in which every cell of several lines could as well be rows between two stray quotes."""
+    suspects = []
+    for at, column in enumerate(columns):
+        if column.holds_objects and "\n" in "".join(column.values):
+            for position, text in enumerate(column.values):
+                if "\n" in text:
+                    if not _could_be_rows(text, at, columns, separator):
+                        return
+                    suspects.append((column, position))
+    if suspects and len(columns) > 1:
+        column, position = suspects[0]
+        row, text = column.first_row([position])
+        raise ValueError(
+            f"Row {row} has a quoted cell ({quoted(text)}) whose lines look like rows, joined by stray "
+            "quotation marks. Correct them, or pass quotes=False if they are plain text, or quotes=True "
+            "if it is one cell."
+        )
+
+
+def _could_be_rows(text: str, at: int, columns: Sequence[Column], separator: str) -> bool:
+    """Whether the text of a cell in column `at`, taken without its quotes, would make whole rows."""
+    unquoted = separator * at + text + separator * (len(columns) - 1 - at)
+    rows = [line.split(separator) for line in unquoted.split("\n") if line]
+    if any(len(row) != len(columns) for row in rows):
+        return False
+    return not any(
+        place != at and _is_word(cell) and (column.holds_numbers or may_hold(column.values, "number"))
+        for row in rows
+        for place, (cell, column) in enumerate(zip(row, columns, strict=True))
+    )
+
+
+def _is_word(text: str) -> bool:
+    return not (marks_gap(text) or may_hold(object_array([text.strip()]), "number"))
 
 
 def _holds_letter_codes(column: Column) -> bool:
