@@ -153,6 +153,8 @@ def test_a_first_line_that_could_be_either_needs_the_option(read):
     [
         ("Title\n\na,b\n1,2\n3,4,5\n6,7\n", r"Line 5 \('3,4,5'\) has more than 2 cells"),
         ("a,b,c\n1,2,3\n3,4\n6,7,8\n", r"Line 3 \('3,4'\) has fewer"),
+        ('a,b,c\n1,"x\ny\nz",3\n3,z,4\n\n3,z\n4,w,6\n', r"Line 7 \('3,z'\) has fewer"),
+        ('a,b\n1,"x\ny"\n2,z\n3,"w\n4,z\n', "Line 5 .*quotation mark"),
         ("a,b,c\n1,2,3,4\n", "has 3 names, but the rows have 4 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 .*quotation mark"),
         ("a,,,\n1,2,3,4\n5,6,7,8\n", "Line 2 .*looks like a row"),

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,8 @@ BULK_BYTES, BULK_COLUMNS = 1_500_000, 500
 """From about this size on, the shortcuts repay their setting up. Wider files need more in proportion."""
 
 _HEAD_ROWS = 8192
+_LINE_OPENING = 1000
+"""DuckDB cuts a long line short when it quotes it, but only after more characters than this."""
 
 
 def scan_text(path: Path, layout: Layout, numbers: Mapping[int, str | None] | None) -> list[Column]:
@@ -50,7 +53,7 @@ def scan_text(path: Path, layout: Layout, numbers: Mapping[int, str | None] | No
             max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES})
         WHERE coalesce({", ".join(cells)}) IS NOT NULL)"""
     marks = {cells[at]: mark for at, mark in (numbers or {}).items()}
-    with _connect(layout) as connection:
+    with _connect(lambda error: _explain(error, path, layout)) as connection:
         selected = {cell: _as_number(cell, marks[cell]) if cell in marks else cell for cell in cells}
         texts = [] if numbers is None else [cell for cell in cells if cell not in marks]
         columns = _fetch(connection, source, selected, texts)
@@ -63,7 +66,7 @@ def scan_text(path: Path, layout: Layout, numbers: Mapping[int, str | None] | No
 
 
 def scan_parquet(path: Path) -> Table:
-    with _connect() as connection:
+    with _connect(_damage) as connection:
         file = f"read_parquet({_file(path)}, hive_partitioning = false)"
         described = connection.execute(f"DESCRIBE FROM {file}").fetchall()
         types = {f"c{at}": row[1] for at, row in enumerate(described)}
@@ -77,7 +80,7 @@ def scan_parquet(path: Path) -> Table:
 
 
 @contextmanager
-def _connect(layout: Layout | None = None) -> Iterator[Connection]:
+def _connect(explain: Callable[[str], str]) -> Iterator[Connection]:
     import duckdb
 
     config: dict[str, Any] = {
@@ -97,7 +100,7 @@ def _connect(layout: Layout | None = None) -> Iterator[Connection]:
                 raise KeyboardInterrupt from None
             raise
         except duckdb.Error as error:
-            raise ValueError(_explain(str(error), layout)) from error
+            raise ValueError(explain(str(error))) from error
 
 
 def _as_number(cell: str, mark: str | None) -> str:
@@ -156,24 +159,36 @@ def _join(known: list[str], codes: Array, others: Array) -> Column:
     return from_distinct(known + further, codes)
 
 
-def _explain(error: str, layout: Layout | None) -> str:
+def _explain(error: str, path: Path, layout: Layout) -> str:
     """DuckDB's complaint in the user's terms, without its advice on options that we do not offer."""
-    if layout and (cells := re.search(r"^Expected Number of Columns: \d+ Found: (\d+)", error, re.MULTILINE)):
+    if cells := re.search(r"^Expected Number of Columns: \d+ Found: (\d+)", error, re.MULTILINE):
         fault = (
             f"has more than {layout.width} cells. Put quotes round values that hold {layout.separator!r}"
             if int(cells[1]) > layout.width
             else f"has fewer than the table's {layout.width} cells. Complete or remove it"
         )
-    elif layout and "Maximum line size" in error:
+    elif "Maximum line size" in error:
         fault = f"starts a row longer than the limit of {MAX_LINE_BYTES:,} bytes, or leaves a quotation open"
-    elif layout and re.search("unterminated quote|invalid state", error):
+    elif re.search("unterminated quote|invalid state", error):
         fault = "has a quotation mark out of place. Correct it or, if they are plain text, pass quotes=False"
     else:
-        return f"It seems to be damaged: {error.splitlines()[0]!r}."
+        return _damage(error)
     place = re.search(r"CSV Error on Line: (\d+)\nOriginal Line: \s*(.*)", error)
-    return (
-        f"Line {layout.start + int(place[1])} ({quoted(place[2])}) {fault}." if place else f"A line {fault}."
-    )
+    if not place:
+        return f"A line {fault}."
+    return f"Line {layout.start + _line_number(path, int(place[1]), place[2])} ({quoted(place[2])}) {fault}."
+
+
+def _line_number(path: Path, earliest: int, text: str) -> int:
+    """The number of the line that DuckDB quotes. Its own count takes a row of several lines for one."""
+    with path.open(encoding="utf-8") as lines:
+        later = islice(enumerate(lines, 1), earliest - 1, None)
+        opening = text.strip()[:_LINE_OPENING]
+        return next((number for number, line in later if line.strip()[:_LINE_OPENING] == opening), earliest)
+
+
+def _damage(error: str) -> str:
+    return f"It seems to be damaged: {error.splitlines()[0]!r}."
 
 
 def _file(path: Path) -> str:
