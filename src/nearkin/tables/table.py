@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from types import EllipsisType
+from typing import Any, overload
 
 import numpy as np
 
@@ -103,9 +104,22 @@ class Table:
 
     __iter__ = None  # Neither rows nor names are the obvious thing to yield.
 
-    def __getitem__(self, name: Name) -> Array:
-        """A column's values, read-only: numbers, bools, datetime64, or objects with None for gaps."""
-        return self.profile(locate(name, self._names)).column.cells()
+    @overload
+    def __getitem__(self, key: str | int) -> Array: ...
+
+    @overload
+    def __getitem__(self, key: slice | Array | tuple[Any, EllipsisType]) -> Table: ...
+
+    def __getitem__(self, key: Any) -> Any:
+        """A column's values, read-only: numbers, bools, datetime64, or objects with None for gaps.
+
+        A slice or an array gives those rows as `take` does, which is how scikit-learn splits a table.
+        """
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is ...:
+            return self.take(key[0])
+        if isinstance(key, slice | np.ndarray):
+            return self.take(key)
+        return self.profile(locate(key, self._names)).column.cells()
 
     def labels(self, name: Name, rows: Any = None) -> list[str]:
         """A column's cells as text for display, in all rows or the given ones. A gap is ""."""
