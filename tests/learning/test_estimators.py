@@ -137,6 +137,8 @@ def test_string_labels_come_back_under_each_measure_and_algorithm(metric, algori
         [1, None, 2],
         [1, np.nan, 2],
         ["a", np.nan, "b"],
+        ["a", "", "b"],
+        pd.Series(["1.5", " ", "2"]),
         pd.Series(["a", None, "b"], dtype="string"),
         pd.Series([True, None, False], dtype="boolean"),
         pl.Series([1, None, 2]),

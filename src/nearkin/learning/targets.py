@@ -62,10 +62,12 @@ def as_cells(y: Any) -> NDArray[Any]:
 
 
 def find_gaps(cells: NDArray[Any]) -> NDArray[np.bool_]:
-    """Return which cells are missing: None, NaN, NaT, pandas' NA, or masked."""
+    """Return which cells are missing: None, NaN, NaT, pandas' NA, blank text, or masked."""
     plain = np.asarray(cells)
     if plain.dtype.kind in "OT":
         gaps = np.fromiter(map(_is_gap, plain), dtype=bool, count=len(plain))
+    elif plain.dtype.kind == "U":
+        gaps = np.char.strip(plain) == ""
     else:
         gaps = plain != plain
     # Checked by attribute, since importing numpy.ma slows start-up.
@@ -74,6 +76,8 @@ def find_gaps(cells: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _is_gap(cell: object) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
     # NaN and NaT differ from themselves, and pandas' NA answers every comparison with NA.
     same = cell == cell
     return cell is None or not isinstance(same, bool | np.bool_) or not same
@@ -91,7 +95,7 @@ def _complete(y: Any) -> NDArray[Any]:
     gaps = np.flatnonzero(find_gaps(cells))
     if len(gaps):
         raise ValueError(
-            f"The target has a gap (NaN or None) in {len(gaps):,} of {len(cells):,} rows, first in row "
+            f"The target has a gap (NaN or blank) in {len(gaps):,} of {len(cells):,} rows, first in row "
             f"{gaps[0]}. Leave those rows out, or fill them in."
         )
     if cells.dtype.kind == "f" and np.isinf(cells).any():
