@@ -46,7 +46,7 @@ def test_kind_from_values(cells, kind):
 
 @pytest.mark.parametrize(
     "name",
-    ["id", "ID", "PID", "customerID", "PassengerId", "user_id", "BOOKID", "Order", "Unnamed: 0", "Case No."],
+    ["id", "ID", "PID", "customerID", "PassengerId", "user_id", "BOOKID", "Order", "Case No."],
 )
 def test_numbers_are_identifiers_by_name_and_values_together(name):
     assert kind_of(np.arange(30) * 7 + 100, name) == "identifier"
@@ -69,6 +69,14 @@ def test_numbers_are_identifiers_by_name_and_values_together(name):
 )
 def test_distinct_numbers_under_other_names_stay(name):
     assert kind_of(np.arange(500), name) == "numeric"
+
+
+@pytest.mark.parametrize("rows", [[141, 7, 30, 2], [0, 1, 2, 0, 1, 2, 0, 1]])
+@pytest.mark.parametrize("saver", ["to_csv", "to_parquet"])
+def test_an_index_that_pandas_saved_is_left_out(tmp_path, saver, rows):
+    getattr(pd.DataFrame({"x": np.arange(len(rows)) / 2}, index=rows), saver)(tmp_path / "table")
+    table = read_table(tmp_path / "table")
+    assert table.drop(list(table.ignored)).names == ("x",)
 
 
 def test_unnamed_numbers_are_never_identifiers():

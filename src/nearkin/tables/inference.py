@@ -31,6 +31,8 @@ _ID_WORDS = {"id", "identifier", "uuid", "guid"}
 _ENDS_IN_ID_BY_CHANCE = re.compile(
     r"(aid|(?<!o)bid|acid|[ao]lid|[lq]uid|lipid|[bg]rid|humid|[lnrv]oid|^mid)$"
 )
+_SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
+"""What pandas and R call a saved index. It has holes after a filter, and repeats after a concatenation."""
 _ROW_LABELS = {"idx", "index", "indexlevel", "key", "order", "row", "rownames", "serial", "unnamed"}
 """Names that label rows only when they stand alone: a price index is a measurement."""
 _CODE_WORDS = {"code", "isbn", "no", "nr", "number", "phone", "postcode", "sku", "ticket", "zip", "zipcode"}
@@ -60,6 +62,8 @@ def infer(column: Column, name: Name, named: bool) -> Profile:
         return Profile("date", column)
     if column.values.dtype.kind == "m":
         return Profile("numeric", column)
+    if evidence is not None and _SAVED_INDEX.fullmatch(evidence) and _are_whole(column):
+        return Profile("identifier", column, reason="row numbers, saved with the table")
     if evidence is not None and _numbers_identify(column, evidence):
         return Profile(
             "identifier", column, reason="an identifier, by its name and its distinct whole numbers"
@@ -147,12 +151,16 @@ def _numbers_identify(column: Column, name: str) -> bool:
         return False
     column = column.compact()
     values, filled = column.values, column.counts().sum()
-    if len(values) < 3 or not all(value % 1 == 0 for value in sample(values, 500)):
+    if len(values) < 3 or not _are_whole(column):
         return False
     if surely:
         return bool(len(values) > 2 / 3 * filled)
     counts_up = int(values.max()) - int(values.min()) + 1 == len(values)
     return bool(len(values) == filled and (counts_up or filled >= _FEW_ROWS))
+
+
+def _are_whole(column: Column) -> bool:
+    return all(value % 1 == 0 for value in sample(column.compact().values, 500))
 
 
 def _names_an_id(name: str | None) -> bool:
