@@ -50,7 +50,7 @@ def test_kind_from_values(cells, kind):
 )
 def test_numbers_are_identifiers_by_name_and_values_together(name):
     assert kind_of(np.arange(30) * 7 + 100, name) == "identifier"
-    assert kind_of(np.arange(30) % 5, name) == "numeric"
+    assert kind_of(np.arange(30) % 5, name) != "identifier"
     assert kind_of(np.arange(30) + 0.5, name) == "numeric"
 
 
@@ -62,6 +62,7 @@ def test_numbers_are_identifiers_by_name_and_values_together(name):
         "amount_paid",
         "uric acid",
         "max bid",
+        "new_covid",
         "price index",
         "days since order",
         "年收入",
@@ -77,6 +78,13 @@ def test_an_index_that_pandas_saved_is_left_out(tmp_path, saver, rows):
     getattr(pd.DataFrame({"x": np.arange(len(rows)) / 2}, index=rows), saver)(tmp_path / "table")
     table = read_table(tmp_path / "table")
     assert table.drop(list(table.ignored)).names == ("x",)
+
+
+@pytest.mark.parametrize("name", ["store_id", "userId", "Region ID"])
+def test_an_id_that_repeats_is_a_category_that_keeps_its_numbers(name):
+    schema = Schema.fit({name: [7, 300, 7, 12, 300, 7]})
+    assert (schema.kinds, schema.used[0].is_number) == ({name: "nominal"}, True)
+    assert schema.encode({name: ["300", "8"]}).tolist() == [[300], [8]]
 
 
 def test_unnamed_numbers_are_never_identifiers():

@@ -29,7 +29,7 @@ class Profile(NamedTuple):
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_WORDS = {"id", "identifier", "uuid", "guid"}
 _ENDS_IN_ID_BY_CHANCE = re.compile(
-    r"(aid|(?<!o)bid|acid|[ao]lid|[lq]uid|lipid|[bg]rid|humid|[lnrv]oid|^mid)$"
+    r"(aid|(?<!o)bid|acid|[ao]lid|[lq]uid|(li|ra)pid|covid|[bg]rid|humid|[lnrv]oid|^mid)$"
 )
 _SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 """What pandas and R call a saved index. It has holes after a filter, and repeats after a concatenation."""
@@ -68,7 +68,10 @@ def infer(column: Column, name: Name, named: bool) -> Profile:
         return Profile(
             "identifier", column, reason="an identifier, by its name and its distinct whole numbers"
         )
-    return Profile("binary" if _is_flag(column) else "numeric", column)
+    if _is_flag(column):
+        return Profile("binary", column)
+    is_reference = _last_word(evidence) in _ID_WORDS and _are_whole(column)
+    return Profile("nominal" if is_reference else "numeric", column)
 
 
 def check_comparable(column: Column, name: Name) -> None:

@@ -15,6 +15,7 @@ from nearkin.tables.columns import (
     Array,
     Column,
     Spelling,
+    fits_float,
     label,
 )
 from nearkin.tables.conversion import parse, positions, presence, spell_out_compact_dates
@@ -50,8 +51,8 @@ class ColumnSpec:
         if kind in LEFT_OUT:
             is_number = column.holds_numbers and not profile.declared
             return cls(name, kind, is_number=is_number, reason=profile.reason)
-        is_flag = kind == "binary" and column.holds_numbers and not (profile.declared or column.categorical)
-        if is_flag:
+        is_plain = column.holds_numbers and not (profile.declared or column.categorical)
+        if kind == "binary" and is_plain:
             levels = (False, True) if column.values.dtype.kind == "b" else (0, 1)
             return cls(name, kind, levels, is_number=True, scale="number", spelling=column.spelling)
         if kind in ("numeric", "date"):
@@ -61,6 +62,9 @@ class ColumnSpec:
                 name, kind, (), is_number, scale=scale, origin=_origin(column), spelling=column.spelling
             )
         seen = profile.order if kind == "ordered" else in_order(column.compact().objects())
+        if kind == "nominal" and is_plain and fits_float(column.values):
+            # Such numbers serve as their own codes, so that a table of numbers still suits every measure.
+            return cls(name, kind, seen, is_number=True, scale="number", spelling=column.spelling)
         return cls(name, kind, seen, spelling=column.spelling)
 
     def encode(self, column: Column) -> Array:
