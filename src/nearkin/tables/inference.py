@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.tables.columns import Column
 from nearkin.tables.kinds import Kind
 from nearkin.tables.names import Name, quoted
-from nearkin.tables.numerals import are_padded_codes
+from nearkin.tables.numerals import are_padded_codes, read_numeral
 from nearkin.tables.parsing import Attempt, Target, attempt, may_hold, sample
 from nearkin.tables.words import merge_spellings
 
@@ -109,9 +109,15 @@ def _are_slips(tried: Attempt) -> bool:
     stray_rows = counts[tried.strays].sum()
     share = stray_rows / (stray_rows + counts[read].sum())
     if len(read) > _FEW_LEVELS:
-        return bool(share <= 0.1 or len(tried.strays) <= 3)
+        return bool(share <= 0.1 or len(tried.strays) <= 3 or (share <= 0.5 and _are_other_amounts(tried)))
     # Among a few levels, a word that is common is one more level, as in 0, 1, 2, "3+".
     return bool(share < 0.05 or (share <= 0.25 and stray_rows < 3))
+
+
+def _are_other_amounts(tried: Attempt) -> bool:
+    """Whether the strays among numbers are amounts too, but in another unit or as a bound, such as <5."""
+    strays = sample(tried.column.values[tried.strays])
+    return tried.target == "number" and all(read_numeral(str(text).lstrip("<>=~≤≥")) for text in strays)
 
 
 def _infer_labels(column: Column, evidence: str | None) -> Profile:

@@ -32,6 +32,8 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 _DROP_GROUPING = str.maketrans("", "", ",' ")
 _ASCII_SIGNS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 
+_MULTIPLIERS = {"%", "k", "m", "mn", "mil", "mio", "b", "bn", "thousand", "million", "billion", "lakh"}
+
 _LONGEST = 300
 """Longer runs of digits are not quantities, and would overflow float64."""
 
@@ -80,8 +82,13 @@ def read_numbers(texts: Sequence[str], spelling: Spelling) -> tuple[list[Number 
     doubts = [] if mark else [at for at, n in enumerate(numerals) if n and n.with_point != n.with_comma]
     if doubts and not spelling.points_in_doubt and not any("," in texts[at] for at in doubts):
         mark, doubts = ".", []
+    # A bare 7 beside 5 kg is in kilograms, but 500 beside 2k is not in thousands.
+    is_scaled = unit.lstrip("$€£¥₹").lower() in _MULTIPLIERS and any(n.unit == unit for n in numerals if n)
+    units_taken = (unit,) if is_scaled else ("", unit)
     numbers = [
-        (n.with_comma if mark == "," else n.with_point) if n and n.unit in ("", unit) else None
+        (n.with_comma if mark == "," else n.with_point)
+        if n and (n.unit in units_taken or (not n.unit and 0 in (n.with_point, n.with_comma)))
+        else None
         for n in numerals
     ]
     return numbers, spelling._replace(decimal=mark, unit=unit), doubts
