@@ -71,6 +71,7 @@ def test_votes_alone_leaves_k_to_be_tuned(run, votes):
         ("10 20 60 40 50 70", "--task classification", "10"),
         ("0.5 1.5 1.0 0.5 1.5 1.0", "", "1.0"),
         ("007 020 020 007 007 007", "", "020"),
+        ("FALSE TRUE TRUE FALSE FALSE FALSE", "", "TRUE"),
         ("No Yes yes No Yes No", "", "Yes"),
     ],
 )

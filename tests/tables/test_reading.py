@@ -27,7 +27,7 @@ EXPECTED = {
     "amount": ("numeric", ["1234.5", "", "-0.25", "80", "2500000.75"]),
     "count": ("numeric", ["3", "12", "1500", "7", "0"]),
     "day": ("date", ["2024-01-31", "2024-02-01", "2024-03-02", "", "2023-12-25"]),
-    "paid": ("binary", ["True", "False", "True", "False", "True"]),
+    "paid": ("binary", ["true", "false", "true", "false", "true"]),
     "note": ("nominal", ["big, heavy", 'a "gift"', "", "big, heavy", "two\nlines"]),
 }
 
@@ -78,7 +78,7 @@ SAVED = {
 def test_ways_of_saving_give_the_clean_result(read, scan, way):
     table = read(SAVED[way])
     assert {name: (kind, table.labels(name)) for name, kind in table.kinds.items()} == EXPECTED
-    assert table["count"].dtype == np.int64
+    assert (table["count"].dtype, table["paid"].dtype) == (np.int64, bool)
 
 
 @pytest.mark.parametrize(

@@ -228,7 +228,9 @@ def _settle(table: Table, kinds: Kinds | None, like: Schema | None) -> Table:
             profile = _conform(columns[at], spec)
         else:
             continue
-        columns[at], profiles[at] = profile.column, profile
+        profiles[at] = profile
+        if profile.column.values.dtype.kind != "b":  # TRUE and true are cheap to keep as they were written.
+            columns[at] = profile.column
     return Table(names, columns, len(table), named=table.named, verdicts=profiles)
 
 
