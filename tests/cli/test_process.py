@@ -42,6 +42,7 @@ def test_help_and_version(run):
     for command in ("neighbors", "predict", "evaluate"):
         assert command in run("--help").out
         assert f"Example: nearkin {command}" in run(command, "--help").out
+        assert "<bool>" not in run(command, "--help").out
 
 
 def test_compiling_is_announced_once(capsys):

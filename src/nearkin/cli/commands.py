@@ -10,6 +10,7 @@ from nearkin.cli.options import Goal, Output, Source, with_option_groups
 
 app = Typer(
     add_completion=False,
+    rich_markup_mode=None,  # Rich's panels show every flag as if it took a <bool>.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -4,14 +4,11 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
-
-_measuring = partial(Option, rich_help_panel="Distance (repeat an option for more columns)")
-_reading = partial(Option, rich_help_panel="Reading (for both files)")
 
 
 class Task(StrEnum):
@@ -32,35 +29,33 @@ class Source:
     file: Annotated[Path, Argument(metavar="FILE", help="The table to search: CSV, TSV or Parquet.")]
     metric: Annotated[
         str,
-        _measuring(
-            metavar="NAME", help="gower puts all columns on one scale; euclidean and manhattan do not."
-        ),
+        Option(metavar="NAME", help="gower puts all columns on one scale; euclidean and manhattan do not."),
     ] = "gower"
     kind: Annotated[
         list[str] | None,
-        _measuring(
+        Option(
             metavar="COL=KIND",
-            help="numeric, nominal, binary, asymmetric, date, identifier, or levels in order: size=S,M,L.",
+            help="numeric, nominal, binary, asymmetric, date, identifier, or levels in order: size=S,M,L. "
+            "Repeatable.",
         ),
     ] = None
     weight: Annotated[
-        list[str] | None, _measuring(metavar="COL=W", help="How much a column counts; the others count 1.")
+        list[str] | None,
+        Option(metavar="COL=W", help="How much a column counts; the others count 1. Repeatable."),
     ] = None
     ignore: Annotated[
-        list[str] | None, _measuring(metavar="COL", help="Leave out a column, or several: a,b,c.")
+        list[str] | None, Option(metavar="COL", help="Leave out a column, or several: a,b,c.")
     ] = None
-    separator: Annotated[str | None, _reading(metavar="CHAR", help="What separates cells, or 'tab'.")] = None
-    header: Annotated[bool | None, _reading(help="Whether the first row names the columns.")] = None
-    decimal: Annotated[str | None, _reading(metavar="MARK", help="The decimal mark: '.' or ','.")] = None
-    dayfirst: Annotated[bool | None, _reading("--dayfirst/--monthfirst", help="How to read 01/02/2024.")] = (
-        None
-    )
+    separator: Annotated[str | None, Option(metavar="CHAR", help="What separates cells, or 'tab'.")] = None
+    header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")] = None
+    dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")] = None
     gap: Annotated[
-        list[str] | None, _reading(metavar="TEXT", help="Marks a gap, instead of NA, null, ? and the like.")
+        list[str] | None, Option(metavar="TEXT", help="Marks a gap, instead of NA, null, ? and the like.")
     ] = None
-    quotes: Annotated[bool | None, _reading(help="Whether quotation marks enclose cells.")] = None
-    keep_case: Annotated[bool, _reading("--keep-case", help="'a' and 'A' are different categories.")] = False
-    encoding: Annotated[str | None, _reading(metavar="NAME", help="If not UTF-8: cp1252, utf-16...")] = None
+    quotes: Annotated[bool | None, Option(help="Whether quotation marks enclose cells.")] = None
+    keep_case: Annotated[bool, Option("--keep-case", help="'a' and 'A' are different categories.")] = False
+    encoding: Annotated[str | None, Option(metavar="NAME", help="If not UTF-8: cp1252, utf-16...")] = None
 
 
 @dataclass(frozen=True)
