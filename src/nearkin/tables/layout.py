@@ -73,7 +73,7 @@ def find_layout(
         if top and seems_header is False:
             raise ValueError(
                 f"{where} looks like a row of {width} cells split by {separator!r}, but no line above it "
-                "names that many columns. Name each one, or pass separator= or header=False."
+                "names that many columns. Name each one, give the separator, or pass header=False."
             )
         if header is None and seems_header is None:
             raise ValueError(
