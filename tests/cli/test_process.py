@@ -45,9 +45,10 @@ def test_help_and_version(run):
         assert "<bool>" not in run(command, "--help").out
 
 
-def test_compiling_is_announced_once(capsys):
-    with library_notes():
-        for kernel in ("first", "second"):
+def test_compiling_is_announced_once(capsys, monkeypatch):
+    monkeypatch.setattr("nearkin.cli.notes._CompileNotice.given", False)
+    for kernel in ("first", "second"):
+        with library_notes():
             logging.getLogger("nearkin.compiled").info("compiling %s", kernel)
     [line] = capsys.readouterr().err.splitlines()
     assert line.startswith("Compiling")
@@ -81,7 +82,7 @@ def test_stopping_early_is_quiet(interrupt):
 def test_ctrl_c_inside_duckdb_is_quiet(run, monkeypatch):
     def read_slowly(*args, **options):
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with scanning._connect() as connection:
+        with scanning._connect(str) as connection:
             connection.execute("SELECT sum(i) FROM range(10000000000) AS numbers(i)").fetchall()
 
     monkeypatch.setattr("nearkin.cli.inputs.read_table", read_slowly)

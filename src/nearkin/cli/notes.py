@@ -75,14 +75,14 @@ class _CompileNotice(logging.Handler):
     given = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.given:
-            self.given = True
+        if not _CompileNotice.given:
+            _CompileNotice.given = True
             note("Compiling for this processor. This happens once for each kind of search.")
 
 
 @contextmanager
 def library_notes() -> Iterator[None]:
-    """Show the library's warnings as notes, and say once when it starts to compile."""
+    """Show the library's warnings as notes, and say once in a process that it is compiling."""
     logger, notice = logging.getLogger("nearkin.compiled"), _CompileNotice()
     level = logger.level
     logger.setLevel(logging.INFO)
