@@ -37,7 +37,7 @@ def nearkin(
 @app.command(epilog="Example: nearkin neighbors customers.csv --row 0 -k 3")
 @with_option_groups
 def neighbors(
-    source: Source,
+    *,
     row: Annotated[
         int | None, Option(metavar="N", help="Find rows like this row of FILE. The first is 0.")
     ] = None,
@@ -48,6 +48,7 @@ def neighbors(
         int | None, Option("-k", metavar="N", help="How many neighbours to list. By default, 5.")
     ] = None,
     output: Output = None,
+    source: Source,
 ) -> None:
     """List the rows most like a given row."""
     if (row is None) == (query is None):
@@ -60,10 +61,11 @@ def neighbors(
 @app.command(epilog="Example: nearkin predict customers.csv --target Churn --query new.csv -o churn.csv")
 @with_option_groups
 def predict(
-    source: Source,
+    *,
     goal: Goal,
     query: Annotated[Path, Option(metavar="FILE", help="The rows to predict.")],
     output: Output = None,
+    source: Source,
 ) -> None:
     """Predict a column for new rows from their nearest rows."""
     from nearkin.cli.predict import predict_file
@@ -74,10 +76,11 @@ def predict(
 @app.command(epilog="Example: nearkin evaluate customers.csv --target Churn")
 @with_option_groups
 def evaluate(
-    source: Source,
+    *,
     goal: Goal,
     seed: Annotated[int, Option(metavar="N", min=0, help="Chooses which rows are held out together.")] = 0,
     output: Output = None,
+    source: Source,
 ) -> None:
     """Score predictions on held-out rows, beside a baseline."""
     from nearkin.cli.evaluate import evaluate_file
