@@ -103,6 +103,14 @@ def test_a_query_with_no_comparable_row_gets_no_prediction(run, command, expecte
     assert "No prediction for 1 query row" in result.err
 
 
+@pytest.mark.filterwarnings("default:Passed over")
+def test_a_query_of_empty_cells_is_not_dropped_in_silence(run):
+    Path("query.csv").write_text("colour,grams\nyellow,118\n,\nred,180\n\n")
+    result = run(PREDICT, "query.csv")
+    assert result.column("prediction") == ["banana", "apple"]
+    assert "whose cells are all empty (1)" in result.err
+
+
 def test_no_queries_give_a_header_alone(run):
     Path("query.csv").write_text("colour,grams\n")
     assert run(PREDICT, "query.csv").out == "row,prediction,confidence\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -153,7 +154,7 @@ def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Sch
     quotes = options.quotes in (None, True)
     with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
         copy = Path(folder, "rows.csv")
-        layout = stage(
+        layout, n_emptied = stage(
             file,
             copy,
             options.encoding,
@@ -176,6 +177,12 @@ def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Sch
     columns = mark_gaps(columns, options.spelling.gaps, [spec.levels if spec else () for spec in expected])
     columns = settle_spellings(columns, options.spelling._replace(points_in_doubt=layout.separator != ","))
     check_no_totals(names, columns)
+    if like and n_emptied:  # Answers are matched with their queries by position.
+        warnings.warn(
+            f"Passed over the rows of {str(file)!r} whose cells are all empty ({n_emptied:,}). "
+            "The other rows are numbered without them.",
+            stacklevel=3,
+        )
     return Table(names, columns, len(columns[0]), named=layout.names is not None)
 
 

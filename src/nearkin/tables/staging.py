@@ -22,8 +22,13 @@ _HEAD_LINES, _HEAD_CHARACTERS = 200, 500_000
 _CHUNK_CHARACTERS = MAX_LINE_BYTES // 8
 
 
-def stage(file: Path, copy: Path, encoding: str, find_layout: Callable[[list[str]], Layout]) -> Layout:
-    """Write the rows of `file` to `copy`, in UTF-8 with one kind of line end, and with empty rows blank."""
+def stage(
+    file: Path, copy: Path, encoding: str, find_layout: Callable[[list[str]], Layout]
+) -> tuple[Layout, int]:
+    """Write the rows of `file` to `copy`, in UTF-8 with one kind of line end, and with empty rows blank.
+
+    Returns the layout, and how many rows were made blank.
+    """
     with file.open("rb") as stream:
         opener = gzip.open if stream.read(2) == b"\x1f\x8b" else open
     try:
@@ -31,8 +36,11 @@ def stage(file: Path, copy: Path, encoding: str, find_layout: Callable[[list[str
             head = _head(text)
             layout = find_layout(head)
             empty_row = re.compile(rf"\n[ \t\xa0{re.escape(layout.separator)}]+(?=\n|\Z)")
+            n_emptied = 0
             for chunk in chain(["".join(head[layout.start :])], _chunks(text, len(head))):
-                rows.write(empty_row.sub("\n", f"\n{chunk}")[1:].encode())
+                kept, count = empty_row.subn("\n", f"\n{chunk}")
+                rows.write(kept[1:].encode())
+                n_emptied += count
     except UnicodeError:
         raise ValueError(
             f"It is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its encoding, "
@@ -42,7 +50,7 @@ def stage(file: Path, copy: Path, encoding: str, find_layout: Callable[[list[str
         raise ValueError(f"There is no text encoding {encoding!r}.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise ValueError("Its compressed data is damaged or cut short.") from None
-    return layout
+    return layout, n_emptied
 
 
 def _head(text: IO[str]) -> list[str]:
