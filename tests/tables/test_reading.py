@@ -279,6 +279,12 @@ def test_paths_and_names_are_never_patterns_or_sql(tmp_path, scan, name):
     assert parquet.labels(column) == read_table(tmp_path / name / "t.csv").labels(column) == cells
 
 
+def test_an_unusable_temporary_folder_is_named_with_the_remedy(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(OSError, match=r"temporary folder.*TMPDIR"):
+        read("a\n1\n")
+
+
 def test_what_is_no_local_file(tmp_path):
     (tmp_path / "t.csv").write_text("a\n1\n")
     for path, error, message in [

@@ -20,7 +20,7 @@ from nearkin.tables.numerals import are_padded_codes, decimal_mark, read_numeral
 from nearkin.tables.scanning import BULK_BYTES, BULK_COLUMNS, scan_parquet, scan_text
 from nearkin.tables.schema import Schema
 from nearkin.tables.specs import ColumnSpec
-from nearkin.tables.staging import stage
+from nearkin.tables.staging import scratch_file, stage
 from nearkin.tables.table import Table
 from nearkin.tables.tidying import (
     agreed,
@@ -148,12 +148,9 @@ def _local_file(path: str | os.PathLike[str]) -> Path:
 
 
 def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Schema | None) -> Table:
-    import tempfile
-
     training_names = like.names if like and like.named else ()
     quotes = options.quotes in (None, True)
-    with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
-        copy = Path(folder, "rows.csv")
+    with scratch_file() as copy:
         layout, n_emptied = stage(
             file,
             copy,

@@ -10,6 +10,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -20,6 +21,21 @@ MAX_LINE_BYTES = 2_000_000
 
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 500_000
 _CHUNK_CHARACTERS = MAX_LINE_BYTES // 8
+
+
+@contextmanager
+def scratch_file() -> Iterator[Path]:
+    """A path for the copy, which is removed afterwards."""
+    import tempfile
+
+    try:
+        with tempfile.TemporaryDirectory(prefix="nearkin-") as folder:
+            yield Path(folder, "rows.csv")
+    except OSError as error:
+        raise OSError(
+            f"Cannot copy the file to the temporary folder, which reading needs: {error.strerror}. "
+            "Set TMPDIR to a writable folder with room for it."
+        ) from error
 
 
 def stage(
