@@ -173,7 +173,7 @@ def test_heavy_duplicates_all_vote_in_little_memory():
     labels = np.arange(100_000) % 500
     labels[0] = 7
     model = KNeighborsClassifier(3).fit(np.ones((100_000, 2)), labels)
-    model.predict([[0, 0]])
+    model.predict(np.zeros((4_000, 2)))  # Compiling takes memory too, and a lone query has its own kernel.
     predicted, peak = peak_megabytes(lambda: model.predict(np.zeros((4_000, 2))))
     assert (predicted == 7).all()
     assert peak < 12  # One number for each query and class would take 16.
