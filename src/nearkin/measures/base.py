@@ -114,8 +114,9 @@ def refuse_empty(rows: int, columns: int) -> None:
 
 
 def all_finite(rows: Array) -> bool:
-    # Gaps spread through min and max, and neither needs a temporary as large as the rows.
-    return rows.size == 0 or bool(-np.inf < rows.min() and rows.max() < np.inf)
+    """Checked a block at a time, since a mask of all the rows would be as slow as copying them."""
+    step = 1 + 2**17 // max(1, rows.shape[1])
+    return all(np.isfinite(rows[start : start + step]).all() for start in range(0, len(rows), step))
 
 
 def refuse_unusable_cells(rows: Array, measure: Measure, layout: Schema | int) -> None:

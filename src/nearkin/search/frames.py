@@ -26,7 +26,9 @@ SAMPLE: Final = 81
 # when p is about 1/500.
 _SHARE_INSIDE = 0.998
 
-_CLAMP = 1e15  # sums of squares stay finite in float32
+#: No coordinate of a point is larger, so that sums of squares stay far from overflow in float32.
+CLAMP: Final = 1e12
+
 _LEAST_UNIT, _GREATEST_UNIT = (
     1e-290,
     1e290,
@@ -85,4 +87,4 @@ def place(staged: Array, centre: Array, scales: Array, points: Array) -> None:
     """Move a tile of rows into a frame. Gaps stay NaN."""
     for column in range(len(centre)):
         moved = float64_to_float32((load(staged, 0, column) - centre[column]) * scales[column])
-        store(points, 0, column, maximum(-_CLAMP, minimum(_CLAMP, moved)))
+        store(points, 0, column, maximum(-CLAMP, minimum(CLAMP, moved)))

@@ -24,15 +24,15 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import minimum, where
-from nearkin.search.frames import SAMPLE, Frames, gather, grouping_frames, place
+from nearkin.search.frames import CLAMP, SAMPLE, Frames, gather, grouping_frames, place
 
 # Each query is encoded afresh for each cell, which costs about as much as screening 100 rows. So rows
 # go into small cells only when that takes a fair share off their spread.
 _CELL_ROWS = 1024
 _LARGEST_CELL = 16 * _CELL_ROWS
-_LEAST_GAIN = 0.13
+_LEAST_GAIN = 0.11
 
-_GROUPING_COLUMNS = 64
+_GROUPING_COLUMNS = 48
 _MOST_GROUPS = 16
 _SAMPLE_PER_GROUP = 32
 _TASK_STEPS = 2**22  # a row's column against one centre is a step
@@ -71,7 +71,7 @@ def _label_rows(
 
 def _as_points(rows: Array, frame: Frames) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
-        points: Array = np.clip((rows - frame.centres) * frame.scales, -1e15, 1e15).astype(np.float32)
+        points: Array = np.clip((rows - frame.centres) * frame.scales, -CLAMP, CLAMP).astype(np.float32)
     points[np.isnan(points)] = 0
     return points
 
@@ -101,7 +101,7 @@ def _divide(
 ) -> list[Array]:
     """Smaller groups of these ids, or only the one if they should stay together."""
     cells = len(ids) / _CELL_ROWS
-    if cells <= 2:
+    if cells <= 2.5:
         return [ids]
     levels = math.ceil(math.log(cells, _MOST_GROUPS))
     count = round(cells ** (1 / levels))
@@ -114,8 +114,8 @@ def _divide(
         members, sizes = _grouped(points, labels)
         means = np.array([group.mean(axis=0) for group in np.split(members, sizes.cumsum()[:-1])])
         centres = means[sizes >= _SAMPLE_PER_GROUP // 4]  # a few strays would not repay a cell's visits
-    spread_within = np.square(members - means.repeat(sizes, axis=0), dtype=np.float64).sum()
-    spread_before = np.square(points - points.mean(axis=0), dtype=np.float64).sum()
+    spread_within = np.linalg.norm(members - means.repeat(sizes, axis=0), axis=1).sum()
+    spread_before = np.linalg.norm(points - points.mean(axis=0), axis=1).sum()
     if len(ids) <= _LARGEST_CELL and spread_within > (1 - _LEAST_GAIN) * spread_before:
         return [ids]
     ordered, sizes = _grouped(

@@ -10,6 +10,9 @@ By Cauchy-Schwarz, once for each line,
 and so |v - u|^2 / 2 = |v|^2 / 2 + |u|^2 / 2 - v . u has a lower bound. The lengths are rounded in the
 safe direction by ``drift``. The few roundings that remain are each of a term below 8 (|v|^2 + |u|^2),
 and the spare part of the drift on the squared lengths covers them.
+
+The test is divided through by scale_u, which leaves one multiplication to wait for the dot product. So
+a query keeps 1 / scale and slack / scale.
 """
 
 from typing import Any, NamedTuple, Self
@@ -31,7 +34,9 @@ _RAISE_WORD = _LARGEST_CODE * 0x01010101
 # So their dot product is at most 181**2, which is below 2**15.
 _LONGEST_HALF = 178.0
 
-_SMALLEST_SCALE = 1e-12  # a value whose square underflows gets code 0
+# A value whose square underflows gets code 0, and no squared length divided by a scale overflows.
+_SMALLEST_SCALE = 1e-7
+
 _USUAL_ERROR = 0.01  # c above: the bound is tightest for points whose error is this share of their length
 _SCALE, _HALF_SQUARE, _SLACK = range(3)
 
@@ -78,9 +83,10 @@ class EuclideanScreen(NamedTuple):
 
         error = sqrt(missed) * scale * (1 + drift(columns))
         outer = sqrt(square) * (1 + drift(columns)) + error
-        store(self.sizes, tile, _SCALE, scale)
+        slack = sqrt(error * error / _USUAL_ERROR + outer * outer * _USUAL_ERROR)
+        store(self.sizes, tile, _SCALE, per_step if for_queries else scale)
+        store(self.sizes, tile, _SLACK, slack * per_step if for_queries else slack)
         store(self.sizes, tile, _HALF_SQUARE, square * (0.5 - 0.5 * drift(columns)))
-        store(self.sizes, tile, _SLACK, sqrt(error * error / _USUAL_ERROR + outer * outer * _USUAL_ERROR))
 
         words = self.codes.shape[1]
         for first in range(0, words if for_queries else 0, SEGMENT):
@@ -93,7 +99,7 @@ class EuclideanScreen(NamedTuple):
     def bar(self, formula: Any, tile: int, reach: Vector) -> Vector:
         half_square = load(self.sizes, tile, _HALF_SQUARE)
         radius = widened(reach, 2 * sqrt(half_square), WORD * self.codes.shape[1])
-        return 0.5 * radius * radius - half_square
+        return (0.5 * radius * radius - half_square) * load(self.sizes, tile, _SCALE)
 
     def start(self, panel: Panel, segment: int) -> Vector:
         return spread(self.starts, panel, segment)
@@ -102,7 +108,7 @@ class EuclideanScreen(NamedTuple):
         return add_products(sums, load(self.codes, tile, word), spread(probes.codes, panel, word))
 
     def sift(self, formula: Any, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
-        dot = sum_over_words(self, tile, probes, panel) * load(self.sizes, tile, _SCALE)
-        margin = bars - load(self.sizes, tile, _HALF_SQUARE)
+        dot = sum_over_words(self, tile, probes, panel)
+        margin = bars - load(self.sizes, tile, _HALF_SQUARE) * spread(probes.sizes, panel, _SCALE)
         margin += load(self.sizes, tile, _SLACK) * spread(probes.sizes, panel, _SLACK)
-        return margin + dot * spread(probes.sizes, panel, _SCALE)
+        return margin + dot * load(self.sizes, tile, _SCALE)
