@@ -26,7 +26,7 @@ def emulate_avx512(has_vnni):
 
     from nearkin.compiled import processor
 
-    processor.PATH = processor.choose_path("+avx512bw" + ",+avx512vnni" * has_vnni)
+    processor.PATH = processor.choose_path("x86_64", "+avx512bw" + ",+avx512vnni" * has_vnni)
     processor.TILE = processor.PATH.lanes * processor.PATH.tile_registers
     from nearkin.compiled import vectors, words
 

@@ -65,9 +65,12 @@ def test_each_path_compiles_to_its_own_instructions(target, instruction, tmp_pat
         ("+avx2,+avx512f,-avx512bw", ("avx2", False)),
         ("+avx2,+avxvnni", ("avx2", True)),
         ("+sse4.2,-avx2", ("generic", False)),
-        ("+neon", ("generic", False)),
     ],
 )
 def test_the_path_follows_the_features(features, expected):
-    path = choose_path(features)
+    path = choose_path("x86_64", features)
     assert (path.name, path.has_vnni) == expected
+
+
+def test_arm_uses_its_32_registers_though_llvm_may_list_no_features():
+    assert choose_path("arm64", "").tile_registers == 2 * choose_path("x86_64", "").tile_registers

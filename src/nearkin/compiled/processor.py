@@ -1,5 +1,6 @@
 """The vector path for the processor that Numba compiles for."""
 
+import platform
 from typing import Final, NamedTuple
 
 from numba import config
@@ -13,17 +14,18 @@ class Path(NamedTuple):
     has_vnni: bool  # one instruction multiplies four bytes and adds them to a 32-bit sum
 
 
-def choose_path(features: str) -> Path:
-    """Pick the path from an LLVM feature list, such as ``+avx2,-avx512f``."""
+def choose_path(machine: str, features: str) -> Path:
+    """Pick the path from the architecture and an LLVM feature list, such as ``+avx2,-avx512f``."""
     enabled = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
     if "avx512bw" in enabled:
         return Path("avx512", 16, 4, "avx512vnni" in enabled)
     if "avx2" in enabled:
         return Path("avx2", 8, 2, "avxvnni" in enabled)
-    return Path("generic", 4, 4 if "neon" in enabled else 2, False)
+    return Path("generic", 4, 4 if machine.lower() in ("arm64", "aarch64") else 2, False)
 
 
-PATH: Final = choose_path(get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+PATH: Final = choose_path(platform.machine(), _FEATURES)
 
 #: Rows that lie side by side in the lanes of one vector.
 TILE: Final = PATH.lanes * PATH.tile_registers

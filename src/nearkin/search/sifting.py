@@ -26,7 +26,7 @@ from nearkin.search.screens.base import Screen
 #: The most tiles that are sifted before the rows that passed are confirmed.
 LONGEST_CHUNK: Final = 256 // TILE
 
-_LINES_PER_PANEL = 4
+_LINES_PER_PANEL = TILE // 4  # enough for a block of wide queries to fetch a whole tile
 
 
 class Sieve(NamedTuple):

@@ -17,8 +17,8 @@ EPSILON: Final = 2.0**-23
 #: Covers whatever underflows. A frame spreads its cell over about a hundred units.
 TINY: Final = 1e-15
 
-#: Beyond this many columns ``drift`` no longer bounds a sum's error, and no screen is used.
-MOST_COLUMNS: Final = 2**20
+#: Beyond this many columns a sum of byte products could overflow, and no screen is used.
+MOST_COLUMNS: Final = 2**17
 
 
 class Screen(Protocol):

@@ -5,12 +5,16 @@ from typing import Any, Final
 import numpy as np
 
 from nearkin.compiled.decorators import inlined
+from nearkin.compiled.processor import PATH
 from nearkin.compiled.tiles import Array, Panel, load, store, tiled_zeros
 from nearkin.compiled.vectors import Vector, float32_to_int32, int32_to_float32
 from nearkin.compiled.words import WORD, widen
+from nearkin.search.screens.base import MOST_COLUMNS
 
-#: Words that are summed in 16 bits before the sum is widened.
-SEGMENT: Final = 16
+_HAS_SEGMENTS = not PATH.has_vnni  # whose sums are wide already
+
+#: Words that are summed before the sum is widened.
+SEGMENT: Final = 16 if _HAS_SEGMENTS else MOST_COLUMNS // WORD
 
 
 def allocate_words(tiles: int, columns: int) -> Array:
@@ -39,6 +43,6 @@ def sum_over_words(screen: Any, tile: int, probes: Any, panel: Panel) -> Vector:
     words = screen.codes.shape[1]
     last = (words - 1) // SEGMENT
     total = _sum_over_segment(screen, tile, probes, panel, last, words - last * SEGMENT)
-    for segment in range(last):
+    for segment in range(last if _HAS_SEGMENTS else 0):
         total += _sum_over_segment(screen, tile, probes, panel, segment, SEGMENT)
     return int32_to_float32(total)

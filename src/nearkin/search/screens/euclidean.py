@@ -15,24 +15,25 @@ The test is divided through by scale_u, which leaves one multiplication to wait 
 a query keeps 1 / scale and slack / scale.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from nearkin.compiled.decorators import record
+from nearkin.compiled.processor import PATH
 from nearkin.compiled.tiles import Array, Panel, float32_tile, int32_tile, load, spread, store, tiled_zeros
 from nearkin.compiled.vectors import Vector, maximum, rounded, sqrt
 from nearkin.compiled.words import WORD, add_products, as_bytes, as_words
 from nearkin.search.screens.base import drift, widened
 from nearkin.search.screens.codes import SEGMENT, allocate_words, put_bytes, sum_over_words
 
-# A row's codes are raised by this much to make them unsigned, and 2 * 180 * 90 is below 2**15.
-_LARGEST_CODE = 90
+# A row's codes are raised by the largest code to make them unsigned. Without VNNI, sums have 16 bits:
+# - one step adds at most 2 * 180 * 90, which is below 2**15;
+# - the 32 codes that share a sum are at most 178 long before rounding, and 181 after it. So their dot
+#   product is at most 181**2, which is below 2**15 too.
+_LARGEST_CODE, _LONGEST_HALF = (127, math.inf) if PATH.has_vnni else (90, 178.0)
 _RAISE_WORD = _LARGEST_CODE * 0x01010101
-
-# The 32 codes that share a 16-bit sum have at most this length before rounding, and 181 after it.
-# So their dot product is at most 181**2, which is below 2**15.
-_LONGEST_HALF = 178.0
 
 # A value whose square underflows gets code 0, and no squared length divided by a scale overflows.
 _SMALLEST_SCALE = 1e-7
