@@ -97,3 +97,29 @@ def test_ctrl_c_stops_a_long_search_and_leaves_the_index_usable(call):
     process.send_signal(signal.SIGINT)
     assert process.stdout.readline() == "stopped\n"
     assert output_of(process) == "True True", "the helper threads stop too"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_stops_the_first_compilation_on_every_thread(tmp_path):
+    code = """
+        import logging, os, signal
+        import numpy as np, nearkin as nk
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        class Interrupt(logging.Handler):
+            def emit(self, record):
+                if "_search_cells" in record.getMessage():
+                    logging.getLogger("nearkin").removeHandler(self)
+                    os.kill(os.getpid(), signal.SIGINT)
+
+        logging.getLogger("nearkin").addHandler(Interrupt())
+        logging.getLogger("nearkin").setLevel("INFO")
+        rows = np.random.default_rng(0).normal(size=(20_000, 12))
+        try:
+            nk.Index(rows, n_jobs=3).query(rows)
+        except KeyboardInterrupt:
+            print("stopped")
+    """
+    assert run_python(code, NEARKIN_CACHE_DIR=tmp_path) == "stopped"
+    assert list(tmp_path.glob("*_find_homes*"))
+    assert not list(tmp_path.glob("*_search_cells*")), "no thread went on compiling"

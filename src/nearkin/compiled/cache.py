@@ -22,7 +22,7 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
 
-from nearkin.compiled import processor
+from nearkin.compiled import processor, threads
 
 _log = logging.getLogger("nearkin.compiled")
 _PACKAGE = Path(__file__).parent.parent
@@ -54,7 +54,14 @@ def _toolchain(codegen: Any) -> str:
     return repr((codegen.magic_tuple(), processor.PATH, options, versions))
 
 
-class KernelCache(caching.NullCache):  # type: ignore[misc]
+class NoCache(caching.NullCache):  # type: ignore[misc]
+    """Ctrl-C reaches only the main thread, so the others look for it before compiling each function."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        threads.checkpoint()
+
+
+class KernelCache(NoCache):
     """The two calls that a Numba dispatcher makes to its cache."""
 
     def __init__(self, name: str) -> None:
@@ -72,7 +79,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
                 # Numba would first import all of its NumPy support and SciPy's BLAS. Kernels need neither.
                 return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
         _log.info("compiling %s", self._name)
-        return None
+        return super().load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         file = self._file(signature, result.codegen)

@@ -11,7 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin
 
-from nearkin.compiled.cache import KernelCache
+from nearkin.compiled.cache import KernelCache, NoCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=type)
@@ -40,7 +40,9 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile into each kernel that calls it. Python cannot call it."""
-    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS))
+    dispatcher = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS)
+    dispatcher._cache = NoCache()
+    return cast(Function, dispatcher)
 
 
 def record(cls: Record) -> Record:

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from numbers import Integral
 from typing import TypeVar
 
@@ -28,7 +28,7 @@ if hasattr(os, "register_at_fork"):
 def count_threads(n_jobs: int | None) -> int:
     """The threads that ``n_jobs`` asks for: -1 is all cores, -2 all but one, None the process's share."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores; got {n_jobs!r}")
+        raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -39,16 +39,25 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, min(cores, int(share))) if share.isdecimal() else cores
 
 
+_current_job: ContextVar["Job | None"] = ContextVar("job", default=None)
+
+
+def checkpoint() -> None:
+    """Leave the task that this thread is doing, if its job has stopped."""
+    if job := _current_job.get():
+        job.checkpoint()
+
+
 class Job:
     """One call's threads. When one fails, or Ctrl-C reaches the caller, the others stop too."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._stopped = False
+        self._failures: list[BaseException] = []  # the first is the cause of the rest
 
     def checkpoint(self) -> None:
         """Long tasks call this between kernels, to leave early once the job has stopped."""
-        if self._stopped:
+        if self._failures:
             raise CancelledError
 
     def run(self, work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
@@ -59,35 +68,33 @@ class Job:
                 work(task)
             return
         waiting = deque(tasks)
-        failures: list[BaseException] = []
-        lock = threading.Lock()
-
-        def next_task() -> list[Task]:
-            with lock:
-                return [waiting.popleft()] if waiting and not self._stopped else []
-
-        def drain() -> None:
-            try:
-                while claimed := next_task():
-                    work(*claimed)
-            except BaseException as failure:
-                failures.append(failure)
-                self._stopped = True
-
         helpers = []
         try:
             with contextlib.suppress(RuntimeError):  # no new threads at interpreter exit: work alone
                 for _ in range(min(self.threads, len(tasks)) - 1):
-                    helpers.append(_pool.submit(drain))
-            drain()
-            if started := [helper for helper in helpers if not helper.cancel()]:
+                    helpers.append(_pool.submit(self._drain, work, waiting))
+            self._drain(work, waiting)
+            started = [helper for helper in helpers if not helper.cancel()]
+            if started and not self._failures:
                 wait(started)
-        except BaseException:
-            self._stopped = True
-            raise
-        if failures:
-            raise failures[0]
-        self.checkpoint()
+        except BaseException as failure:
+            self._failures.append(failure)
+        if self._failures:
+            raise self._failures[0]
+
+    def _drain(self, work: Callable[[Task], object], waiting: deque[Task]) -> None:
+        token = _current_job.set(self)
+        try:
+            while not self._failures:
+                try:
+                    task = waiting.popleft()
+                except IndexError:
+                    break
+                work(task)
+        except BaseException as failure:
+            self._failures.append(failure)
+        finally:
+            _current_job.reset(token)
 
     def run_slices(self, work: Callable[[slice], object], length: int, step: int) -> None:
         """Do the work for each slice of ``step`` items."""
