@@ -138,3 +138,8 @@ def test_only_the_ratio_of_weights_matters(weights):
 def test_bad_weights(settings, message):
     with pytest.raises(ValueError, match=message):
         pairs({"age": [1, 2], "plan": ["a", "b"]}, **settings)
+
+
+def test_a_value_whose_difference_could_overflow_is_refused():
+    with pytest.raises(ValueError, match=r"column 0 holds 1\.7e\+308"):
+        nk.Index([[1.7e308, 0], [0, 0.0]], Gower().fit([[1.5, 0], [1.5, 2.5]]))

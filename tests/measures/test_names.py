@@ -32,7 +32,7 @@ def test_other_spellings(alias, name):
 
 
 def test_a_misspelt_name_suggests_the_nearest():
-    with pytest.raises(ValueError, match="did you mean 'euclidean'"):
+    with pytest.raises(ValueError, match="Did you mean 'euclidean'"):
         nk.Index([[0]], "euclidian")
 
 

@@ -42,6 +42,7 @@ SHAPES = {
     "huge": lambda random, size: 1e200 * random.normal(size=size),
     "near overflow": lambda random, size: 1.7e308 * random.uniform(-1, 1, size),
     "tiny": lambda random, size: 1e-200 * random.normal(size=size),
+    "squares that underflow": lambda random, size: 1.6e-162 * random.integers(-300, 300, size) / 7,
     "subnormal": lambda random, size: 5e-324 * random.integers(-50, 50, size),
     "columns of every scale": lambda random, size: (
         random.normal(size=size) * 10 ** random.uniform(-9, 9, size[1])
@@ -75,7 +76,9 @@ def make_problem(metric, shape, columns, seed, rows=400, queries=23):
     values[rows : rows + 3] = values[:3]  # exact matches
     if metric != "gower":
         return Problem(values[:rows], values[rows:], metric)
-    kinds = random.choice(["numeric", "nominal", "asymmetric"], columns, p=[0.5, 0.35, 0.15]).tolist()
+    kinds = random.choice(
+        ["numeric", "nominal", "asymmetric"], columns, p=[0.5, 0.35, 0.15] if seed % 4 else [1, 0, 0]
+    ).tolist()
     for column, kind in enumerate(kinds):
         if kind != "numeric":
             levels = 2 if kind == "asymmetric" else random.choice([2, 5, 300])

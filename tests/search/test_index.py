@@ -86,26 +86,26 @@ def test_no_queries_give_an_empty_result(metric, nothing):
 def test_bad_input_is_an_error_that_names_the_problem(metric):
     with pytest.raises(ValueError, match="no rows"):
         nk.Index(np.empty((0, 3)), metric)
-    with pytest.raises(ValueError, match="row 1, column 'b' is infinite"):
+    with pytest.raises(ValueError, match="Row 1, column 'b' is infinite"):
         nk.Index({"a": [0, 1], "b": [2, np.inf]}, metric)
     index = nk.Index(np.eye(3), metric)
     with pytest.raises(ValueError, match=r"1 column.*3"):
         index.query([[1]], k=1)
-    with pytest.raises(ValueError, match="row 0, column 2 is infinite"):
+    with pytest.raises(ValueError, match="Row 0, column 2 is infinite"):
         index.query([[0, 0, -np.inf]], k=1)
 
 
 def test_a_gap_is_refused_with_a_measure_that_would_take_it():
-    with pytest.raises(ValueError, match=r'row 1, column 0 is missing.*metric="gower"'):
+    with pytest.raises(ValueError, match=r'Row 1, column 0 is missing.*metric="gower"'):
         nk.Index([[0, 1], [np.nan, 2]], "euclidean")
-    with pytest.raises(ValueError, match=r'row 0, column 1 is missing.*metric="gower"'):
+    with pytest.raises(ValueError, match=r'Row 0, column 1 is missing.*metric="gower"'):
         nk.Index(np.eye(2)).query([[0, np.nan]], k=1)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: nk.Index([[0]], algorithm="ball"), "unknown algorithm 'ball'"),
+        (lambda: nk.Index([[0]], algorithm="ball"), "Unknown algorithm 'ball'"),
         (lambda: nk.Index([[0]], n_jobs=0), "n_jobs"),
         (lambda: nk.Index([[0]]).query_radius([[0]], -1), "0 or more"),
         (lambda: nk.Index([[0]]).query_radius([[0]], np.nan), "0 or more"),

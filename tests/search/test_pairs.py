@@ -53,7 +53,7 @@ def test_rows_of_unequal_length_are_refused():
 
 
 def test_condensed_needs_one_table():
-    with pytest.raises(ValueError, match="leave out Y"):
+    with pytest.raises(ValueError, match="Leave out Y"):
         nk.pairwise([[0]], [[1]], condensed=True)
 
 
@@ -69,3 +69,15 @@ def test_similarities():
     assert nk.similarity([0, 0], [2, 3], gower) == 0.75
     assert nk.similarity([0, 0], [30, 30], gower) == 0
     assert np.isnan(nk.similarity([0, None], [None, 0], gower))
+
+
+def test_two_named_rows_need_the_same_columns_in_either_order():
+    more, fewer = {"a": 1, "b": 2, "c": 9}, {"a": 1, "b": 2}
+    for x, y in ((more, fewer), (fewer, more)):
+        with pytest.raises(ValueError, match="'c'"):
+            nk.distance(x, y)
+
+
+def test_an_error_says_which_table_it_is_about():
+    with pytest.raises(ValueError, match=r"In X: .*missing"):
+        nk.pairwise([[np.nan]], [[1], [2]])

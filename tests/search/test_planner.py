@@ -95,6 +95,14 @@ def test_copies_of_a_point_are_measured_once():
     assert built(index).pairs_screened == 1000
 
 
+def test_sorted_rows_are_not_each_the_nearest_so_far():
+    rows = np.arange(20_000.0)[:, None]
+    index = nk.Index(rows)
+    index.query(rows[:1000])
+    first_cell = built(index).cells.ids[: built(index).cells.sizes[0]]
+    assert 0.4 < np.mean(np.diff(first_cell) > 0) < 0.6
+
+
 def test_distant_cells_are_skipped(problem):
     index = nk.Index(problem.rows)
     index.query(problem.queries)
@@ -112,12 +120,14 @@ def test_cells_hold_each_distinct_row_once_and_stay_a_useful_size(shape):
     assert len(cells.sizes) <= 200
 
 
-@pytest.mark.parametrize("columns", [2, 4, 16, 100])
-def test_an_index_takes_at_most_twice_its_data(columns):
+@pytest.mark.parametrize("columns", [3, 4, 5, 16, 100])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "gower"])
+def test_an_index_takes_at_most_twice_its_data(metric, columns):
     rows = np.random.default_rng(0).normal(size=(60_000, columns))
-    nk.Index(rows).query(rows[:300])
+    rows[1] = rows[0]  # so that it keeps a chain of copies too
+    nk.Index(rows, metric).query(rows[:300])
     tracemalloc.start()
-    index = nk.Index(rows)
+    index = nk.Index(rows, metric)
     index.query(rows[:300])
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

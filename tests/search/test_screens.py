@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import nearkin as nk
 from tests import reference
-from tests.search.problems import SCREENS, SHAPES, WIDTHS, make_problem, screened_index
+from tests.search.problems import SCREENS, SHAPES, WIDTHS, Problem, make_problem, screened_index
 
 # One worker takes all of a screen's tests, so that it is compiled once.
 each_screen = pytest.mark.parametrize(
@@ -49,6 +49,21 @@ def test_a_screen_discards_nearly_every_row(metric, screen):
     index = screened_index(problem, screen)
     index.query(problem.queries, k=5)
     assert 0 < index._scan.planner.screened.pairs_wasted < 0.02 * len(problem.rows) * len(problem.queries)
+
+
+@pytest.mark.xdist_group("gower 8-bit")
+@pytest.mark.parametrize("awkward", ["outlier", "asymmetric"])
+def test_the_8_bit_gower_screen_stays_sharp(awkward):
+    rows = np.random.default_rng(0).random((20_000, 40))
+    if awkward == "outlier":
+        rows[-1] = 1e9
+        problem = Problem(rows, rows[:50], "gower")
+    else:
+        rows = (rows < 0.1).astype(float)
+        problem = Problem(rows, rows[:50], nk.measures.Gower(dict.fromkeys(range(40), "asymmetric")))
+    index = screened_index(problem, SCREENS["gower 8-bit"][1])
+    index.query(problem.queries, k=3)
+    assert index._scan.planner.screened.pairs_wasted < 0.05 * len(rows) * len(problem.queries)
 
 
 @pytest.mark.xdist_group("float32 rows")

@@ -35,6 +35,9 @@ class Measure(ABC):
     #: Whether it takes gaps. Otherwise they are an error.
     takes_gaps: ClassVar[bool] = False
 
+    #: Whether it has statistics, which one pair of rows cannot give.
+    needs_a_table: ClassVar[bool] = False
+
     def fit(self, X: Any) -> "FittedMeasure":
         """Fix column kinds and statistics from ``X``. No later query or table moves them."""
         return self.fit_encode(X)[0]
@@ -104,13 +107,8 @@ class FittedMeasure:
 
 
 def refuse_empty(rows: int, columns: int) -> None:
-    if rows == 0:
-        raise ValueError("the table has no rows; at least one is needed")
-    if columns == 0:
-        raise ValueError(
-            "no column is left to measure distance on: the table has none, or each is an identifier, "
-            "free text or ignored; declare the kind of one that should count"
-        )
+    if not (rows and columns):
+        raise ValueError(f"The table has no {'columns' if rows else 'rows'} to compare.")
 
 
 def all_finite(rows: Array) -> bool:
@@ -126,13 +124,13 @@ def refuse_unusable_cells(rows: Array, measure: Measure, layout: Schema | int) -
     if not unusable.any():
         return
     row, column = divmod(int(unusable.argmax()), rows.shape[1])
-    place = f"row {row}, column {layout.used[column].name if isinstance(layout, Schema) else column!r}"
+    place = f"Row {row}, column {layout.used[column].name if isinstance(layout, Schema) else column!r}"
     if np.isinf(rows[row, column]):
         gap = "NaN" if measure.takes_gaps else 'NaN and use metric="gower"'
         raise ValueError(
-            f"{place} is infinite, which no measure can take; replace it with a number, or with {gap}"
+            f"{place} is infinite, which no measure can take. Replace it with a number, or with {gap}."
         )
     raise ValueError(
-        f"{place} is missing (NaN), which {measure.name} distance cannot take; "
-        'fill the gap, or use metric="gower", which passes over gaps'
+        f"{place} is missing (NaN), which {measure.name} distance cannot take. "
+        'Fill the gap, or use metric="gower", which passes over gaps.'
     )

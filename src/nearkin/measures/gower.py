@@ -19,6 +19,7 @@ _NOMINAL_KINDS = ("nominal", "binary", "asymmetric")
 
 # A column with values beyond this is divided by four, exactly, so that no difference overflows.
 _HUGE = 1e290
+_LARGEST = np.finfo(np.float64).max / 2
 
 
 @record
@@ -67,7 +68,15 @@ class _FittedGower(FittedMeasure):
     shrinks: Array
 
     def prepare(self, rows: Array) -> Array:
-        return self.narrow(super().prepare(rows))
+        rows = self.narrow(super().prepare(rows))
+        if (beyond := np.abs(rows) > _LARGEST).any():
+            row, column = np.argwhere(beyond)[0]
+            name = self.schema.used[np.flatnonzero(self.weighted)[column]].name
+            raise ValueError(
+                f"Row {row}, column {name!r} holds {rows[row, column]}, too large to measure. "
+                "If it marks a gap, replace it with NaN."
+            )
+        return rows
 
     def narrow(self, rows: Array) -> Array:
         if not self.weighted.all():
@@ -106,6 +115,7 @@ class Gower(Measure):
 
     name = "gower"
     takes_gaps = True
+    needs_a_table = True
 
     def fit_encode(self, X: Any) -> tuple[FittedMeasure, Array]:
         table = as_table(X)
@@ -140,23 +150,23 @@ class Gower(Measure):
         elif self.weights is not None:
             if np.shape(self.weights) != (len(schema.columns),):
                 raise ValueError(
-                    f"got {np.size(self.weights)} weights for {len(schema.columns)} columns; "
-                    "give one for each column, or a dict by column name"
+                    f"Got {np.size(self.weights)} weights for {len(schema.columns)} columns. "
+                    "Give one for each column, or a dict by column name."
                 )
             given = {column.name: weight for column, weight in zip(schema.columns, self.weights, strict=True)}
         for name, weight in given.items():
             if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
                 raise ValueError(
-                    f"the weight of column {name!r} is {weight!r}; it must be a finite number, 0 or more"
+                    f"The weight of column {name!r} is {weight!r}. It must be a finite number, 0 or more."
                 )
             if weight and name in schema.ignored and isinstance(self.weights, Mapping):
                 raise ValueError(
-                    f"column {name!r} has a weight but is left out of the distance ({schema.ignored[name]}); "
-                    "declare its kind, or drop the weight"
+                    f"Column {name!r} has a weight but is left out of the distance ({schema.ignored[name]}). "
+                    "Declare its kind, or drop the weight."
                 )
         weights = np.array([given.get(column.name, 1) for column in schema.used], np.float64)
         if not weights.any():
-            raise ValueError("every column in the distance has weight 0; give one a positive weight")
+            raise ValueError("Every column in the distance has weight 0. Give one a positive weight.")
         return np.ldexp(weights, -math.ceil(math.log2(weights.max())))  # a power of two changes no result
 
     def similarity(self, distance: float) -> float:

@@ -31,15 +31,15 @@ def fit_metric(metric: Metric, X: Any) -> tuple[FittedMeasure, Array]:
         return metric.fit_encode(X)
     if not isinstance(metric, str):
         raise TypeError(
-            f"metric must be a name, such as 'gower', or an object from nearkin.measures; got {metric!r}"
+            f"metric must be a name, such as 'gower', or an object from nearkin.measures, not {metric!r}."
         )
     name = metric.strip().lower()
     if name == "auto":
         return _fit_automatically(X)
     if name not in _BY_NAME:
         names = ["auto", *_BY_NAME]
-        hint = "".join(f"did you mean {guess!r}? " for guess in difflib.get_close_matches(name, names, n=1))
-        raise ValueError(f"unknown metric {metric!r}: {hint}The choices are {', '.join(names)}")
+        hint = "".join(f"Did you mean {guess!r}? " for guess in difflib.get_close_matches(name, names, n=1))
+        raise ValueError(f"Unknown metric {metric!r}. {hint}The choices are {', '.join(names)}.")
     return _BY_NAME[name].fit_encode(X)
 
 

@@ -96,8 +96,8 @@ class Norm(Measure):
         for column in layout.used if isinstance(layout, Schema) else ():
             if not column.is_number:
                 raise ValueError(
-                    f"column {column.name!r} is {column.kind}, and {self.name} distance takes only numbers; "
-                    'use metric="gower", or leave the column out'
+                    f"Column {column.name!r} is {column.kind}, and {self.name} distance takes only numbers. "
+                    'Use metric="gower", or leave the column out.'
                 )
         fitted = FittedMeasure(self, self.formula, layout)
         return fitted, fitted.prepare(rows)

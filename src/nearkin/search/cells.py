@@ -11,15 +11,8 @@ from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, load, store, tiled_zeros
 from nearkin.compiled.vectors import maximum, minimum, where
 from nearkin.measures.base import Formula
-from nearkin.search.frames import (
-    SAMPLE,
-    Frames,
-    column_importance,
-    gather,
-    grouping_frames,
-    place,
-    screening_frames,
-)
+from nearkin.search.families import family_of
+from nearkin.search.frames import SAMPLE, Frames, gather, middles, place
 from nearkin.search.partition import partition
 from nearkin.search.screens.base import Screen
 
@@ -38,19 +31,18 @@ class Cells(NamedTuple):
 
 def lay_out(formula: Formula, rows: Array, ids: Array, job: Job) -> Cells:
     """Group the rows with these ids into cells. ``encode_cells`` fills in the boxes."""
-    importance = column_importance(formula)
-    groups = partition(importance, rows, ids, job)
+    family, random = family_of(formula), np.random.default_rng(0)
+    groups = partition(np.broadcast_to(family.importance(formula), rows.shape[1]), rows, ids, job)
     sizes = np.array([len(group) for group in groups])
     starts = np.concatenate([[0], np.cumsum([count_tiles(len(group)) for group in groups])])
     lanes = np.full(starts[-1] * TILE, -1, np.int32)
     for start, group in zip(starts[:-1] * TILE, groups, strict=True):
-        lanes[start : start + len(group)] = group
+        # In sorted data, every row on the way to a query would be its nearest so far.
+        lanes[start : start + len(group)] = random.permutation(group)
 
-    random = np.random.default_rng(0)
-    samples = lanes[starts[:-1] * TILE + random.integers(sizes, size=(SAMPLE, len(groups)))]
-    frames = grouping_frames(importance, rows[samples])
-    lows, highs = np.empty((2, *frames.centres.shape))
-    return Cells(lanes, starts, sizes, lows, highs, frames.centres, screening_frames(formula, frames))
+    samples = rows[lanes[starts[:-1] * TILE + np.arange(SAMPLE)[:, None] % sizes]]
+    lows, highs = np.empty((2, *samples.shape[1:]))
+    return Cells(lanes, starts, sizes, lows, highs, middles(samples), family.frames(formula, samples))
 
 
 @kernel
@@ -73,7 +65,7 @@ def _encode_cell(
             store(box, 0, column, minimum(where(present, value, -math.inf), load(box, 0, column)))
             store(box, 1, column, maximum(where(present, value, math.inf), load(box, 1, column)))
         place(staged, cells.frames.centres[cell], cells.frames.scales[cell], points)
-        screen.encode(formula, points, cells.starts[cell] + start // TILE)
+        screen.encode(formula, points, cells.frames.units[cell], cells.starts[cell] + start // TILE)
 
 
 def encode_cells(formula: Formula, rows: Array, cells: Cells, kind: type[Screen], job: Job) -> Screen:

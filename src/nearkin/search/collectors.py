@@ -34,6 +34,12 @@ def _padded(limits: Array | float, queries: int) -> Array:
 
 
 @inlined
+def _precedes(key: int, row: int, other_key: int, other_row: int) -> bool:
+    """Order by key, then id, with no branch: the lower id takes one off its key."""
+    return key - (row < other_row) < other_key
+
+
+@inlined
 def _partition(keys: Array, ids: Array, low: int, high: int) -> int:
     """Put a pivot in its place among ``low:high``, with the lesser pairs of key and id before it."""
     last = high - 1
@@ -48,28 +54,22 @@ def _partition(keys: Array, ids: Array, low: int, high: int) -> int:
         key, row = keys[at], ids[at]
         keys[at], ids[at] = keys[place], ids[place]
         keys[place], ids[place] = key, row
-        place += key - (row < pivot_id) < pivot_key
+        place += _precedes(key, row, pivot_key, pivot_id)
     keys[last], ids[last] = keys[place], ids[place]
     keys[place], ids[place] = pivot_key, pivot_id
     return place
 
 
 @kernel
-def _write_nearest(
-    keys: Array, ids: Array, ends: Array, which: Array, out_keys: Array, out_ids: Array
-) -> None:
-    """Quicksort each query's list as far as the output's width, and copy it there."""
-    for query in range(len(keys)):
-        depth, ends[0] = 0, keys.shape[1]
-        for place in range(out_keys.shape[1]):
+def _sort_lists(keys: Array, ids: Array, starts: Array, wanted: int, ends: Array) -> None:
+    """Quicksort each list ``starts[i]:starts[i + 1]`` as far as its first ``wanted`` places."""
+    for at in range(len(starts) - 1):
+        depth, ends[0] = 0, starts[at + 1]
+        for place in range(starts[at], min(starts[at] + wanted, starts[at + 1])):
             while ends[depth] > place:
-                ends[depth + 1] = _partition(keys[query], ids[query], place, ends[depth])
+                ends[depth + 1] = _partition(keys, ids, place, ends[depth])
                 depth += 1
             depth -= 1
-            out_keys[which[query], place], out_ids[which[query], place] = (
-                keys[query, place],
-                ids[query, place],
-            )
 
 
 @record
@@ -97,9 +97,9 @@ class Nearest(NamedTuple):
 
     def offer(self, query: int, distance: float, row: int) -> bool:
         keys, ids, place = self.keys[query], self.ids[query], self.filled[query]
-        key = np.float64(distance).view(np.int64)
+        key = int(np.float64(distance).view(np.int64))
         was_cut = keys[-1] != _EMPTY
-        if was_cut and key - (row < ids[self.k - 1]) >= keys[self.k - 1]:
+        if was_cut and not _precedes(key, row, keys[self.k - 1], ids[self.k - 1]):
             return False
         keys[place], ids[place] = key, row
         self.filled[query] = place + 1
@@ -122,9 +122,10 @@ class Nearest(NamedTuple):
         if len(branches) > 1:
             keys = np.concatenate([branch.keys for branch in branches], axis=1)
             listed = np.concatenate([branch.ids for branch in branches], axis=1)
-        _write_nearest(
-            keys, listed, np.empty(keys.shape[1] + 1, np.int64), which, distances.view(np.int64), ids
-        )
+        k, width = branches[0].k, keys.shape[1]
+        starts = np.arange(0, keys.size + 1, width)
+        _sort_lists(keys.ravel(), listed.ravel(), starts, k, np.empty(width + 1, np.int64))
+        distances[which], ids[which] = keys[:, :k].view(np.float64), listed[:, :k]
 
 
 class Matches(NamedTuple):
@@ -137,7 +138,7 @@ class Matches(NamedTuple):
 
 @record
 class Within(NamedTuple):
-    """The rows within each query's radius. Once it is full, it only counts them."""
+    """The rows within each query's radius. Once it is full, it only counts the distinct ones."""
 
     limits: Array
     found: Array  # one number
@@ -160,7 +161,7 @@ class Within(NamedTuple):
         if place < len(self.ids):
             self.queries[place], self.distances[place], self.ids[place] = query, distance, row
         self.found[0] += 1
-        return True
+        return bool(place < len(self.ids))
 
     @classmethod
     def merge(cls, branches: list[Self]) -> Matches:
@@ -168,5 +169,10 @@ class Within(NamedTuple):
             np.concatenate([getattr(branch, name)[: branch.found[0]] for branch in branches])
             for name in Matches._fields
         )
-        order = np.lexsort((ids, distances, queries))
-        return Matches(queries[order], distances[order], ids[order])
+        order = queries.astype(np.uint16).argsort(kind="stable")  # a radix sort; blocks are far smaller
+        matches = Matches(queries[order], distances[order], ids[order])
+        starts = matches.queries.searchsorted(np.arange(len(branches[0].limits) + 1))
+        _sort_lists(
+            matches.distances.view(np.int64), matches.ids, starts, len(ids), np.empty(len(ids) + 1, np.int64)
+        )
+        return matches

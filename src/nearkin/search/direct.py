@@ -1,5 +1,7 @@
 """The search with no screen and nothing to build: the formula on every row."""
 
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +13,12 @@ from nearkin.measures.base import Formula
 from nearkin.search.collectors import Collector
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 
-#: So many values of rows stay in the nearest cache while a block of queries passes over them.
-CHUNK_VALUES = 2**12
+_GOLDEN_SECTION = 0.618
+
+
+def chunk_rows(columns: int) -> int:
+    """So many rows stay in the nearest cache while a block of queries passes over them."""
+    return min(64, 1 + 2**12 // columns)
 
 
 @inlined
@@ -34,11 +40,13 @@ def _measure_rows(
     queries: Array,
     collector: Collector,
     leg: Leg,
+    chunking: tuple[int, int, int],
 ) -> int:
-    chunk = CHUNK_VALUES // rows.shape[1] + 1
+    chunk, chunks, jump = chunking
     for step in range(leg[0], leg[1], leg[2]):
+        start = step * jump % chunks * chunk
         for query in range(len(queries)):
-            for row in ids[step * chunk : (step + 1) * chunk]:
+            for row in ids[start : start + chunk]:
                 offer_copies(collector, query, formula.distance(rows[row], queries[query]), row, following)
     return leg[1]
 
@@ -55,12 +63,17 @@ class DirectSearch(NamedTuple):
         return np.zeros(len(queries), np.int32)
 
     def route(self, queries: Array, homes: Array, following: Array) -> Route:
-        steps = -(-len(self.ids) // (CHUNK_VALUES // self.rows.shape[1] + 1))
+        chunk = chunk_rows(self.rows.shape[1])
+        steps = -(-len(self.ids) // chunk)
+        # In sorted data, every row on the way to a query would be its nearest so far. Hence the jumps.
+        jump = next(n for n in itertools.count(int(steps * _GOLDEN_SECTION)) if math.gcd(n, steps) == 1)
         steps_per_call = 1 + int(CYCLES_PER_CALL * steps / self.cost(len(queries)))
 
         def advance(leg: Leg, collector: Collector) -> int:
             start, stop, stride = leg
             leg = start, min(stop, start + steps_per_call * stride), stride
-            return _measure_rows(self.formula, self.rows, self.ids, following, queries, collector, leg)
+            return _measure_rows(
+                self.formula, self.rows, self.ids, following, queries, collector, leg, (chunk, steps, jump)
+            )
 
         return Route(0, steps, advance)

@@ -29,10 +29,9 @@ _SHARE_INSIDE = 0.998
 #: No coordinate of a point is larger, so that sums of squares stay far from overflow in float32.
 CLAMP: Final = 1e12
 
-_LEAST_UNIT, _GREATEST_UNIT = (
-    1e-290,
-    1e290,
-)  # a difference that overflows is beyond the clamp even at the least
+# Even at the least scale, a difference that overflows in float64 is beyond the clamp.
+_LEAST_SCALE = 1e-290
+_GREATEST_SCALE = 1e290
 
 
 class Frames(NamedTuple):
@@ -41,37 +40,51 @@ class Frames(NamedTuple):
     units: Array  # what a distance of 1 measures in each frame
 
 
-def column_importance(formula: Formula) -> Array | None:
-    """What a step along each column adds to the distance, or None where all count alike."""
-    return formula.slopes if isinstance(formula, GowerFormula) else None
+def middles(samples: Array) -> Array:
+    """Near each column's median, from samples shaped (SAMPLE, frames, columns)."""
+    while len(samples) > 1:
+        first, second, third = np.split(samples, 3)
+        samples = np.fmax(np.fmin(first, second), np.fmin(np.fmax(first, second), third))
+    middle: Array = np.nan_to_num(samples[0].astype(np.float64))
+    return middle
 
 
-def grouping_frames(importance: Array | None, samples: Array) -> Frames:
-    """Frames in which nearby rows are nearby points, from samples shaped (SAMPLE, frames, columns)."""
-    centres = samples
-    while len(centres) > 1:
-        first, second, third = np.split(centres, 3)
-        centres = np.fmax(np.fmin(first, second), np.fmin(np.fmax(first, second), third))
-    centres = np.nan_to_num(centres[0].astype(np.float64))
-    if importance is not None:
-        units = np.full(len(centres), float(WINDOW))
-        return Frames(centres, np.outer(units, importance), units)
-    with np.errstate(over="ignore", divide="ignore"):
-        gaps = np.abs(samples - centres).transpose(1, 0, 2).reshape(len(centres), -1)
-        rank = int(_SHARE_INSIDE * gaps.shape[1])
-        gaps.partition(rank)
-        spreads = np.where(gaps[:, rank] > 0, gaps[:, rank], gaps[:, rank:].max(axis=1))
-        units = np.clip(WINDOW / np.where(spreads > 0, spreads, 1), _LEAST_UNIT, _GREATEST_UNIT)
+def spreads(deviations: Array) -> Array:
+    """For each frame, a size that nearly all its samples' deviations are within, or 1 if all are 0."""
+    sizes = np.abs(deviations).transpose(1, 0, 2).reshape(deviations.shape[1], -1)
+    rank = int(_SHARE_INSIDE * sizes.shape[1])
+    sizes.partition(rank)
+    usual = np.where(sizes[:, rank] > 0, sizes[:, rank], sizes[:, rank:].max(axis=1))
+    return np.where(usual > 0, usual, 1)
+
+
+def norm_frames(formula: Formula, samples: Array) -> Frames:
+    """One scale for all columns, with the window about the middle."""
+    centres = middles(samples)
+    with np.errstate(over="ignore"):
+        units = np.clip(WINDOW / spreads(samples - centres), _LEAST_SCALE, _GREATEST_SCALE)
     return Frames(centres, np.repeat(units[:, None], centres.shape[1], axis=1), units)
 
 
-def screening_frames(formula: Formula, grouping: Frames) -> Frames:
-    """The frames that screens work in. Gower's ranges already put every cell on one scale."""
-    if not isinstance(formula, GowerFormula):
-        return grouping
-    origin = np.where(formula.nominal, 0.0, formula.lows)
-    centres = np.tile(origin, (len(grouping.units), 1))
-    return Frames(centres, np.where(formula.nominal, 1.0, grouping.scales), grouping.units)
+def gower_frames(formula: GowerFormula, samples: Array) -> Frames:
+    """Numbers are weighted and placed from 0 to WINDOW, and levels keep their codes.
+
+    The window covers each column's whole range. Where a cell's numbers are much closer than that, it
+    narrows to them, but never so far that a mismatch of levels would not fit.
+    """
+    slopes = np.where(formula.nominal, 0, formula.slopes)
+    centres = middles(samples)
+    with np.errstate(over="ignore", divide="ignore"):
+        widths = 2 * spreads(np.nan_to_num((samples - centres) * slopes))
+        widths = widths.clip(formula.weights.max(where=formula.nominal, initial=1 / CLAMP), 1)
+        spans = np.minimum(widths[:, None] / slopes, formula.ranges)  # in each column's own units
+        scales = np.minimum(np.outer(WINDOW / widths, slopes), _GREATEST_SCALE)
+    spans[:, slopes == 0] = 0
+    highs = formula.lows + np.where(slopes > 0, formula.ranges, 0)
+    origins = np.maximum(np.minimum(centres - spans / 2, highs - spans), formula.lows)
+    return Frames(
+        np.where(formula.nominal, 0, origins), np.where(formula.nominal, 1, scales), WINDOW / widths
+    )
 
 
 @inlined

@@ -52,12 +52,12 @@ class Index:
         self, X: Any, metric: Metric = "auto", algorithm: str = "auto", n_jobs: int | None = None
     ) -> None:
         if algorithm not in _ALGORITHMS:
-            raise ValueError(f"unknown algorithm {algorithm!r}; the choices are {', '.join(_ALGORITHMS)}")
+            raise ValueError(f"Unknown algorithm {algorithm!r}. The choices are {', '.join(_ALGORITHMS)}.")
         count_threads(n_jobs)
         measure, rows = fit_metric(metric, X)
         if len(rows) > MOST_ROWS:
             raise ValueError(
-                f"an index holds at most {MOST_ROWS:,} rows, and got {len(rows):,}; split the table"
+                f"An index holds at most {MOST_ROWS:,} rows, not {len(rows):,}. Split the table."
             )
         self.__setstate__({"measure": measure, "rows": rows, "n_jobs": n_jobs})
 
@@ -88,10 +88,7 @@ class Index:
         k = self._checked_k(k, among_others=Q is None)
         if Q is not None:
             return self._scan.nearest(self.measure.encode(Q), k, self._job(), progress)
-        distances, ids = self._scan.nearest(self._scan.rows, k + 1, self._job(), progress)
-        others = ids != np.arange(len(self))[:, None]
-        others[others.all(axis=1), -1] = False  # k + 1 rows with lower ids tie with the row itself
-        return distances[others].reshape(-1, k), ids[others].reshape(-1, k)
+        return _without_own_rows(*self._scan.nearest(self._scan.rows, k + 1, self._job(), progress))
 
     def query_radius(
         self, Q: Any, r: Any, *, progress: Progress | None = None
@@ -134,7 +131,7 @@ class Index:
 
     @cached_property
     def first_copies(self) -> Array:
-        """For each row, the id of the first row that the measure sees as identical to it."""
+        """For each row, the id of the first row whose encoded values are the same, bit for bit."""
         return self._scan.planner.copies(self._job()).firsts()
 
     @cached_property
@@ -146,11 +143,11 @@ class Index:
 
     def _checked_k(self, k: int, among_others: bool) -> int:
         if not isinstance(k, Integral) or isinstance(k, bool):
-            raise TypeError(f"k must be a whole number of neighbours; got {k!r}")
+            raise TypeError(f"k must be a whole number of neighbours, not {k!r}.")
         available = len(self) - among_others
         if not 1 <= k <= available:
             rows = f"{available:,} other rows" if among_others else f"{available:,} rows"
-            raise ValueError(f"k is {k}, but it must be at least 1 and at most the {rows} to choose from")
+            raise ValueError(f"k is {k}, but it must be at least 1 and at most the {rows} to choose from.")
         return int(k)
 
 
@@ -162,12 +159,29 @@ def _own_copy(rows: Array, job: Job) -> Array:
     return copy
 
 
+def _without_own_rows(distances: Array, ids: Array) -> tuple[Array, Array]:
+    """Take each row out of its own neighbours, or else the last one: k + 1 copies may come before it."""
+    rows, k = len(ids), ids.shape[1] - 1
+    # The results close up within their own memory, a block at a time.
+    kept = [found.ravel()[: rows * k].reshape(rows, k) for found in (distances, ids)]
+    step = 1 + 2**16 // k
+    for start in range(0, rows, step):
+        block = slice(start, min(start + step, rows))
+        others = ids[block] != np.arange(block.start, block.stop)[:, None]
+        others[others.all(axis=1), -1] = False
+        kept[0][block], kept[1][block] = (
+            distances[block][others].reshape(-1, k),
+            ids[block][others].reshape(-1, k),
+        )
+    return kept[0], kept[1]
+
+
 def _checked_radii(r: Any, queries: int) -> Array:
     radii = np.asarray(r)
     if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
-        raise ValueError(f"r must be a distance of 0 or more, or one for each query; got {r!r}")
+        raise ValueError(f"r must be a distance of 0 or more, or one for each query, not {r!r}.")
     if radii.shape not in ((), (queries,)):
         raise ValueError(
-            f"got radii of shape {radii.shape} for {queries} queries; give one, or one for each query"
+            f"Got radii of shape {radii.shape} for {queries} queries. Give one, or one for each query."
         )
     return np.broadcast_to(radii.astype(np.float64), queries)

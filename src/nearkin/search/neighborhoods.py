@@ -49,7 +49,8 @@ class NeighborhoodSearch:
             numbers = np.arange(start, start + len(queries))
             before_kth = self._count_others(numbers[:, None], ids).cumsum(axis=1) < k
             kth_best = distances[numbers - start, before_kth.sum(axis=1)]
-            cutoffs = np.fmin(kth_best * (1 + TIE_TOLERANCE), np.inf)
+            with np.errstate(over="ignore"):
+                cutoffs = np.fmin(kth_best * (1 + TIE_TOLERANCE), np.inf)
             inside = distances <= cutoffs[:, None]
             if width < distinct and inside[:, -1].any():
                 sure = ~inside[:, -1]

@@ -1,5 +1,7 @@
 """Distances between given rows: one pair, or every pair."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,22 +11,32 @@ from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import Formula
-from nearkin.measures.gower import GowerFormula
-from nearkin.search.direct import CHUNK_VALUES
+from nearkin.search.direct import chunk_rows
 from nearkin.search.routes import CYCLES_PER_CALL
-from nearkin.tables import as_row
+from nearkin.tables import as_row, as_table
 
 _CYCLES_PER_TASK = CYCLES_PER_CALL / 8
+_LEAST_QUERIES_PER_TASK = 32  # which share each pass over the rows
 
 
 @kernel
-def _fill(formula: Formula, queries: Array, rows: Array, starts: Array, firsts: Array, out: Array) -> None:
+def _fill(
+    formula: Formula, queries: Array, rows: Array, starts: Array, firsts: Array, chunk: int, out: Array
+) -> None:
     """Write each query's distances to the rows from its first on. That to row r goes to its start + r."""
-    chunk = CHUNK_VALUES // rows.shape[1] + 1
     for begin in range(0, len(rows), chunk):
         for query in range(len(queries)):
             for row in range(max(begin, firsts[query]), min(begin + chunk, len(rows))):
                 out[starts[query] + row] = formula.distance(rows[row], queries[query])
+
+
+@contextlib.contextmanager
+def _reading(argument: str) -> Iterator[None]:
+    """Say which of two arguments an error is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In {argument}: {error}") from None
 
 
 def pairwise(
@@ -42,41 +54,56 @@ def pairwise(
     """
     if condensed and Y is not None:
         raise ValueError(
-            "condensed=True is for the pairs within one table; leave out Y, or use condensed=False"
+            "condensed=True is for the pairs within one table. Leave out Y, or use condensed=False."
         )
     job = Job(count_threads(n_jobs))
     measure, rows = fit_metric(metric, X if Y is None else Y)
     rows = as_plain_float64(rows)
-    queries = rows if Y is None else as_plain_float64(measure.encode(X))
+    with _reading("X"):
+        queries = rows if Y is None else as_plain_float64(measure.encode(X))
     numbers = np.arange(len(queries))
     firsts = numbers + 1 if Y is None else np.zeros_like(numbers)
     starts = numbers * len(rows) - (firsts * (firsts + 1) // 2 if condensed else 0)
     out = np.zeros(len(rows) * (len(rows) - 1) // 2 if condensed else (len(queries), len(rows)))
-    step = 1 + int(_CYCLES_PER_TASK / (len(rows) * measure.formula.cost(rows.shape[1])))
-    step = max(step, min(16, int(8 * step)))  # several queries share each pass over the rows
+    pairs_per_task = 1 + int(_CYCLES_PER_TASK / measure.formula.cost(rows.shape[1]))
+    height = max(1, min(len(queries), max(_LEAST_QUERIES_PER_TASK, pairs_per_task // len(rows))))
+    width = max(height if Y is None else 1, pairs_per_task // height)
 
-    def fill(block: slice) -> None:
-        _fill(measure.formula, queries[block], rows, starts[block], firsts[block], out.reshape(-1))
+    def fill(corner: tuple[int, int]) -> None:
+        top, left = corner
+        down, across = slice(top, top + height), slice(left, left + width)
+        places = starts[down] + left, firsts[down] - left
+        _fill(measure.formula, queries[down], rows[across], *places, chunk_rows(rows.shape[1]), out.ravel())
         if Y is None and not condensed:
-            out[block, block] += out[block, block].T
-            out[block.stop :, block] = out[block, block.stop :].T
+            out[across, down] += out[down, across].T  # what is not filled in is still 0
 
-    job.run_slices(fill, len(queries), step)
+    tops = range(0, len(queries), height)
+    job.run(fill, [(top, left) for top in tops for left in range(top if Y is None else 0, len(rows), width)])
     return out
 
 
 def _measure_pair(x: Any, y: Any, metric: Metric) -> tuple[FittedMeasure, float]:
-    measure, row = fit_metric(metric, as_row(y))
-    query = measure.encode(as_row(x))
-    formula = measure.formula
-    if measure is not metric and isinstance(formula, GowerFormula):
-        raise ValueError(
-            "Gower's distance needs a whole table's kinds and ranges, which two rows cannot give; "
-            "pass metric=nearkin.measures.Gower().fit(table)"
-        )
+    x, y = as_row(x), as_row(y)
+    measure, row = fit_metric(metric, y)
+    with _reading("x"):
+        query = measure.encode(x)
+    if measure is not metric:
+        _check_fit_on_y(measure, x)
     zero, out = np.zeros(1, np.int64), np.empty(1)
-    _fill(formula, as_plain_float64(query), as_plain_float64(row), zero, zero, out)
+    _fill(measure.formula, as_plain_float64(query), as_plain_float64(row), zero, zero, 1, out)
     return measure, float(out[0])
+
+
+def _check_fit_on_y(measure: FittedMeasure, x: Any) -> None:
+    """Fitting on y alone is right only for a measure with no statistics, and if y has all x's columns."""
+    if measure.measure.needs_a_table:
+        raise ValueError(
+            f"The {measure.name} distance needs a table's kinds and ranges, which two rows cannot give. "
+            f"Pass metric=nearkin.measures.{type(measure.measure).__name__}().fit(table)."
+        )
+    if measure.named and len(names := as_table(x).names) > len(measure.columns):
+        extra = [name for name in names if name not in measure.columns]
+        raise ValueError(f"x has columns that y lacks: {extra}. Give both rows the same columns.")
 
 
 def distance(x: Any, y: Any, metric: Metric = "euclidean") -> float:

@@ -24,7 +24,7 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import minimum, where
-from nearkin.search.frames import CLAMP, SAMPLE, Frames, gather, grouping_frames, place
+from nearkin.search.frames import CLAMP, SAMPLE, Frames, gather, middles, place, spreads
 
 # Each query is encoded afresh for each cell, which costs about as much as screening 100 rows. So rows
 # go into small cells only when that takes a fair share off their spread.
@@ -69,6 +69,14 @@ def _label_rows(
         store(labels, start // TILE, 0, nearest)
 
 
+def _frame(importance: Array, sample: Array) -> Frames:
+    """A frame in which nearby rows are nearby points. The codes of levels pass for numbers here."""
+    centre = middles(sample[:, None])
+    with np.errstate(over="ignore", invalid="ignore"):
+        units = 1 / spreads(np.nan_to_num((sample - centre) * importance)[:, None])
+        return Frames(centre, np.nan_to_num(units[:, None] * importance), units)
+
+
 def _as_points(rows: Array, frame: Frames) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         points: Array = np.clip((rows - frame.centres) * frame.scales, -CLAMP, CLAMP).astype(np.float32)
@@ -96,9 +104,7 @@ def _grouped(values: Array, labels: Array) -> tuple[Array, Array]:
     return values[labels.astype(np.uint8).argsort(kind="stable")], sizes[sizes > 0]
 
 
-def _divide(
-    importance: Array | None, rows: Array, ids: Array, random: np.random.Generator, job: Job
-) -> list[Array]:
+def _divide(importance: Array, rows: Array, ids: Array, random: np.random.Generator, job: Job) -> list[Array]:
     """Smaller groups of these ids, or only the one if they should stay together."""
     cells = len(ids) / _CELL_ROWS
     if cells <= 2.5:
@@ -106,7 +112,7 @@ def _divide(
     levels = math.ceil(math.log(cells, _MOST_GROUPS))
     count = round(cells ** (1 / levels))
     sample = ids[random.integers(len(ids), size=max(SAMPLE, count * _SAMPLE_PER_GROUP))]
-    frame = grouping_frames(importance, rows[sample[:SAMPLE], None])
+    frame = _frame(importance, rows[sample[:SAMPLE]])
     points = _as_points(rows[sample], frame)
     centres = points[:count]
     for _ in range(2):
@@ -128,18 +134,16 @@ def _divide(
     return np.array_split(ids[rows[ids, widest].argsort()], count)
 
 
-def _widest_columns(
-    importance: Array | None, rows: Array, sample: Array, job: Job
-) -> tuple[Array | None, Array]:
+def _widest_columns(importance: Array, rows: Array, sample: Array, job: Job) -> tuple[Array, Array]:
     """The columns that vary most, which are enough to show the clusters of wide rows."""
-    points = _as_points(sample, grouping_frames(importance, sample[:, None]))
+    points = _as_points(sample, _frame(importance, sample))
     chosen = np.sort(np.abs(points).mean(axis=0).argsort()[-_GROUPING_COLUMNS:])
     narrow = np.empty((len(rows), len(chosen)), rows.dtype)
     job.run_slices(lambda part: rows[part].take(chosen, 1, narrow[part], "clip"), len(rows), 2**12)
-    return None if importance is None else importance[chosen], narrow
+    return importance[chosen], narrow
 
 
-def partition(importance: Array | None, rows: Array, ids: Array, job: Job) -> list[Array]:
+def partition(importance: Array, rows: Array, ids: Array, job: Job) -> list[Array]:
     """The ids of each cell. Cells that are close in the list tend to be close in space."""
     random = np.random.default_rng(0)
     if rows.shape[1] > 2 * _GROUPING_COLUMNS:

@@ -61,7 +61,7 @@ class Scan:
                 matches = Within.merge(branches)
                 parts.append(matches._replace(queries=which[matches.queries]))
             else:
-                for fewer in np.array_split(which, min(len(which), 2 * found // room)):
+                for fewer in np.array_split(which, min(len(which), 2 + 2 * found // room)):
                     answer(fewer, collect)
 
         self._in_blocks(queries, answer, 1, distinct, job, progress)

@@ -135,7 +135,7 @@ def _search_cells(
         for slot in range(0, active, TILE):
             gather(queries, sieve.active[slot : min(slot + TILE, active)], sieve.staged, 0)
             place(sieve.staged, cells.frames.centres[cell], cells.frames.scales[cell], sieve.points)
-            sieve.probes.encode(formula, sieve.points, slot // TILE)
+            sieve.probes.encode(formula, sieve.points, cells.frames.units[cell], slot // TILE)
         first, end = cells.starts[cell], cells.starts[cell + 1]
         finds = active
         while first < end:

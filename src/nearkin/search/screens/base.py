@@ -34,8 +34,8 @@ class Screen(Protocol):
     def cost(cls, columns: int) -> float:
         """Rough processor cycles to screen one pair."""
 
-    def encode(self, formula: Any, points: Array, tile: int) -> None:
-        """Keep one tile of points."""
+    def encode(self, formula: Any, points: Array, unit: float, tile: int) -> None:
+        """Keep one tile of points, from a frame with this unit."""
 
     def bar(self, formula: Any, tile: int, reach: Vector) -> Vector:
         """For a tile of probes, the value that ``sift`` compares with."""

@@ -57,7 +57,7 @@ class EuclideanScreen(NamedTuple):
     def cost(cls, columns: int) -> float:
         return 0.4 + columns / 50
 
-    def encode(self, formula: Any, points: Array, tile: int) -> None:
+    def encode(self, formula: Any, points: Array, unit: float, tile: int) -> None:
         columns = points.shape[1]
         peak = square = longest = float32_tile(0.0)
         for first in range(0, columns, WORD * SEGMENT):

@@ -24,7 +24,7 @@ class FloatScreen(NamedTuple):
     def cost(cls, columns: int) -> float:
         return 0.1 + columns / 10
 
-    def encode(self, formula: NormFormula, points: Array, tile: int) -> None:
+    def encode(self, formula: NormFormula, points: Array, unit: float, tile: int) -> None:
         total = float32_tile(0.0)
         for column in range(points.shape[1]):
             value = load(points, 0, column)

@@ -49,7 +49,7 @@ class ManhattanScreen(NamedTuple):
     def cost(cls, columns: int) -> float:
         return 0.3 + columns / 35
 
-    def encode(self, formula: Any, points: Array, tile: int) -> None:
+    def encode(self, formula: Any, points: Array, unit: float, tile: int) -> None:
         columns = points.shape[1]
         excess = error = float32_tile(0.0)
         code_sum = int32_tile(0)
