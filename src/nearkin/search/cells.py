@@ -12,7 +12,7 @@ from nearkin.compiled.tiles import Array, count_tiles, load, store, tiled_zeros
 from nearkin.compiled.vectors import maximum, minimum, where
 from nearkin.measures.base import Formula
 from nearkin.search.families import family_of
-from nearkin.search.frames import SAMPLE, Frames, gather, middles, place
+from nearkin.search.frames import SAMPLE, Frames, fetch_soon, gather, middles, place
 from nearkin.search.partition import partition
 from nearkin.search.screens.base import Screen
 
@@ -58,7 +58,9 @@ def _encode_cell(
 ) -> None:
     ids = cells.ids[cells.starts[cell] * TILE :][: cells.sizes[cell]]
     for start in range(0, len(ids), TILE):
-        gather(rows, ids[start : start + TILE], staged, 0)
+        gather(rows, ids[start : start + TILE], range(rows.shape[1]), staged, 0)
+        for row in ids[start + TILE : start + 2 * TILE]:
+            fetch_soon(rows[row])
         for column in range(rows.shape[1]):
             value = load(staged, 0, column)
             present = value == value

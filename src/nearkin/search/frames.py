@@ -11,7 +11,8 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from nearkin.compiled.decorators import inlined
-from nearkin.compiled.tiles import Array, load, store
+from nearkin.compiled.strips import prefetch
+from nearkin.compiled.tiles import CACHE_LINE, Array, load, store
 from nearkin.compiled.vectors import float64_to_float32, maximum, minimum
 from nearkin.measures.base import Formula
 from nearkin.measures.gower import GowerFormula
@@ -88,11 +89,19 @@ def gower_frames(formula: GowerFormula, samples: Array) -> Frames:
 
 
 @inlined
-def gather(rows: Array, ids: Iterable[int], staged: Array, tile: int) -> None:
+def fetch_soon(row: Array) -> None:
+    """Start to fetch a row from memory. The processor carries on by itself after the first lines."""
+    per_line = CACHE_LINE // row.itemsize
+    for column in range(0, min(len(row), 16 * per_line), per_line):
+        prefetch(row, column)
+
+
+@inlined
+def gather(rows: Array, ids: Iterable[int], columns: Iterable[int], staged: Array, tile: int) -> None:
     """Lay up to TILE rows side by side in a float64 tile. Spare lanes keep what they held."""
     for lane, row in enumerate(ids):
-        for column in range(rows.shape[1]):
-            staged[tile, column, lane] = rows[row, column]
+        for field, column in enumerate(columns):
+            staged[tile, field, lane] = rows[row, column]
 
 
 @inlined

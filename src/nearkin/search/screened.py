@@ -11,10 +11,8 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.strips import prefetch
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
-    CACHE_LINE,
     Array,
     as_plain_float64,
     count_tiles,
@@ -31,7 +29,7 @@ from nearkin.measures.base import Formula
 from nearkin.search.cells import Cells
 from nearkin.search.collectors import Collector
 from nearkin.search.direct import offer_copies
-from nearkin.search.frames import gather, place
+from nearkin.search.frames import fetch_soon, gather, place
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 from nearkin.search.screens.base import Screen
 from nearkin.search.sifting import LONGEST_CHUNK, Sieve, renew_bars, sift
@@ -39,7 +37,6 @@ from nearkin.search.sifting import LONGEST_CHUNK, Sieve, renew_bars, sift
 _CHUNK_VALUES = 2**14  # stay in the nearest cache, as bytes, while every panel of queries passes over them
 _QUERIES_PER_FIND = 8  # bars are renewed once one active query in this many has found a nearer row
 _HITS_AHEAD = 4  # a hit's row is fetched from memory while the ones before it are measured
-_BYTES_AHEAD = 16 * CACHE_LINE
 _QUERIES_PER_PASS = 4  # reading the tiles from memory takes as long as screening them for so many queries
 
 # A box's bound and a distance round differently: by 2**-53 for each column, and by underflow.
@@ -49,7 +46,7 @@ _BOX_SLACK, _BOX_UNDERFLOW = 1e-9, 1e-150
 @kernel
 def _find_homes(formula: Formula, queries: Array, centres: Array, staged: Array, homes: Array) -> None:
     for start in range(0, len(queries), TILE):
-        gather(queries, range(start, min(start + TILE, len(queries))), staged, 0)
+        gather(queries, range(start, min(start + TILE, len(queries))), range(queries.shape[1]), staged, 0)
         least, nearest = float64_tile(math.inf), int32_tile(0)
         for cell in range(len(centres)):
             distance = formula.box_bound(staged, 0, centres[cell], centres[cell])
@@ -90,9 +87,7 @@ def _confirm(
     """Measure and offer each hit, and count those within their limit."""
     # All are measured first, since one offer's mispredicted branch would hold up the next distance.
     for hit in range(-_HITS_AHEAD if hits else 0, hits):
-        coming = rows[sieve.hits[min(hit + _HITS_AHEAD, hits - 1), 1]]
-        for column in range(0, min(len(coming), _BYTES_AHEAD // rows.itemsize), CACHE_LINE // rows.itemsize):
-            prefetch(coming, column)
+        fetch_soon(rows[sieve.hits[min(hit + _HITS_AHEAD, hits - 1), 1]])
         if hit >= 0:
             sieve.distances[hit] = formula.distance(rows[sieve.hits[hit, 1]], queries[sieve.hits[hit, 0]])
     found = 0
@@ -118,8 +113,9 @@ def _search_cells(
     costs: tuple[float, float],
 ) -> tuple[int, int, int]:
     """Take steps while one call may. Returns the next step, the pairs screened and those passed in vain."""
+    columns = range(rows.shape[1])
     for start in range(0, len(queries), TILE):
-        gather(queries, range(start, min(start + TILE, len(queries))), sieve.tiled, start // TILE)
+        gather(queries, range(start, min(start + TILE, len(queries))), columns, sieve.tiled, start // TILE)
     longest_chunk = max(1, min(LONGEST_CHUNK, _CHUNK_VALUES // (TILE * rows.shape[1])))
     opening = homes[-1] - homes[0] + 1
     screen_cost, confirm_cost = costs
@@ -133,7 +129,7 @@ def _search_cells(
         if not active:
             continue
         for slot in range(0, active, TILE):
-            gather(queries, sieve.active[slot : min(slot + TILE, active)], sieve.staged, 0)
+            gather(queries, sieve.active[slot : min(slot + TILE, active)], columns, sieve.staged, 0)
             place(sieve.staged, cells.frames.centres[cell], cells.frames.scales[cell], sieve.points)
             sieve.probes.encode(formula, sieve.points, cells.frames.units[cell], slot // TILE)
         first, end = cells.starts[cell], cells.starts[cell + 1]
