@@ -62,7 +62,7 @@ FILES = {
         ("evaluate blank.csv --target y", 1, "empty in every row"),
         ("evaluate few.csv --target y", 1, "at least 5 rows"),
         ("evaluate names.csv --target y", 1, "30 different values"),
-        ("evaluate gaps.csv --target y --metric euclidean", 1, "row 2, column 'b'"),
+        ("evaluate gaps.csv --target y --metric euclidean", 1, "Row 2, column 'b'"),
     ],
 )
 def test_a_mistake_gets_one_clear_line(run, command, status, words):
