@@ -1,6 +1,7 @@
 """Slow, obvious formulas, which share no code with the product."""
 
 import math
+from decimal import Decimal
 
 import numpy as np
 
@@ -11,6 +12,11 @@ def euclidean(x, y):
 
 def manhattan(x, y):
     return sum(sorted(abs(float(a) - float(b)) for a, b in zip(x, y, strict=True)))
+
+
+def minkowski(x, y, p):
+    total = sum(abs(Decimal(a) - Decimal(b)) ** Decimal(p) for a, b in zip(x, y, strict=True))
+    return float(total ** (1 / Decimal(p)))
 
 
 def gower_matrix(queries, rows, kinds, weights):

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearkin import measures
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
-    from nearkin.search import Index, distance, pairwise, similarity
+    from nearkin.measures import conversions
+    from nearkin.search import Index, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
 
 __version__ = "0.1.0"
@@ -17,6 +18,8 @@ __all__ = [
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "Table",
+    "check_laws",
+    "conversions",
     "distance",
     "measures",
     "pairwise",
@@ -25,12 +28,14 @@ __all__ = [
 ]
 
 # Numba and scikit-learn take most of a second each to import, so a name loads on first use.
+_MODULES = {"measures": "measures", "conversions": "measures.conversions"}
 _HOMES = {
     "IgnoredColumnWarning": "tables",
     "Index": "search",
     "KNeighborsClassifier": "learning.estimators",
     "KNeighborsRegressor": "learning.estimators",
     "Table": "tables",
+    "check_laws": "search",
     "distance": "search",
     "pairwise": "search",
     "read_table": "tables",
@@ -39,8 +44,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "measures":
-        return import_module("nearkin.measures")
+    if name in _MODULES:
+        return import_module(f"nearkin.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"nearkin.{_HOMES[name]}"), name)

@@ -50,7 +50,7 @@ FILES = {
         ("neighbors fruit.csv --row 0 --ignore colour,grams,fruit", 1, "No column is left"),
         ("neighbors fruit.csv --row 0 --weight grams=lots", 1, "must be a number"),
         ("neighbors fruit.csv --row 0 --weight grams=-1", 1, "0 or more"),
-        ("neighbors fruit.csv --row 0 --weight grams=2 --metric l1", 1, "needs --metric gower"),
+        ("neighbors fruit.csv --row 0 --weight grams=2 --metric cosine", 1, "cannot take"),
         ("neighbors fruit.csv --query new.csv", 1, "'fruit'"),
         ("neighbors fruit.csv --row 0 -o .", 1, "is a folder"),
         ("neighbors fruit.csv --row 0 -o nowhere/out.csv", 1, "does not exist"),

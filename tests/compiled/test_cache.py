@@ -34,7 +34,7 @@ def test_an_edit_to_a_file_that_a_kernel_calls_is_noticed(tmp_path):
     variables = {"PYTHONPATH": tmp_path, "NEARKIN_CACHE_DIR": tmp_path / "cache"}
     assert run_python(MEASURE, **variables) == "compiled 7.0"
     norms = package / "measures" / "norms.py"
-    norms.write_text(norms.read_text().replace("return abs(gap)", "return abs(gap) * 2"))
+    norms.write_text(norms.read_text().replace("return abs(gap)", "return abs(gap) * 2", 1))
     assert run_python(MEASURE, **variables) == "compiled 14.0"
     assert len(list((tmp_path / "cache").iterdir())) == 1
     assert not list(package.rglob("*.nb?")), "nothing is written beside the sources"

@@ -213,10 +213,10 @@ def test_gowers_settings_reach_the_search(params):
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"p": 3}, "p must be 1"),
-        ({"metric": "minkowski", "metric_params": {"p": 0.5}}, "p must be 1"),
-        ({"metric": "euclidean", "metric_params": {"w": [1]}}, "cannot take metric_params"),
-        ({"p": 1, "metric_params": {"weights": {0: 2}}}, "cannot take metric_params"),
+        ({"p": 0}, "p must be a number above 0"),
+        ({"metric": "minkowski", "metric_params": {"p": -1}}, "p must be a number above 0"),
+        ({"metric": "cosine", "metric_params": {"w": [1]}}, "cannot take"),
+        ({"metric": Gower(), "metric_params": {"weights": {0: 2}}}, "cannot take metric_params"),
         ({"weights": "inverse"}, "distance_squared"),
         ({"algorithm": "hash"}, "algorithm must be"),
         ({"n_neighbors": 1.5}, "whole number"),

@@ -141,5 +141,5 @@ def test_bad_weights(settings, message):
 
 
 def test_a_value_whose_difference_could_overflow_is_refused():
-    with pytest.raises(ValueError, match=r"column 0 holds 1\.7e\+308"):
+    with pytest.raises(ValueError, match="Row 0 is too far"):
         nk.Index([[1.7e308, 0], [0, 0.0]], Gower().fit([[1.5, 0], [1.5, 2.5]]))

@@ -13,12 +13,16 @@ from nearkin.search.screens.euclidean import EuclideanScreen
 from nearkin.search.screens.floats import FloatScreen
 from nearkin.search.screens.gower import GowerByteScreen, GowerFloatScreen
 from nearkin.search.screens.manhattan import ManhattanScreen
+from nearkin.search.screens.terms import TermScreen
 
 SCREENS = {
     "euclidean 8-bit": ("euclidean", EuclideanScreen),
     "euclidean float32": ("euclidean", FloatScreen),
     "manhattan 8-bit": ("manhattan", ManhattanScreen),
     "manhattan float32": ("manhattan", FloatScreen),
+    "chebyshev": ("chebyshev", FloatScreen),
+    "minkowski 3": (nk.measures.Minkowski(3), TermScreen),
+    "minkowski 0.5": (nk.measures.Minkowski(0.5), TermScreen),
     "gower 8-bit": ("gower", GowerByteScreen),
     "gower float32": ("gower", GowerFloatScreen),
 }

@@ -11,7 +11,9 @@ def fingerprint():
     from tests.search.problems import SCREENS, SHAPES, make_problem, screened_index
 
     digest = hashlib.sha256()
-    for metric, screen in SCREENS.values():
+    for name, (metric, screen) in SCREENS.items():
+        if name in ("chebyshev", "minkowski 3"):  # they use no instruction that the others do not
+            continue
         for seed, shape in enumerate(SHAPES):
             for columns in (3, 21, 150):
                 problem = make_problem(metric, shape, columns, seed)
@@ -73,8 +75,9 @@ def instructions():
         return 0, 0, 0
 
     screened._search_cells = compile_only
-    cells = lay_out(Euclidean.formula, rows, ids, Job(1))
-    search = screened.ScreenedSearch(Euclidean.formula, rows, cells, EuclideanScreen.allocate(1, 8, False))
+    formula = Euclidean().fit(rows).formula
+    cells = lay_out(formula, rows, ids, Job(1))
+    search = screened.ScreenedSearch(formula, rows, cells, EuclideanScreen.allocate(1, 8, False))
     search.route(rows, ids, ids).advance((0, 1, 1), Nearest.empty(8, 1))
     return sorted(
         set(re.findall(r"^\s(\w+)\s.*%([xyz]mm)\d+$", kernel.inspect_asm(kernel.signatures[0]), re.M))

@@ -81,3 +81,17 @@ def test_two_named_rows_need_the_same_columns_in_either_order():
 def test_an_error_says_which_table_it_is_about():
     with pytest.raises(ValueError, match=r"In X: .*missing"):
         nk.pairwise([[np.nan]], [[1], [2]])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "cosine"])
+def test_two_arrays_get_the_answers_and_errors_of_two_lists(metric):
+    x, y = np.random.default_rng(0).normal(size=(20, 2)).T
+    assert nk.distance(x, y, metric) == nk.distance(x.tolist(), y.tolist(), metric)
+    x[7] = np.nan
+    with pytest.raises(ValueError, match="column 7 is missing"):
+        nk.distance(x, y, metric)
+
+
+def test_a_matrix_too_large_for_memory_is_refused_with_the_alternatives():
+    with pytest.raises(MemoryError, match=r"200,000\.0 GB.*Index"):
+        nk.pairwise(np.zeros((5_000_000, 1)))

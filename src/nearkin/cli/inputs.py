@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Source
-from nearkin.measures import FittedMeasure, Gower, Metric
+from nearkin.measures import FittedMeasure, Metric, by_name
 from nearkin.tables import Table, read_table
+
+EARTH_RADIUS_KM = 6371.0088
+_UNITS = {"haversine": ", from degrees to kilometres"}
 
 
 class Queries(NamedTuple):
@@ -80,9 +83,13 @@ def choose_metric(source: Source) -> Metric:
             weights[name] = float(text)
         except ValueError:
             raise ValueError(f"The weight of {name!r} must be a number such as 0.5, not {text!r}.") from None
-    if weights and source.metric.lower() != "gower":
-        raise ValueError(f"--weight needs --metric gower, not {source.metric!r}.")
-    return Gower(weights=weights) if weights else source.metric
+    name = source.metric.strip().lower()
+    if name == "auto" and not weights:
+        return name
+    settings: dict[str, Any] = {"degrees": True, "radius": EARTH_RADIUS_KM} if name == "haversine" else {}
+    return by_name(
+        "gower" if name == "auto" else name, **settings | ({"weights": weights} if weights else {})
+    )
 
 
 def _pairs(settings: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
@@ -98,7 +105,7 @@ def describe_measure(measure: FittedMeasure) -> None:
     """Note which measure is in use on which kinds of column, and what it leaves out."""
     ignored = measure.ignored
     kinds = Counter(kind for name, kind in measure.kinds.items() if name not in ignored)
-    scale = "" if measure.name == "gower" else ", unscaled"
+    scale = "" if measure.measure.needs_a_table else _UNITS.get(measure.name, ", unscaled")
     breakdown = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
     note(f"{measure.name.capitalize()} distance on {counted(kinds.total(), 'column')}{scale}: {breakdown}.")
     for reason in dict.fromkeys(ignored.values()):

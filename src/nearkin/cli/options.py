@@ -29,7 +29,10 @@ class Source:
     file: Annotated[Path, Argument(metavar="FILE", help="The table to search: CSV, TSV or Parquet.")]
     metric: Annotated[
         str,
-        Option(metavar="NAME", help="gower puts all columns on one scale; euclidean and manhattan do not."),
+        Option(
+            metavar="NAME",
+            help="gower, or for numbers: seuclidean, mahalanobis, euclidean, cosine, haversine and more.",
+        ),
     ] = "gower"
     kind: Annotated[
         list[str] | None,

@@ -70,8 +70,6 @@ def _bind(method: Any) -> type:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         call = context.get_function(numba.typeof(method), signature)
         context.add_linking_libs(getattr(call, "libs", ()))
-        if len(args) < len(signature.args):  # Numba takes a record with no fields for no receiver
-            args = [context.get_constant_null(signature.args[0]), *args]
         return call(builder, args)
 
     lower_builtin(Call.key, types.VarArg(types.Any))(lower)

@@ -45,15 +45,27 @@ last_strip = _loader(padded=True)
 
 
 @intrinsic
-def strip_sum(typing: Any, vector: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = builder.extract_value(args[0], 0)
-        while (half := sums.type.count // 2) > 0:
-            halves = (shuffle(builder, sums, list(range(start, start + half))) for start in (0, half))
-            sums = builder.fadd(*halves)
-        return builder.extract_element(sums, cgutils.int32_t(0))
+def halves(typing: Any, vector: VectorType) -> Any:
+    """The first and the second half of a strip's lanes."""
+    half = VectorType(vector.dtype, vector.lanes // 2, 1)
+    result = types.UniTuple(half, 2)
 
-    return types.float64(_STRIP_TYPE), lower
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = builder.extract_value(args[0], 0)
+        parts = [shuffle(builder, whole, list(range(start, start + half.lanes))) for start in (0, half.lanes)]
+        return context.make_tuple(builder, result, [cgutils.pack_array(builder, [part]) for part in parts])
+
+    return result(vector), lower
+
+
+@intrinsic
+def number(typing: Any, vector: VectorType) -> Any:
+    """The value in a vector of one lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(builder.extract_value(args[0], 0), cgutils.int32_t(0))
+
+    return vector.dtype(vector), lower
 
 
 @intrinsic

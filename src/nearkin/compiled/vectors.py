@@ -190,18 +190,9 @@ def rounded(builder: Any, dtype: Any, value: Any) -> Any:
     return builder.fsub(builder.fadd(value, shift), shift)
 
 
-@intrinsic
-def sqrt(typing: Any, operand: Any) -> Any:
-    """The square root of a number, or of each lane."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not isinstance(operand, VectorType):
-            return call_llvm(builder, f"llvm.sqrt.{args[0].type.intrinsic_name}", args[0].type, args[0])
-        registers = cgutils.unpack_tuple(builder, args[0])
-        name = f"llvm.sqrt.{mangled(registers[0].type)}"
-        return cgutils.pack_array(builder, [call_llvm(builder, name, r.type, r) for r in registers])
-
-    return operand(operand), lower
+@lanewise
+def sqrt(builder: Any, dtype: Any, value: Any) -> Any:
+    return call_llvm(builder, f"llvm.sqrt.{mangled(value.type)}", value.type, value)
 
 
 def converter(

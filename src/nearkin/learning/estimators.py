@@ -113,12 +113,12 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):  # type: ignore[misc]
         Never changes an answer.
     leaf_size : int, default=30
         Accepted for compatibility; it has no effect.
-    p : {1, 2}, default=2
-        The power of "minkowski". Under "auto", 1 means Manhattan.
+    p : float, default=2
+        The power of "minkowski". Under "auto", any other than 2 means "minkowski".
     metric : str or measure, default="auto"
         "auto" is Euclidean for numbers without gaps, and Gower for any other table.
     metric_params : dict, optional
-        `kinds` and `weights` for Gower.
+        The measure's settings, such as `kinds` and `weights` for Gower.
     n_jobs : int, optional
         Threads for the search. None uses the cores that the process is allowed.
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nearkin.measures import Gower
+from nearkin.measures import by_name
 
 _ALGORITHMS = {"auto": "auto", "scan": "scan", "brute": "scan", "kd_tree": "auto", "ball_tree": "auto"}
 _POWERS = {1: "manhattan", 2: "euclidean"}
@@ -26,14 +26,12 @@ def choose_metric(metric: Any, p: float, metric_params: Mapping[str, Any] | None
     name = metric.lower() if isinstance(metric, str) else None
     if name == "minkowski" or (name == "auto" and (p != 2 or "p" in params)):
         p = params.pop("p", p)
-        if p not in _POWERS:
-            raise ValueError(f"p must be 1 (Manhattan) or 2 (Euclidean), not {p!r}.")
-        metric = name = _POWERS[int(p)]
+        name = metric = _POWERS.get(p, "minkowski")
+        params |= {"p": p} if name == "minkowski" else {}
     if not params:
         return metric
-    if name in ("auto", "gower") and params.keys() <= {"kinds", "weights"}:
-        return Gower(**params)
-    raise ValueError(
-        f"metric={metric!r} cannot take metric_params {list(params)}. "
-        "'gower' takes 'kinds' and 'weights', and 'minkowski' takes 'p'."
-    )
+    if name is None:
+        raise ValueError(
+            f"metric={metric!r} holds its own settings, and cannot take metric_params {list(params)}."
+        )
+    return by_name("gower" if name == "auto" else name, **params)

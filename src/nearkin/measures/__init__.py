@@ -1,11 +1,17 @@
 """What "near" means. Each measure is stated once, as a float64 formula, beside the statistics it fits.
 
-``metric=`` takes a measure's name, one of these objects, or the result of its ``fit``.
+``metric=`` takes a measure's name, one of these objects, or the result of its ``fit``. A new measure
+needs only its class, in the ``__all__`` of its file.
 """
 
-from nearkin.measures.base import FittedMeasure, Measure
-from nearkin.measures.gower import Gower
-from nearkin.measures.names import Metric, fit_metric
-from nearkin.measures.norms import Euclidean, Manhattan
-
-__all__ = ["Euclidean", "FittedMeasure", "Gower", "Manhattan", "Measure", "Metric", "fit_metric"]
+from nearkin.measures.angles import *  # noqa: F403
+from nearkin.measures.base import LAWS as LAWS
+from nearkin.measures.base import FittedMeasure as FittedMeasure
+from nearkin.measures.base import Measure as Measure
+from nearkin.measures.gower import *  # noqa: F403
+from nearkin.measures.names import Metric as Metric
+from nearkin.measures.names import by_name as by_name
+from nearkin.measures.names import fit_metric as fit_metric
+from nearkin.measures.norms import *  # noqa: F403
+from nearkin.measures.standardized import *  # noqa: F403
+from nearkin.measures.statistics import Statistics as Statistics

@@ -1,54 +1,113 @@
 """What every measure offers: a formula for compiled code, and a way from users' rows to its input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Final, Protocol, TypeAlias
 
 import numpy as np
 
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import Vector
-from nearkin.tables import Schema, as_matrix, as_table
+from nearkin.measures.inputs import (
+    Layout,
+    as_schema,
+    fit_layout,
+    read_like,
+    refuse_categories,
+    refuse_gaps_and_infinity,
+    refuse_infinity,
+)
+from nearkin.tables import Schema
+
+#: The four laws of a metric.
+LAWS: Final = frozenset({"non-negativity", "identity", "symmetry", "triangle"})
+
+#: Turns rows of numbers into what a formula takes. Each row's result depends on that row alone.
+Transform: TypeAlias = Callable[[Array], Array]
+
+#: In a tile of distances, asks for that pair's to be worked out singly.
+ASK_AGAIN: Final = -1.0
+
+# Between two values of at most this size, no difference overflows.
+_LARGEST = np.finfo(np.float64).max / 2
 
 
 class Formula(Protocol):
     """A record that decides distances between encoded rows."""
 
-    @classmethod
-    def cost(cls, columns: int) -> float:
+    def _cost(self, columns: int) -> float:
         """Rough processor cycles for one distance."""
 
     def distance(self, x: Array, y: Array) -> float:
         """The float64 distance that is reported and ranked."""
 
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        """The same, bit for bit, from one row to a tile of them; or ASK_AGAIN."""
+
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
         """For a tile of queries, at most the distance to any row in a box, apart from rounding."""
+
+    def reach(self, limit: float) -> float:
+        """What the screens' own measure can be, at most, between rows that are within a limit."""
 
 
 class Measure(ABC):
     """A kind of distance, with its settings but no statistics."""
 
-    name: ClassVar[str]
+    #: Its name, then any other names that SciPy and scikit-learn give it.
+    names: ClassVar[tuple[str, ...]] = ()
 
     #: Whether it takes gaps. Otherwise they are an error.
     takes_gaps: ClassVar[bool] = False
 
-    #: Whether it has statistics, which one pair of rows cannot give.
-    needs_a_table: ClassVar[bool] = False
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def laws(self) -> frozenset[str]:
+        """The metric laws that it obeys on any rows."""
+        return LAWS
+
+    @property
+    def needs_a_table(self) -> bool:
+        """Whether it has statistics, which one pair of rows cannot give."""
+        return False
+
+    def similarity(self, distance: float) -> float:
+        """The similarity that goes with a distance."""
+        return 1 / (1 + distance)
 
     def fit(self, X: Any) -> "FittedMeasure":
         """Fix column kinds and statistics from ``X``. No later query or table moves them."""
         return self.fit_encode(X)[0]
 
-    @abstractmethod
     def fit_encode(self, X: Any) -> tuple["FittedMeasure", Array]:
         """The fitted measure, and ``X`` as its formula takes it."""
+        rows, layout = self.read(X)
+        self.check(rows, layout)
+        return self.fit_checked(rows, layout)
+
+    def fit_checked(self, rows: Array, layout: Layout) -> tuple["FittedMeasure", Array]:
+        fitted = FittedMeasure(self, layout, *self.fit_formula(rows, layout))
+        return fitted, fitted.transformed(rows)
+
+    def read(self, X: Any) -> tuple[Array, Layout]:
+        rows, layout = fit_layout(X)
+        refuse_categories(layout, f"{self.name} distance", 'Use metric="gower", or leave the column out.')
+        return rows, layout
+
+    def check(self, rows: Array, layout: Layout) -> None:
+        """Refuse cells outside the measure's domain."""
+        if self.takes_gaps:
+            refuse_infinity(rows, layout)
+        else:
+            refuse_gaps_and_infinity(rows, layout, self.name)
 
     @abstractmethod
-    def similarity(self, distance: float) -> float:
-        """The similarity, from 0 to 1, that goes with a distance."""
+    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,8 +115,9 @@ class FittedMeasure:
     """A measure whose column kinds and statistics are fixed."""
 
     measure: Measure
+    layout: Layout
     formula: Formula
-    layout: Schema | int  # a table's columns, or the width of a plain matrix
+    transform: Transform | None
 
     @property
     def name(self) -> str:
@@ -65,9 +125,7 @@ class FittedMeasure:
 
     @cached_property
     def schema(self) -> Schema:
-        if isinstance(self.layout, Schema):
-            return self.layout
-        return Schema.fit(as_table(np.zeros((1, self.layout))), dict.fromkeys(range(self.layout), "numeric"))
+        return as_schema(self.layout)
 
     @property
     def named(self) -> bool:
@@ -76,7 +134,7 @@ class FittedMeasure:
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        return tuple(column.name for column in self.schema.columns)
+        return self.schema.names
 
     @property
     def kinds(self) -> dict[Any, Any]:
@@ -90,47 +148,24 @@ class FittedMeasure:
 
     def encode(self, data: Any) -> Array:
         """Rows as the formula takes them. The result may share memory with ``data``."""
-        if isinstance(data, list | tuple) and not data:
-            return np.empty((0, len(self.schema.used)))
-        rows = None if isinstance(self.layout, Schema) else as_matrix(data)
-        if rows is None or rows.shape[1] != self.layout:
-            rows = self.schema.encode(as_table(data))
-        return self.prepare(rows)
+        rows = read_like(self.layout, data)
+        self.measure.check(rows, self.layout)
+        return self.transformed(rows)
 
-    def prepare(self, rows: Array) -> Array:
-        """Finish rows that the schema has turned into numbers."""
-        refuse_unusable_cells(rows, self.measure, self.layout)
+    def transformed(self, rows: Array) -> Array:
+        if self.transform is None:
+            return rows
+        with np.errstate(over="ignore", invalid="ignore"):
+            rows = self.transform(rows)
+        # NaN here is a gap for a measure that takes them, and otherwise comes of an overflow.
+        least, most = (np.fmin, np.fmax) if self.measure.takes_gaps else (np.minimum, np.maximum)
+        if not most(-least.reduce(rows, None, initial=0), most.reduce(rows, None, initial=0)) <= _LARGEST:
+            row = (~(most.reduce(np.abs(rows), axis=1, initial=0) <= _LARGEST)).argmax()
+            raise ValueError(
+                f"Row {row} is too far from the fitted rows to measure in float64. "
+                "If a huge value marks a gap there, replace it."
+            )
         return rows
 
     def __repr__(self) -> str:
         return f"<{self.measure!r} fitted on {len(self.schema.used)} of {len(self.columns)} columns>"
-
-
-def refuse_empty(rows: int, columns: int) -> None:
-    if not (rows and columns):
-        raise ValueError(f"The table has no {'columns' if rows else 'rows'} to compare.")
-
-
-def all_finite(rows: Array) -> bool:
-    """Checked a block at a time, since a mask of all the rows would be as slow as copying them."""
-    step = 1 + 2**17 // max(1, rows.shape[1])
-    return all(np.isfinite(rows[start : start + step]).all() for start in range(0, len(rows), step))
-
-
-def refuse_unusable_cells(rows: Array, measure: Measure, layout: Schema | int) -> None:
-    if not measure.takes_gaps and all_finite(rows):
-        return
-    unusable = np.isinf(rows) if measure.takes_gaps else ~np.isfinite(rows)
-    if not unusable.any():
-        return
-    row, column = divmod(int(unusable.argmax()), rows.shape[1])
-    place = f"Row {row}, column {layout.used[column].name if isinstance(layout, Schema) else column!r}"
-    if np.isinf(rows[row, column]):
-        gap = "NaN" if measure.takes_gaps else 'NaN and use metric="gower"'
-        raise ValueError(
-            f"{place} is infinite, which no measure can take. Replace it with a number, or with {gap}."
-        )
-    raise ValueError(
-        f"{place} is missing (NaN), which {measure.name} distance cannot take. "
-        'Fill the gap, or use metric="gower", which passes over gaps.'
-    )

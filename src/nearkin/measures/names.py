@@ -1,31 +1,63 @@
 """From what users pass as ``metric=`` to a fitted measure."""
 
+import dataclasses
 import difflib
+import functools
 from typing import Any, TypeAlias
 
 from nearkin.compiled.tiles import Array
-from nearkin.measures.base import FittedMeasure, Measure, all_finite, refuse_empty
+from nearkin.measures.base import FittedMeasure, Measure
 from nearkin.measures.gower import Gower
-from nearkin.measures.norms import Euclidean, Manhattan
-from nearkin.tables import Schema, as_matrix, as_table
+from nearkin.measures.inputs import all_finite, fit_layout, refuse_empty
+from nearkin.measures.norms import Euclidean
 
 Metric: TypeAlias = str | Measure | FittedMeasure
 
-_BY_NAME: dict[str, Measure] = {
-    "euclidean": Euclidean(),
-    "l2": Euclidean(),
-    "manhattan": Manhattan(),
-    "cityblock": Manhattan(),
-    "l1": Manhattan(),
-    "gower": Gower(),
-}
+_SCIPY_SETTINGS = {"w": "weights", "V": "variances", "VI": "inverse_covariance"}
+
+
+@functools.cache
+def measures_by_name() -> dict[str, Any]:
+    """Every name of each of nearkin's own measures."""
+    found: dict[str, Any] = {}
+    pending = [Measure]
+    while pending:
+        kind = pending.pop()
+        pending += [child for child in kind.__subclasses__() if child.__module__.startswith("nearkin.")]
+        found |= dict.fromkeys(kind.names, kind)
+    return found
+
+
+def by_name(name: str, **settings: Any) -> Measure:
+    """The measure with one of SciPy's or scikit-learn's names, and settings in their spelling or ours.
+
+    >>> by_name("cityblock", w=[2, 1])
+    Manhattan(weights=[2, 1])
+    """
+    kinds = measures_by_name()
+    kind = kinds.get(name.strip().lower())
+    if kind is None:
+        hint = "".join(
+            f"Did you mean {guess!r}? " for guess in difflib.get_close_matches(name.lower(), kinds, n=1)
+        )
+        choices = ", ".join(["auto", *sorted({each.names[0] for each in kinds.values()})])
+        raise ValueError(f"Unknown metric {name!r}. {hint}The choices are {choices}.")
+    settings = {_SCIPY_SETTINGS.get(setting, setting): value for setting, value in settings.items()}
+    if settings and (
+        unknown := settings.keys() - (known := [field.name for field in dataclasses.fields(kind)])
+    ):
+        raise ValueError(
+            f"The metric {name!r} cannot take {sorted(unknown)}. It takes {known or 'no settings'}."
+        )
+    measure: Measure = kind(**settings)
+    return measure
 
 
 def fit_metric(metric: Metric, X: Any) -> tuple[FittedMeasure, Array]:
     """Fit a measure on ``X``, unless it is fitted already, and encode ``X`` for its formula."""
     if isinstance(metric, FittedMeasure):
         rows = metric.encode(X)
-        refuse_empty(*rows.shape)
+        refuse_empty(rows)
         return metric, rows
     if isinstance(metric, Measure):
         return metric.fit_encode(X)
@@ -33,24 +65,15 @@ def fit_metric(metric: Metric, X: Any) -> tuple[FittedMeasure, Array]:
         raise TypeError(
             f"metric must be a name, such as 'gower', or an object from nearkin.measures, not {metric!r}."
         )
-    name = metric.strip().lower()
-    if name == "auto":
-        return _fit_automatically(X)
-    if name not in _BY_NAME:
-        names = ["auto", *_BY_NAME]
-        hint = "".join(f"Did you mean {guess!r}? " for guess in difflib.get_close_matches(name, names, n=1))
-        raise ValueError(f"Unknown metric {metric!r}. {hint}The choices are {', '.join(names)}.")
-    return _BY_NAME[name].fit_encode(X)
+    return _fit_automatically(X) if metric.strip().lower() == "auto" else by_name(metric).fit_encode(X)
 
 
 def _fit_automatically(X: Any) -> tuple[FittedMeasure, Array]:
     """Euclidean when every column is a number and none has a gap; otherwise Gower."""
-    rows = as_matrix(X)
-    if rows is not None and all_finite(rows):
-        refuse_empty(*rows.shape)
-        return FittedMeasure(Euclidean(), Euclidean.formula, rows.shape[1]), rows
-    table = as_table(X)
-    schema = Schema.fit(table)
-    rows = schema.encode(table)
-    only_numbers = all(column.is_number or column.kind == "ignore" for column in schema.columns)
-    return (Euclidean() if only_numbers and all_finite(rows) else Gower()).fit_numbers(rows, schema)
+    rows, layout = fit_layout(X)
+    if isinstance(layout, int):
+        return Euclidean().fit_checked(rows, layout) if all_finite(rows) else Gower().fit_encode(rows)
+    if all(column.is_number or column.kind == "ignore" for column in layout.columns) and all_finite(rows):
+        return Euclidean().fit_checked(rows, layout)
+    Gower().check(rows, layout)
+    return Gower().fit_checked(rows, layout)

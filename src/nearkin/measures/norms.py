@@ -1,62 +1,40 @@
-"""Distances that add up one term for each column's difference, then finish the total."""
+"""Minkowski's distances, from Manhattan to Chebyshev. A weight multiplies its column's term."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from numbers import Real
+from typing import ClassVar
 
-from nearkin.compiled.decorators import inlined, record
-from nearkin.compiled.strips import STRIP, last_strip, strip, strip_sum
-from nearkin.compiled.tiles import Array, float64_tile, load
-from nearkin.compiled.vectors import Vector, maximum, minimum, sqrt
-from nearkin.measures.base import FittedMeasure, Measure, refuse_empty
-from nearkin.tables import Schema, as_matrix, as_table
+import numpy as np
 
-# Outside these totals a term may have overflowed or underflowed. The differences are then scaled,
-# exactly, by a power of two that brings any square back into range.
-_SMALLEST_TOTAL, _LARGEST_TOTAL = 2.0**-900, 2.0**1000
-_RESCALE = 2.0**600
+from nearkin.compiled.decorators import record
+from nearkin.compiled.powers import power
+from nearkin.compiled.strips import number
+from nearkin.compiled.tiles import Array
+from nearkin.compiled.vectors import Vector, maximum, sqrt
+from nearkin.measures.base import LAWS, Formula, Measure, Transform
+from nearkin.measures.coordinatewise import NormFormula
+from nearkin.measures.inputs import Layout
+from nearkin.measures.weights import KeepColumns, Weights, column_weights, listed
 
+__all__ = ["Chebyshev", "Euclidean", "Manhattan", "Minkowski", "SquaredEuclidean"]
 
-@inlined
-def gap_to_box(queries: Array, tile: int, low: Array, high: Array, column: int) -> Vector:
-    """How far a tile of queries lies outside a box along one column: 0 inside it, and for a gap."""
-    values = load(queries, tile, column)
-    return maximum(maximum(low[column] - values, values - high[column]), 0.0)
+_MOST_MULTIPLICATIONS = 8  # a small whole power is quicker, and exact on whole numbers, by multiplying
 
 
-class NormFormula(NamedTuple):
-    """A norm gives ``term`` and ``finish``, which take a number or a vector. The rest follows from them."""
-
+@record
+class ManhattanFormula(NormFormula):
     def term(self, gap: Vector) -> Vector:
-        raise NotImplementedError
+        return abs(gap)
 
-    def finish(self, total: Vector) -> Vector:
-        raise NotImplementedError
 
-    @classmethod
-    def cost(cls, columns: int) -> float:
-        return 20 + columns / 2
+@record
+class ChebyshevFormula(NormFormula):
+    def term(self, gap: Vector) -> Vector:
+        return abs(gap)
 
-    def total(self, x: Array, y: Array, scale: float) -> float:
-        whole = len(x) - len(x) % STRIP
-        sums = self.term((last_strip(x, whole) - last_strip(y, whole)) * scale)
-        for start in range(0, whole, STRIP):
-            sums += self.term((strip(x, start) - strip(y, start)) * scale)
-        total: float = strip_sum(sums)
-        return total
-
-    def distance(self, x: Array, y: Array) -> float:
-        total = self.total(x, y, 1.0)
-        distance: float = self.finish(total)
-        if not _SMALLEST_TOTAL <= total <= _LARGEST_TOTAL:
-            scale = _RESCALE if total < 1 else 1 / _RESCALE
-            distance = self.finish(self.total(x, y, scale)) / scale
-        return distance
-
-    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        total = float64_tile(0.0)
-        for column in range(len(low)):
-            total += self.term(gap_to_box(queries, tile, low, high, column))
-        return self.finish(minimum(total, _LARGEST_TOTAL))
+    def combine(self, total: Vector, term: Vector) -> Vector:
+        return maximum(total, term)
 
 
 @record
@@ -69,41 +47,75 @@ class EuclideanFormula(NormFormula):
 
 
 @record
-class ManhattanFormula(NormFormula):
+class SquaredFormula(EuclideanFormula):
+    """Reports the total. The screens still work in Euclidean distance."""
+
+    def distance(self, x: Array, y: Array) -> float:
+        return float(number(self.total(x, y, 1.0)))
+
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        return self.tile_total(x, rows, tile)
+
+    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
+        return self.box_total(queries, tile, low, high)
+
+    def reach(self, limit: float) -> float:
+        return math.sqrt(limit + 1e-300)  # a square that underflowed has lost its size
+
+
+@record
+class MinkowskiFormula(NormFormula):
     def term(self, gap: Vector) -> Vector:
-        return abs(gap)
+        return power(abs(gap), self.power)
 
     def finish(self, total: Vector) -> Vector:
-        return total
+        return power(total, 1 / self.power)
+
+    def _cost(self, columns: int) -> float:
+        return 100 + columns * 8
+
+
+@record
+class WholePowerFormula(MinkowskiFormula):
+    def term(self, gap: Vector) -> Vector:
+        product = size = abs(gap)
+        for _ in range(int(self.power) - 1):
+            product = product * size
+        return product
+
+    def _cost(self, columns: int) -> float:
+        return 100 + columns
 
 
 @dataclass(frozen=True)
 class Norm(Measure):
-    """Takes numbers and flags as they are, with no gaps. The similarity is 1 / (1 + distance)."""
+    weights: Weights = None
 
-    formula: ClassVar[NormFormula]
+    formula: ClassVar[type[NormFormula]]
+    term_power: ClassVar[float]
 
-    def fit_encode(self, X: Any) -> tuple[FittedMeasure, Array]:
-        rows = as_matrix(X)
-        if rows is not None:
-            return self.fit_numbers(rows, rows.shape[1])
-        table = as_table(X)
-        schema = Schema.fit(table)
-        return self.fit_numbers(schema.encode(table), schema)
+    @property
+    def laws(self) -> frozenset[str]:
+        return LAWS if all(listed(self.weights)) else LAWS - {"identity"}
 
-    def fit_numbers(self, rows: Array, layout: Schema | int) -> tuple[FittedMeasure, Array]:
-        refuse_empty(*rows.shape)
-        for column in layout.used if isinstance(layout, Schema) else ():
-            if not column.is_number:
-                raise ValueError(
-                    f"Column {column.name!r} is {column.kind}, and {self.name} distance takes only numbers. "
-                    'Use metric="gower", or leave the column out.'
-                )
-        fitted = FittedMeasure(self, self.formula, layout)
-        return fitted, fitted.prepare(rows)
+    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+        return weighted(self.formula, self.term_power, column_weights(self.weights, layout))
 
-    def similarity(self, distance: float) -> float:
-        return 1 / (1 + distance)
+
+def weighted(
+    formula: type[NormFormula], term_power: float, weights: Array
+) -> tuple[Formula, Transform | None]:
+    """A weight on a term is a factor on its difference. Columns of weight 0 are left out."""
+    if (weights == 1).all():
+        return formula(weights, term_power), None
+    kept = weights > 0
+    try:
+        factors = np.array([math.pow(weight, 1 / term_power) for weight in weights[kept]])
+    except OverflowError:
+        factors = np.zeros(1)
+    if not factors.all():
+        raise ValueError(f"With p = {term_power}, these weights are beyond float64. Bring them nearer to 1.")
+    return formula(factors, term_power), None if kept.all() else KeepColumns(kept)
 
 
 class Euclidean(Norm):
@@ -116,8 +128,24 @@ class Euclidean(Norm):
     5.0
     """
 
-    name = "euclidean"
-    formula = EuclideanFormula()
+    names = ("euclidean", "l2", "euclid", "eu", "e")
+    formula, term_power = EuclideanFormula, 2.0
+
+
+class SquaredEuclidean(Norm):
+    """The sum of squared differences. It ranks rows as Euclidean does, but breaks the triangle law.
+
+    >>> import nearkin as nk
+    >>> nk.distance([3, 4], [0, 0], metric=nk.measures.SquaredEuclidean(weights=[4, 1]))
+    52.0
+    """
+
+    names = ("sqeuclidean", "sqeuclid", "sqe")
+    formula, term_power = SquaredFormula, 2.0
+
+    @property
+    def laws(self) -> frozenset[str]:
+        return super().laws - {"triangle"}
 
 
 class Manhattan(Norm):
@@ -128,5 +156,50 @@ class Manhattan(Norm):
     110.0
     """
 
-    name = "manhattan"
-    formula = ManhattanFormula()
+    names = ("manhattan", "cityblock", "l1", "cblock", "cb", "c")
+    formula, term_power = ManhattanFormula, 1.0
+
+
+class Chebyshev(Norm):
+    """The largest absolute difference, each times its weight.
+
+    >>> import nearkin as nk
+    >>> nk.distance([10, 200], [20, 100], metric=nk.measures.Chebyshev())
+    100.0
+    """
+
+    names = ("chebyshev", "infinity", "chebychev", "cheby", "cheb", "ch")
+    formula, term_power = ChebyshevFormula, 1.0
+
+
+@dataclass(frozen=True)
+class Minkowski(Measure):
+    """The p-th root of the sum of absolute differences to the power p, for any p above 0.
+
+    Below 1 it breaks the triangle law. At infinity it is Chebyshev's distance on the columns whose
+    weight is not 0.
+
+    >>> import nearkin as nk
+    >>> round(nk.distance([0, 3], [3, 0], metric=nk.measures.Minkowski(p=3)), 10)
+    3.7797631497
+    """
+
+    p: float = 2
+    weights: Weights = None
+
+    names = ("minkowski", "p", "pnorm", "mi", "m")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.p, Real) or not self.p > 0:
+            raise ValueError(f"p must be a number above 0, not {self.p!r}.")
+
+    @property
+    def laws(self) -> frozenset[str]:
+        return Manhattan(self.weights).laws - ({"triangle"} if self.p < 1 else set())
+
+    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+        p = float(self.p)
+        is_whole = p.is_integer() and p <= _MOST_MULTIPLICATIONS
+        special = {1: ManhattanFormula, 2: EuclideanFormula, math.inf: ChebyshevFormula}
+        formula = special.get(p, WholePowerFormula if is_whole else MinkowskiFormula)
+        return weighted(formula, p, column_weights(self.weights, layout))

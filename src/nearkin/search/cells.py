@@ -32,7 +32,7 @@ class Cells(NamedTuple):
 def lay_out(formula: Formula, rows: Array, ids: Array, job: Job) -> Cells:
     """Group the rows with these ids into cells. ``encode_cells`` fills in the boxes."""
     family, random = family_of(formula), np.random.default_rng(0)
-    groups = partition(np.broadcast_to(family.importance(formula), rows.shape[1]), rows, ids, job)
+    groups = partition(family.importance(formula), rows, ids, job)
     sizes = np.array([len(group) for group in groups])
     starts = np.concatenate([[0], np.cumsum([count_tiles(len(group)) for group in groups])])
     lanes = np.full(starts[-1] * TILE, -1, np.int32)

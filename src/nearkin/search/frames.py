@@ -14,7 +14,7 @@ from nearkin.compiled.decorators import inlined
 from nearkin.compiled.strips import prefetch
 from nearkin.compiled.tiles import CACHE_LINE, Array, load, store
 from nearkin.compiled.vectors import float64_to_float32, maximum, minimum
-from nearkin.measures.base import Formula
+from nearkin.measures.coordinatewise import NormFormula
 from nearkin.measures.gower import GowerFormula
 
 #: Nearly all coordinates of a cell's points lie within this of 0.
@@ -30,7 +30,7 @@ _SHARE_INSIDE = 0.998
 #: No coordinate of a point is larger, so that sums of squares stay far from overflow in float32.
 CLAMP: Final = 1e12
 
-# Even at the least scale, a difference that overflows in float64 is beyond the clamp.
+# Scales stay well inside float64. A smaller scale only lowers a bound.
 _LEAST_SCALE = 1e-290
 _GREATEST_SCALE = 1e290
 
@@ -59,12 +59,15 @@ def spreads(deviations: Array) -> Array:
     return np.where(usual > 0, usual, 1)
 
 
-def norm_frames(formula: Formula, samples: Array) -> Frames:
-    """One scale for all columns, with the window about the middle."""
+def norm_frames(formula: NormFormula, samples: Array) -> Frames:
+    """One unit for all the weighted columns, with the window about the middle."""
     centres = middles(samples)
     with np.errstate(over="ignore"):
-        units = np.clip(WINDOW / spreads(samples - centres), _LEAST_SCALE, _GREATEST_SCALE)
-    return Frames(centres, np.repeat(units[:, None], centres.shape[1], axis=1), units)
+        units = np.clip(
+            WINDOW / spreads((samples - centres) * formula.factors), _LEAST_SCALE, _GREATEST_SCALE
+        )
+        scales = np.minimum(np.outer(units, formula.factors), _GREATEST_SCALE)
+    return Frames(centres, np.where(scales < _LEAST_SCALE, 0, scales), units)
 
 
 def gower_frames(formula: GowerFormula, samples: Array) -> Frames:
@@ -108,5 +111,6 @@ def gather(rows: Array, ids: Iterable[int], columns: Iterable[int], staged: Arra
 def place(staged: Array, centre: Array, scales: Array, points: Array) -> None:
     """Move a tile of rows into a frame. Gaps stay NaN."""
     for column in range(len(centre)):
-        moved = float64_to_float32((load(staged, 0, column) - centre[column]) * scales[column])
+        half_gap = load(staged, 0, column) * 0.5 - centre[column] * 0.5  # a whole one could overflow
+        moved = float64_to_float32(half_gap * (2 * scales[column]))
         store(points, 0, column, maximum(-CLAMP, minimum(CLAMP, moved)))

@@ -60,7 +60,7 @@ class Sieve(NamedTuple):
 @inlined
 def renew_bars(formula: Formula, sieve: Sieve, active: int, limits: Array, unit: float) -> None:
     for slot in range(active):
-        sieve.bars[slot] = limits[sieve.active[slot]] * unit
+        sieve.bars[slot] = formula.reach(limits[sieve.active[slot]]) * unit
     for tile in range((active + TILE - 1) // TILE):
         store(sieve.bars, tile, 0, sieve.probes.bar(formula, tile, load(sieve.bars, tile, 0)))
 

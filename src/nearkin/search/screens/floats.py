@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.compiled.decorators import record
 from nearkin.compiled.tiles import Array, Panel, float32_panel, float32_tile, load, spread, store, tiled_zeros
 from nearkin.compiled.vectors import Vector
-from nearkin.measures.norms import NormFormula
+from nearkin.measures.coordinatewise import NormFormula
 from nearkin.search.screens.base import widened
 
 
@@ -29,7 +29,7 @@ class FloatScreen(NamedTuple):
         for column in range(points.shape[1]):
             value = load(points, 0, column)
             store(self.values, tile, column, value)
-            total += formula.term(value)
+            total = formula.combine(total, formula.term(value))
         if len(self.lengths):
             store(self.lengths, tile, 0, formula.finish(total))
 
@@ -40,5 +40,6 @@ class FloatScreen(NamedTuple):
     def sift(self, formula: NormFormula, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
         total = float32_panel(panel, 0.0)
         for column in range(self.values.shape[1]):
-            total += formula.term(load(self.values, tile, column) - spread(probes.values, panel, column))
+            gap = load(self.values, tile, column) - spread(probes.values, panel, column)
+            total = formula.combine(total, formula.term(gap))
         return bars - total

@@ -1,0 +1,165 @@
+"""Euclidean distance after taking out each column's spread, or the columns' covariance too."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.measures.base import LAWS, Formula, Measure, Transform
+from nearkin.measures.inputs import Layout
+from nearkin.measures.norms import Euclidean, EuclideanFormula
+from nearkin.measures.statistics import Statistics, ratio
+from nearkin.measures.weights import KeepColumns, Weights, column_weights
+
+__all__ = ["Mahalanobis", "StandardizedEuclidean"]
+
+_EPSILON = np.finfo(np.float64).eps
+
+
+def _given(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    array = np.asarray(values, np.float64)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(
+            f"{name} must be finite numbers of shape {shape}, to match the columns, not {array.shape}."
+        )
+    return array
+
+
+@dataclass(frozen=True)
+class StandardizedEuclidean(Measure):
+    """Euclidean distance between z-scores. A constant column adds no distance.
+
+    ``variances`` replaces the fitted ones, which use the divisor n - 1.
+
+    >>> import nearkin as nk
+    >>> nk.pairwise([[1, 7], [2, 7], [3, 7]], metric="seuclidean", condensed=True)
+    array([1., 2., 1.])
+    """
+
+    variances: Any = None
+    weights: Weights = None
+
+    names = ("seuclidean", "se", "s")
+
+    @property
+    def laws(self) -> frozenset[str]:
+        return Euclidean(self.weights).laws
+
+    @property
+    def needs_a_table(self) -> bool:
+        return self.variances is None
+
+    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+        if self.variances is None:
+            statistics = Statistics.of_checked(rows, layout)
+            # Only extreme columns are rescaled, so that float32 rows can stay float32.
+            multipliers = np.where(np.abs(np.log2(statistics.shrinks)) > 400, statistics.shrinks, 1)
+            deviations = statistics.shrunk_deviations * (multipliers / statistics.shrinks)
+        else:
+            variances = _given(self.variances, "variances", rows.shape[1:])
+            if (variances < 0).any():
+                raise ValueError(f"variances must be 0 or more, but one is {variances.min()}.")
+            multipliers, deviations = np.ones(len(variances)), np.sqrt(variances)
+        factors = ratio(np.sqrt(column_weights(self.weights, layout)), deviations)
+        kept = factors > 0
+        if not kept.any():  # every row is then the same single 0
+            kept[0], factors[0], multipliers[0] = True, 1, 0
+        return EuclideanFormula(factors[kept], 2.0), KeepColumns(kept, multipliers[kept])
+
+
+@kernel
+def _add_products(rows: Array, matrix: Array, out: Array) -> None:
+    for row in range(len(rows)):
+        for inner in range(len(matrix)):
+            value = rows[row, inner]
+            for column in range(matrix.shape[1]):
+                out[row, column] += value * matrix[inner, column]
+
+
+@dataclass(frozen=True, eq=False)
+class _Whiten:
+    shrinks: Array
+    origins: Array
+    matrix: Array
+
+    def __call__(self, rows: Array) -> Array:
+        # BLAS would round a row differently alone and in a batch.
+        white = np.zeros((len(rows), self.matrix.shape[1]))
+        matrix = as_plain_float64(self.matrix)
+        step = 1 + 2**24 // self.matrix.size
+        for start in range(0, len(rows), step):
+            centred = np.ascontiguousarray(rows[start : start + step] * self.shrinks - self.origins)
+            _add_products(centred, matrix, white[start : start + step])
+        return white
+
+
+@dataclass(frozen=True)
+class Mahalanobis(Measure):
+    """Euclidean distance after whitening by the covariance, so that related columns count once.
+
+    The covariance is fitted, unless it or its inverse is given. Where it is singular, the distances
+    are those without the redundant columns, whatever the columns' units.
+
+    >>> import nearkin as nk
+    >>> nk.pairwise([[-2, 0], [2, 0], [0, -1], [0, 1]], metric="mahalanobis")[0] ** 2
+    array([0., 6., 3., 3.])
+    """
+
+    covariance: Any = None
+    inverse_covariance: Any = None
+
+    names = ("mahalanobis", "mahal", "mah")
+
+    def __post_init__(self) -> None:
+        if self.covariance is not None and self.inverse_covariance is not None:
+            raise ValueError("Give covariance or inverse_covariance, not both.")
+
+    @property
+    def laws(self) -> frozenset[str]:
+        return LAWS if self.needs_a_table else LAWS - {"identity"}  # a given matrix may be singular
+
+    @property
+    def needs_a_table(self) -> bool:
+        return self.covariance is None and self.inverse_covariance is None
+
+    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+        statistics = Statistics.of_checked(rows, layout)
+        if self.needs_a_table:
+            whiten = _Whiten(statistics.shrinks, statistics.origins, _fitted_whitening(statistics, rows))
+        else:
+            name = "covariance" if self.covariance is not None else "inverse_covariance"
+            matrix = _given_whitening(_given(getattr(self, name), name, rows.shape[1:] * 2), name)
+            whiten = _Whiten(np.ones(rows.shape[1]), statistics.origins / statistics.shrinks, matrix)
+        return EuclideanFormula(np.ones(whiten.matrix.shape[1]), 2.0), whiten
+
+
+def _fitted_whitening(statistics: Statistics, rows: Array) -> Array:
+    # Factoring the z-scores, and not their covariance, keeps twice the digits for telling a small
+    # spread from none. The rounding of a cell, in deviations, is largest in a column far from 0.
+    per_deviation = ratio(np.ones(rows.shape[1]), statistics.shrunk_deviations)
+    _, spreads, axes = np.linalg.svd(np.linalg.qr(statistics.z_scores(), mode="r"), full_matrices=False)
+    spreads /= np.sqrt(max(1, len(rows) - 1))
+    rounding = np.finfo(rows.dtype).eps * np.linalg.norm(
+        axes * per_deviation * statistics.shrunk_sizes, axis=1
+    )
+    real = spreads > rounding + 100 * _EPSILON * spreads[0]
+    return _at_least_one_column(per_deviation[:, None] * axes[real].T / spreads[real])
+
+
+def _given_whitening(matrix: Array, name: str) -> Array:
+    scales = np.sqrt(np.abs(matrix.diagonal()))
+    per_scale = ratio(np.ones(len(scales)), scales)
+    unitless = matrix * per_scale * per_scale[:, None]
+    sizes, axes = np.linalg.eigh(unitless)
+    if np.abs(unitless - unitless.T).max() > 1e-6 or sizes[0] < -1e-6 or matrix[scales == 0].any():
+        raise ValueError(f"{name} must be symmetric, with no negative eigenvalue.")
+    real = sizes > 100 * _EPSILON * len(sizes) * sizes[-1]
+    if name == "covariance":
+        return _at_least_one_column(per_scale[:, None] * axes[:, real] / np.sqrt(sizes[real]))
+    return _at_least_one_column(scales[:, None] * axes[:, real] * np.sqrt(sizes[real]))
+
+
+def _at_least_one_column(matrix: Array) -> Array:
+    return matrix if matrix.size else np.zeros((len(matrix), 1))
