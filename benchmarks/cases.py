@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import speed
+from benchmarks import measures, speed
 from benchmarks.machine import Settings
 from benchmarks.memory import memory
 from benchmarks.results import Row
@@ -50,6 +50,16 @@ CASES = [
     Case("gower", "Adult", partial(speed.gower, None)),
     *on_points("one query", speed.one_query, *normal(16, 128), EMBEDDINGS),
     *on_points("large k", speed.large_k, *normal(64)),
+    *(Case("measures", spec.label, partial(measures.search, spec)) for spec in measures.SEARCHED),
+    *(
+        Case("matrices", f"{spec.label}, {columns} columns", partial(measures.matrix, spec, columns))
+        for spec in measures.ALL
+        for columns in ((2,) if spec.name == "haversine" else (16, 128))
+    ),
+    *(
+        Case("one pair", name, partial(measures.one_pair, name))
+        for name in ("euclidean", "cityblock", "cosine")
+    ),
     Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
     Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),
     Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),

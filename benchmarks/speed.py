@@ -1,6 +1,6 @@
 """Search speed against the peers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,10 +29,13 @@ class Outcome(NamedTuple):
         return Row(section, case, ours, best.name, theirs, targets, peer_right=self.peers_right[best.name])
 
 
-def contest(job: Job, peers: Sequence[Contestant]) -> Outcome:
+def contest(job: Job, peers: Sequence[Contestant], plain: Callable[[Any, Any], Any] | None = None) -> Outcome:
+    """`plain` gives the true distances from queries to rows, for a measure that is not known here."""
     ours, laps = race(contestants.nearkin(job), peers)
     sample = sample_of(len(job.queries))
-    if job.metric == "gower":
+    if plain:
+        truth = plain(job.queries[sample], job.rows)
+    elif job.metric == "gower":
         truth = plain_gower(job.queries.iloc[sample], job.rows)
     else:
         truth = cdist(job.queries[sample], job.rows, job.metric.replace("manhattan", "cityblock"))
