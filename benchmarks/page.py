@@ -44,7 +44,7 @@ overstates its time by about 5%.""",
     "Other measures": """\
 Search alone, on 64 normal columns, or for haversine on points spread over the sphere. Where a measure is
 Euclidean on scaled, whitened or normalised rows, FAISS gets rows prepared that way, which is not timed.""",
-    "Full matrices": "`pairwise(X, Y)` on normal data with the rows shown on each side, and one thread for all.",
+    "Full matrices": "`pairwise(X, Y)` on normal data with so many rows each, and one thread for all.",
     "One pair": "`distance(x, y, name)` on two arrays of 16 numbers, against SciPy's function of that name.",
     "Memory": """\
 Measured by `tracemalloc`. The ratio is nearkin's figure over the other, so lower is better. An index is

@@ -8,6 +8,7 @@ import numpy as np
 
 def fingerprint():
     """A digest of every bit that each screen's searches return."""
+    import nearkin as nk
     from tests.search.problems import SCREENS, SHAPES, make_problem, screened_index
 
     digest = hashlib.sha256()
@@ -19,6 +20,7 @@ def fingerprint():
                 problem = make_problem(metric, shape, columns, seed)
                 for part in screened_index(problem, screen).query(problem.queries):
                     digest.update(np.ascontiguousarray(part))
+        digest.update(nk.pairwise(problem.queries, problem.rows, problem.metric))
     return digest.hexdigest()
 
 

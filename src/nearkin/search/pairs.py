@@ -78,7 +78,7 @@ def _allocate(shape: tuple[int, ...], zeroed: bool) -> Array:
         return np.zeros(shape) if zeroed else np.empty(shape)
     except MemoryError:
         raise MemoryError(
-            f"These distances would take {8 * math.prod(shape) / 1e9:,.1f} GB. Use Index for each row's nearest "
+            f"These distances would take {8 * math.prod(shape) / 1e9:,.1f} GB. Use Index for the nearest "
             "rows, or call pairwise on blocks of X with a fitted measure."
         ) from None
 
