@@ -31,6 +31,7 @@ def test_both_ways(conversion, similarities):
         (lambda: conversions.reciprocal().to_similarity([1, -2]), "negative, but one is -2"),
         (lambda: conversions.root_complement().to_distance(1.5), r"to 1\.0, but one is 1\.5"),
         (lambda: conversions.Conversion(np.sin).to_similarity([2, 0, 1]), "must decrease"),
+        (lambda: conversions.Conversion(lambda d: 1 - d / (1 + d)).to_distance(-3), "but one is -3"),
         (lambda: conversions.reciprocal(-1), "0 or more"),
         (lambda: conversions.min_max([3, 3]), "two that differ"),
     ],

@@ -161,3 +161,57 @@ def test_haversine_across_the_date_line_and_at_both_extremes():
 def test_bad_settings_and_values(make, message):
     with pytest.raises(ValueError, match=message):
         nk.distance([0, 0], [48, 2], make())
+
+
+def test_whole_roots_come_out_whole():
+    assert nk.pairwise([[0]], [[5], [10], [100]], Minkowski(3)).tolist() == [[5, 10, 100]]
+
+
+def test_a_column_of_weight_zero_may_hold_anything():
+    table = {"x": [0, 3], "note": ["a", "b"], "gappy": [1, None]}
+    assert nk.pairwise(table, metric=by_name("euclidean", w={"note": 0, "gappy": 0}))[0, 1] == 3
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_directions_of_very_large_integers_are_not_those_of_their_offsets(metric):
+    rows = [[2**60, 2**59, 5], [2**60 + 4, 2**59 + 1, 9], [2**60 + 9, 2**59 + 7, 1]]
+    assert nk.pairwise(rows, metric=metric).max() < 1e-20
+
+
+def test_perfectly_correlated_rows_are_exact_matches():
+    rows = [[1, 2, 4], [3, 6, 12], [8, 15, 29], [10, 11, 13], [5, 10, 20]]
+    assert not nk.pairwise(rows, metric="correlation").any()
+    assert not nk.Index(rows, "correlation").query(k=4)[0].any()
+
+
+def test_a_column_that_varies_only_by_rounding_removes_only_itself():
+    rows = np.array([[0.3, 1], [0.1 + 0.2, 2], [0.3, 5], [0.3, 9]])
+    assert_allclose(nk.pairwise(rows, metric="mahalanobis"), nk.pairwise(rows[:, 1:], metric="mahalanobis"))
+
+
+def test_whole_numbers_have_no_rounding_to_allow_for():
+    rows = np.c_[1e7 + np.arange(50) % 2, np.arange(50) ** 2]
+    assert_allclose(
+        nk.pairwise(rows.astype(np.float32), metric="mahalanobis"), nk.pairwise(rows, metric="mahalanobis")
+    )
+
+
+def test_an_outlier_does_not_merge_the_other_whitened_rows():
+    assert nk.pairwise([[0.0], [1.0], [1e20]], metric=Mahalanobis([[1]]))[0, 1] == 1
+
+
+def test_labelled_statistics_are_matched_by_name():
+    table = pd.DataFrame({"a": [0.0, 1, 5, 3], "b": [10.0, 300, 200, 700]})
+    swapped = table[["b", "a"]]
+    for name, given in (
+        ("seuclidean", swapped.var()),
+        ("seuclidean", dict(swapped.var())),
+        ("mahalanobis", swapped.cov()),
+    ):
+        assert_allclose(nk.pairwise(table, metric=by_name(name, V=given)), nk.pairwise(table, metric=name))
+
+
+@pytest.mark.parametrize("names", [("longitude", "latitude"), ("lng", "y"), ("x", "Lat")])
+def test_haversine_finds_latitude_by_name(names):
+    london_and_paris = dict(zip(names, ([-0.13, 2.35], [51.5, 48.86]), strict=True))
+    assert nk.pairwise(london_and_paris, metric=Haversine(True, 6371))[0, 1] == pytest.approx(342.5, abs=0.5)

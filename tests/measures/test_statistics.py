@@ -51,6 +51,10 @@ def test_constant_columns_and_gaps():
         statistics.covariance()
 
 
+def test_a_column_with_no_values_has_no_statistics():
+    assert_array_equal(Statistics([[1, np.nan], [2, np.nan]]).mean, [1.5, np.nan])
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match="'c' is nominal"):
         Statistics({"c": ["a", "b", "c"]})

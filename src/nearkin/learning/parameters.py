@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nearkin.measures import by_name
+from nearkin.measures import Minkowski, by_name
 
 _ALGORITHMS = {"auto": "auto", "scan": "scan", "brute": "scan", "kd_tree": "auto", "ball_tree": "auto"}
+# As in scikit-learn, these are known by their own names.
 _POWERS = {1: "manhattan", 2: "euclidean"}
 
 
@@ -24,7 +25,7 @@ def choose_metric(metric: Any, p: float, metric_params: Mapping[str, Any] | None
     """
     params = dict(metric_params or {})
     name = metric.lower() if isinstance(metric, str) else None
-    if name == "minkowski" or (name == "auto" and (p != 2 or "p" in params)):
+    if name in Minkowski.names or (name == "auto" and (p != 2 or "p" in params)):
         p = params.pop("p", p)
         name = metric = _POWERS.get(p, "minkowski")
         params |= {"p": p} if name == "minkowski" else {}

@@ -1,6 +1,7 @@
 """Distances between directions. Rows become unit vectors, so the Euclidean screens serve them all."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -14,13 +15,16 @@ from nearkin.compiled.tiles import Array, lane_bits
 from nearkin.compiled.vectors import Vector, minimum, sqrt, where
 from nearkin.measures.base import LAWS, Formula, Measure, Transform
 from nearkin.measures.coordinatewise import NormFormula
-from nearkin.measures.inputs import Layout, first_cell
+from nearkin.measures.inputs import Layout, first_cell, origins
 from nearkin.measures.norms import EuclideanFormula
 
 __all__ = ["Correlation", "Cosine", "Haversine"]
 
 # Above this cosine, 1 - cosine would cancel digits, and half the squared gap is used instead.
 _NEARLY_PARALLEL = 0.75
+# Rounding can leave rows of one direction this far apart. They count as exact matches.
+_RESIDUE = 1e-30
+_LONGITUDE = re.compile("lon|lng")
 _BLOCK_VALUES = 2**15
 
 
@@ -36,26 +40,33 @@ class _SquaredSums(EuclideanFormula):
         return x + y
 
 
+@inlined
+def _half(squared_gap: Vector) -> Vector:
+    return where(squared_gap > 2 * _RESIDUE, squared_gap / 2, 0.0)
+
+
 @record
 class CosineFormula(EuclideanFormula):
     """For unit vectors, 1 - cosine is half the squared gap. A zero vector is 1 from all, which is more."""
 
     def distance(self, x: Array, y: Array) -> float:
         cosine = number(_Products(*self).total(x, y, 1.0))
-        return float(number(self.total(x, y, 1.0)) / 2 if cosine > _NEARLY_PARALLEL else min(1 - cosine, 2.0))
+        return float(
+            number(_half(self.total(x, y, 1.0))) if cosine > _NEARLY_PARALLEL else min(1 - cosine, 2.0)
+        )
 
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
         cosines = _Products(*self).tile_total(x, rows, tile)
         distances = minimum(1 - cosines, 2.0)
         if lane_bits(cosines > _NEARLY_PARALLEL)[0]:
-            return where(cosines > _NEARLY_PARALLEL, self.tile_total(x, rows, tile) / 2, distances)
+            return where(cosines > _NEARLY_PARALLEL, _half(self.tile_total(x, rows, tile)), distances)
         return distances
 
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        return self.box_total(queries, tile, low, high) / 2
+        return self.box_total(queries, tile, low, high) / 2 - 2 * _RESIDUE
 
     def reach(self, limit: float) -> float:
-        return math.sqrt(2 * limit + 1e-300)
+        return math.sqrt(2 * max(limit, _RESIDUE))
 
 
 @inlined
@@ -91,12 +102,12 @@ class ArcFormula(EuclideanFormula):
         return 200
 
 
-def _unit_rows(rows: Array, centred: bool) -> Array:
+def _unit_rows(rows: Array, offsets: Array, centred: bool) -> Array:
     units = np.empty(rows.shape)
     step = 1 + _BLOCK_VALUES // rows.shape[1]
     for start in range(0, len(rows), step):
         block = units[start : start + step]
-        block[:] = rows[start : start + step]
+        np.add(rows[start : start + step], offsets, out=block)
         if centred:
             np.ldexp(block, -np.frexp(np.abs(block).max(axis=1, keepdims=True))[1], out=block)
             block -= block[:, :1].copy()  # exact for a constant row, and for one far from 0
@@ -119,6 +130,7 @@ class Cosine(Measure):
     """
 
     names: ClassVar[tuple[str, ...]] = ("cosine", "cos")
+    centred: ClassVar[bool] = False
 
     @property
     def laws(self) -> frozenset[str]:
@@ -128,7 +140,9 @@ class Cosine(Measure):
         return 1 - distance
 
     def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
-        return CosineFormula(np.ones(rows.shape[1]), 2.0), partial(_unit_rows, centred=False)
+        return CosineFormula(np.ones(rows.shape[1]), 2.0), partial(
+            _unit_rows, offsets=origins(layout), centred=self.centred
+        )
 
 
 class Correlation(Cosine):
@@ -142,13 +156,20 @@ class Correlation(Cosine):
     """
 
     names = ("correlation", "pearson", "co")
-
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
-        return super().fit_formula(rows, layout)[0], partial(_unit_rows, centred=True)
+    centred = True
 
 
-def _points_on_a_sphere(rows: Array, degrees: bool) -> Array:
-    angles = rows.astype(np.float64)
+def _latitude_first(layout: Layout) -> list[int]:
+    """The positions of latitude and longitude: by their names, where those tell."""
+    if isinstance(layout, int):
+        return [0, 1]
+    names = [str(column.name).lower() for column in layout.used]
+    first, second = (("lat" in name) - bool(_LONGITUDE.search(name)) for name in names)
+    return [1, 0] if first < second else [0, 1]
+
+
+def _points_on_a_sphere(rows: Array, order: list[int], degrees: bool) -> Array:
+    angles = rows[:, order].astype(np.float64)
     latitude, longitude = (np.radians(angles) if degrees else angles).T.copy()
     return np.column_stack(
         [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
@@ -157,7 +178,7 @@ def _points_on_a_sphere(rows: Array, degrees: bool) -> Array:
 
 @dataclass(frozen=True)
 class Haversine(Measure):
-    """The great-circle distance between rows of (latitude, longitude).
+    """The great-circle distance between rows of latitude and longitude, in that order unless named.
 
     As in scikit-learn, the default is radians on a sphere of radius 1.
 
@@ -174,7 +195,7 @@ class Haversine(Measure):
 
     def __post_init__(self) -> None:
         if not isinstance(self.radius, Real) or not 1e-30 < self.radius < 1e30:
-            raise ValueError(f"radius must be a positive number, not {self.radius!r}.")
+            raise ValueError(f"radius must be a positive number between 1e-30 and 1e30, not {self.radius!r}.")
 
     def check(self, rows: Array, layout: Layout) -> None:
         if rows.shape[1] != 2:
@@ -182,15 +203,15 @@ class Haversine(Measure):
                 f"Haversine distance takes 2 columns, latitude then longitude, not {rows.shape[1]}."
             )
         super().check(rows, layout)
-        half_turn = 180 if self.degrees else math.pi
-        if (outside := np.abs(rows) > np.array([0.5, 2]) * half_turn * (1 + 1e-7)).any():
+        order, angles = _latitude_first(layout), rows + origins(layout)
+        limits = np.array([0.5, 2])[order] * (180 if self.degrees else math.pi)
+        if (outside := np.abs(angles) > limits * (1 + 1e-7)).any():
             cell, place = first_cell(outside, layout)
+            coordinate = ("latitude", "longitude")[order[cell[1]]]
             remedy = "Latitude comes first." if self.degrees else "For degrees, use Haversine(degrees=True)."
-            raise ValueError(
-                f"{place} holds {rows[cell]}, which is no {('latitude', 'longitude')[cell[1]]}. {remedy}"
-            )
+            raise ValueError(f"{place} holds {angles[cell]}, which is no {coordinate}. {remedy}")
 
     def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
         return ArcFormula(np.full(3, float(self.radius)), 2.0), partial(
-            _points_on_a_sphere, degrees=self.degrees
+            _points_on_a_sphere, order=_latitude_first(layout), degrees=self.degrees
         )

@@ -19,6 +19,7 @@ from nearkin.measures.inputs import (
     refuse_gaps_and_infinity,
     refuse_infinity,
 )
+from nearkin.measures.weights import Weights, weightless
 from nearkin.tables import Schema
 
 #: The four laws of a metric.
@@ -62,13 +63,15 @@ class Measure(ABC):
     #: Whether it takes gaps. Otherwise they are an error.
     takes_gaps: ClassVar[bool] = False
 
+    weights: Weights = None
+
     @property
     def name(self) -> str:
         return self.names[0]
 
     @property
     def laws(self) -> frozenset[str]:
-        """The metric laws that it obeys on any rows."""
+        """The metric laws that it obeys on any rows, over the columns that it does not leave out."""
         return LAWS
 
     @property
@@ -95,7 +98,7 @@ class Measure(ABC):
         return fitted, fitted.transformed(rows)
 
     def read(self, X: Any) -> tuple[Array, Layout]:
-        rows, layout = fit_layout(X)
+        rows, layout = fit_layout(X, dict.fromkeys(weightless(self.weights), "ignore"))
         refuse_categories(layout, f"{self.name} distance", 'Use metric="gower", or leave the column out.')
         return rows, layout
 

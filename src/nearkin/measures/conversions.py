@@ -43,7 +43,8 @@ class Conversion:
 
     def to_distance(self, similarities: Any) -> Any:
         given = np.asarray(similarities, np.float64)
-        most, least = self.to_similarity([0, np.inf])
+        most, *far = self.to_similarity([0, np.finfo(np.float64).max, np.inf])
+        least = np.fmin(*far)
         if (outside := (given > most) | (given < least)).any():
             raise ValueError(
                 f"This conversion's similarities run from {least} to {most}, but one is {given[outside][0]}."

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearkin.compiled.tiles import Array
-from nearkin.tables import Schema, as_matrix, as_table
+from nearkin.tables import Kinds, Schema, as_matrix, as_table
 
 #: A table's columns, or the width of a plain matrix, for which a schema would be slow to make.
 Layout: TypeAlias = Schema | int
@@ -17,15 +17,20 @@ def as_schema(layout: Layout) -> Schema:
     return Schema.fit(as_table(np.zeros((1, layout))), dict.fromkeys(range(layout), "numeric"))
 
 
-def fit_layout(X: Any) -> tuple[Array, Layout]:
+def fit_layout(X: Any, kinds: Kinds | None = None) -> tuple[Array, Layout]:
     """The rows as numbers, which may share memory with ``X``, and what it takes to read more like them."""
-    rows = as_matrix(X)
+    rows = None if kinds else as_matrix(X)
     if rows is not None:
         refuse_empty(rows)
         return rows, rows.shape[1]
     table = as_table(X)
-    schema = Schema.fit(table)
+    schema = Schema.fit(table, kinds)
     return schema.encode(table), schema
+
+
+def origins(layout: Layout) -> Array:
+    """What was taken off each column: a schema reads very large integers as exact offsets."""
+    return np.array([float(column.origin) for column in layout.used] if isinstance(layout, Schema) else [0.0])
 
 
 def read_like(layout: Layout, data: Any) -> Array:
@@ -55,11 +60,13 @@ def refuse_empty(rows: Array) -> None:
 
 
 def refuse_categories(layout: Layout, user: str, remedy: str) -> None:
-    for column in layout.used if isinstance(layout, Schema) else ():
-        if not column.is_number:
-            raise ValueError(
-                f"Column {column.name!r} is {column.kind}, and {user} takes only numbers. {remedy}"
-            )
+    others = [column for column in layout.used if not column.is_number] if isinstance(layout, Schema) else []
+    if others:
+        more = ", ".join(repr(column.name) for column in others[1:10])
+        raise ValueError(
+            f"Column {others[0].name!r} is {others[0].kind}, and {user} takes only numbers. {remedy}"
+            + (f" The same goes for {more}{' and more' * (len(others) > 10)}." if more else "")
+        )
 
 
 def refuse_infinity(rows: Array, layout: Layout, gap: str = "NaN") -> None:

@@ -42,7 +42,8 @@ def by_name(name: str, **settings: Any) -> Measure:
         )
         choices = ", ".join(["auto", *sorted({each.names[0] for each in kinds.values()})])
         raise ValueError(f"Unknown metric {name!r}. {hint}The choices are {choices}.")
-    settings = {_SCIPY_SETTINGS.get(setting, setting): value for setting, value in settings.items()}
+    spellings = _SCIPY_SETTINGS | ({"V": "covariance"} if "mahalanobis" in kind.names else {})
+    settings = {spellings.get(setting, setting): value for setting, value in settings.items()}
     if settings and (
         unknown := settings.keys() - (known := [field.name for field in dataclasses.fields(kind)])
     ):

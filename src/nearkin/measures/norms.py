@@ -11,11 +11,11 @@ from nearkin.compiled.decorators import record
 from nearkin.compiled.powers import power
 from nearkin.compiled.strips import number
 from nearkin.compiled.tiles import Array
-from nearkin.compiled.vectors import Vector, maximum, sqrt
-from nearkin.measures.base import LAWS, Formula, Measure, Transform
+from nearkin.compiled.vectors import Vector, maximum, sqrt, where
+from nearkin.measures.base import Formula, Measure, Transform
 from nearkin.measures.coordinatewise import NormFormula
 from nearkin.measures.inputs import Layout
-from nearkin.measures.weights import KeepColumns, Weights, column_weights, listed
+from nearkin.measures.weights import Weights, column_weights
 
 __all__ = ["Chebyshev", "Euclidean", "Manhattan", "Minkowski", "SquaredEuclidean"]
 
@@ -83,6 +83,11 @@ class WholePowerFormula(MinkowskiFormula):
             product = product * size
         return product
 
+    def finish(self, total: Vector) -> Vector:
+        root = power(total, 1 / self.power)
+        # One of Newton's steps brings whole roots out whole.
+        return where(root > 0, root + root * ((total / self.term(root) - 1) / self.power), root)
+
     def _cost(self, columns: int) -> float:
         return 100 + columns
 
@@ -94,28 +99,21 @@ class Norm(Measure):
     formula: ClassVar[type[NormFormula]]
     term_power: ClassVar[float]
 
-    @property
-    def laws(self) -> frozenset[str]:
-        return LAWS if all(listed(self.weights)) else LAWS - {"identity"}
-
     def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
         return weighted(self.formula, self.term_power, column_weights(self.weights, layout))
 
 
-def weighted(
-    formula: type[NormFormula], term_power: float, weights: Array
-) -> tuple[Formula, Transform | None]:
-    """A weight on a term is a factor on its difference. Columns of weight 0 are left out."""
+def weighted(formula: type[NormFormula], term_power: float, weights: Array) -> tuple[Formula, None]:
+    """A weight on a term is a factor on its difference."""
     if (weights == 1).all():
         return formula(weights, term_power), None
-    kept = weights > 0
     try:
-        factors = np.array([math.pow(weight, 1 / term_power) for weight in weights[kept]])
+        factors = np.array([math.pow(weight, 1 / term_power) for weight in weights])
     except OverflowError:
         factors = np.zeros(1)
     if not factors.all():
         raise ValueError(f"With p = {term_power}, these weights are beyond float64. Bring them nearer to 1.")
-    return formula(factors, term_power), None if kept.all() else KeepColumns(kept)
+    return formula(factors, term_power), None
 
 
 class Euclidean(Norm):
@@ -195,7 +193,7 @@ class Minkowski(Measure):
 
     @property
     def laws(self) -> frozenset[str]:
-        return Manhattan(self.weights).laws - ({"triangle"} if self.p < 1 else set())
+        return super().laws - ({"triangle"} if self.p < 1 else set())
 
     def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
         p = float(self.p)

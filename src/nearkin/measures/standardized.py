@@ -8,22 +8,36 @@ import numpy as np
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.measures.base import LAWS, Formula, Measure, Transform
-from nearkin.measures.inputs import Layout
-from nearkin.measures.norms import Euclidean, EuclideanFormula
+from nearkin.measures.inputs import Layout, as_schema
+from nearkin.measures.norms import EuclideanFormula
 from nearkin.measures.statistics import Statistics, ratio
-from nearkin.measures.weights import KeepColumns, Weights, column_weights
+from nearkin.measures.weights import KeepColumns, Weights, column_weights, weightless
 
 __all__ = ["Mahalanobis", "StandardizedEuclidean"]
 
 _EPSILON = np.finfo(np.float64).eps
 
 
-def _given(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+def _given(values: Any, name: str, layout: Layout, axes: int) -> Array:
+    """A user's vector or matrix for the columns in use, matched by label where it has labels."""
+    schema = as_schema(layout)
+    used = [column.name for column in schema.used]
+    if hasattr(values, "items"):  # a dict, or a pandas Series or DataFrame
+        entries = {schema.resolve(label): entry for label, entry in values.items()}
+        if missing := [column for column in used if column not in entries]:
+            raise ValueError(f"{name} has nothing for column {missing[0]!r}.")
+        values = [
+            entries[column] if axes == 1 else _given(entries[column], name, layout, 1) for column in used
+        ]
     array = np.asarray(values, np.float64)
-    if array.shape != shape or not np.isfinite(array).all():
+    if array.shape == (len(schema.names),) * axes:
+        array = array[np.ix_(*[[schema.names.index(column) for column in used]] * axes)]
+    if array.shape != (len(used),) * axes:
         raise ValueError(
-            f"{name} must be finite numbers of shape {shape}, to match the columns, not {array.shape}."
+            f"{name} must have shape {(len(used),) * axes}, like the columns, not {array.shape}."
         )
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinity. Give finite numbers.")
     return array
 
 
@@ -45,7 +59,7 @@ class StandardizedEuclidean(Measure):
 
     @property
     def laws(self) -> frozenset[str]:
-        return Euclidean(self.weights).laws
+        return LAWS - {"identity"} if weightless(self.variances) else LAWS
 
     @property
     def needs_a_table(self) -> bool:
@@ -58,7 +72,7 @@ class StandardizedEuclidean(Measure):
             multipliers = np.where(np.abs(np.log2(statistics.shrinks)) > 400, statistics.shrinks, 1)
             deviations = statistics.shrunk_deviations * (multipliers / statistics.shrinks)
         else:
-            variances = _given(self.variances, "variances", rows.shape[1:])
+            variances = _given(self.variances, "variances", layout, 1)
             if (variances < 0).any():
                 raise ValueError(f"variances must be 0 or more, but one is {variances.min()}.")
             multipliers, deviations = np.ones(len(variances)), np.sqrt(variances)
@@ -125,27 +139,40 @@ class Mahalanobis(Measure):
         return self.covariance is None and self.inverse_covariance is None
 
     def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
-        statistics = Statistics.of_checked(rows, layout)
         if self.needs_a_table:
-            whiten = _Whiten(statistics.shrinks, statistics.origins, _fitted_whitening(statistics, rows))
+            statistics = Statistics.of_checked(rows, layout)
+            shrinks, matrix = statistics.shrinks, _fitted_whitening(statistics, rows)
         else:
             name = "covariance" if self.covariance is not None else "inverse_covariance"
-            matrix = _given_whitening(_given(getattr(self, name), name, rows.shape[1:] * 2), name)
-            whiten = _Whiten(np.ones(rows.shape[1]), statistics.origins / statistics.shrinks, matrix)
-        return EuclideanFormula(np.ones(whiten.matrix.shape[1]), 2.0), whiten
+            given = _given(getattr(self, name), name, layout, 2)
+            shrinks, matrix = np.ones(len(given)), _given_whitening(given, name)
+        # Whitened rows are rounded, and keep most digits when they are near 0. No outlier moves a median.
+        sample = np.sort(rows[:: 1 + len(rows) // 1000], axis=0)
+        whiten = _Whiten(shrinks, sample[len(sample) // 2] * shrinks, matrix)
+        return EuclideanFormula(np.ones(matrix.shape[1]), 2.0), whiten
 
 
 def _fitted_whitening(statistics: Statistics, rows: Array) -> Array:
-    # Factoring the z-scores, and not their covariance, keeps twice the digits for telling a small
-    # spread from none. The rounding of a cell, in deviations, is largest in a column far from 0.
-    per_deviation = ratio(np.ones(rows.shape[1]), statistics.shrunk_deviations)
-    _, spreads, axes = np.linalg.svd(np.linalg.qr(statistics.z_scores(), mode="r"), full_matrices=False)
-    spreads /= np.sqrt(max(1, len(rows) - 1))
-    rounding = np.finfo(rows.dtype).eps * np.linalg.norm(
-        axes * per_deviation * statistics.shrunk_sizes, axis=1
-    )
-    real = spreads > rounding + 100 * _EPSILON * spreads[0]
-    return _at_least_one_column(per_deviation[:, None] * axes[real].T / spreads[real])
+    """Gram-Schmidt on the z-scores, passing over each column that the earlier ones explain up to rounding.
+
+    The finest columns go first, so a coarse one can remove only itself. Working on the scores, and not
+    their covariance, keeps twice the digits for telling a small spread from none.
+    """
+    columns = rows.shape[1]
+    per_deviation = ratio(np.ones(columns), statistics.shrunk_deviations)
+    steps = np.finfo(rows.dtype).eps * statistics.shrunk_sizes  # between one value and the next
+    exact = (rows == np.rint(rows)).all(axis=0) & (steps / 2 < statistics.shrinks)
+    rounding = np.where(exact, 0, steps * per_deviation) + 100 * _EPSILON
+    scores = np.linalg.qr(statistics.z_scores(), mode="r") / np.sqrt(max(1, len(rows) - 1))
+    recipes = np.zeros((columns, 0))  # each column says how to mix z-scores into one white column
+    for column in rounding.argsort(kind="stable"):
+        recipe = np.eye(1, columns, column)[0]
+        for _ in range(2):  # the second pass takes out what rounding left of the first
+            recipe -= recipes @ ((scores @ recipe) @ scores @ recipes)
+        spread = np.linalg.norm(scores @ recipe)
+        if spread > np.linalg.norm(recipe * rounding):
+            recipes = np.column_stack([recipes, recipe / spread])
+    return _at_least_one_column(per_deviation[:, None] * recipes)
 
 
 def _given_whitening(matrix: Array, name: str) -> Array:

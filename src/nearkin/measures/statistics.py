@@ -10,6 +10,7 @@ from nearkin.measures.inputs import (
     Layout,
     first_cell,
     fit_layout,
+    origins,
     read_like,
     refuse_categories,
     refuse_infinity,
@@ -62,10 +63,10 @@ class Statistics:
         self._rows: Array = rows * self.shrinks
         self._lows, self._highs = lows * self.shrinks, highs * self.shrinks
         self.shrunk_sizes: Array = np.maximum(-self._lows, self._highs)
-        counts = len(rows) - np.isnan(rows).sum(axis=0)
+        self._counts = counts = len(rows) - np.isnan(rows).sum(axis=0)
         # The mean is kept in two parts, since one float64 cannot hold it finely enough far from 0.
-        self.origins: Array = ratio(np.nansum(self._rows, axis=0), counts).clip(self._lows, self._highs)
-        centred = self._rows - self.origins
+        self._rough_means: Array = ratio(np.nansum(self._rows, axis=0), counts).clip(self._lows, self._highs)
+        centred = self._rows - self._rough_means
         self._residues = ratio(np.nansum(centred, axis=0), counts)
         centred -= self._residues
         self.shrunk_deviations: Array = np.sqrt(
@@ -82,7 +83,7 @@ class Statistics:
 
     @property
     def mean(self) -> Array:
-        return self._unshrunk(self.origins + self._residues, shifted=True)
+        return self._unshrunk(self._rough_means + self._residues, shifted=True)
 
     @property
     def deviation(self) -> Array:
@@ -98,7 +99,7 @@ class Statistics:
 
     def z_scores(self, X: Any = None) -> Array:
         """``X``, or the fitted rows, in standard deviations from each column's mean."""
-        return ratio(self._shrunk(X) - self.origins - self._residues, self.shrunk_deviations)
+        return ratio(self._shrunk(X) - self._rough_means - self._residues, self.shrunk_deviations)
 
     def correlation(self) -> Array:
         """Pearson's correlation between each two columns."""
@@ -126,8 +127,5 @@ class Statistics:
         return shrunk
 
     def _unshrunk(self, values: Array, shifted: bool) -> Array:
-        """In the user's units. A schema reads very large integers as offsets from an origin."""
-        is_table = shifted and not isinstance(self._layout, int)
-        origins = [float(column.origin) for column in self._layout.used] if is_table else 0  # type: ignore[union-attr]
-        unshrunk: Array = values / self.shrinks + origins
-        return unshrunk
+        """In the user's units, and NaN for a column with no values."""
+        return np.where(self._counts > 0, values / self.shrinks + shifted * origins(self._layout), np.nan)

@@ -15,11 +15,12 @@ from nearkin.measures.inputs import Layout, as_schema
 Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Array | None
 
 
-def listed(weights: Any) -> list[Any]:
-    """The numbers that were given, however they were given."""
+def weightless(weights: Any) -> list[Any]:
+    """The names or positions of the columns whose weight is 0."""
     if weights is None:
         return []
-    return [weight for _, weight in weights.items()] if hasattr(weights, "items") else list(np.ravel(weights))
+    given = weights.items() if hasattr(weights, "items") else enumerate(np.ravel(weights))
+    return [column for column, weight in given if weight == 0]
 
 
 def column_weights(weights: Any, layout: Layout) -> Array:
@@ -38,7 +39,7 @@ def column_weights(weights: Any, layout: Layout) -> Array:
         )
     ignored = schema.ignored
     for name, weight in given.items():
-        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+        if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < math.inf:
             raise ValueError(
                 f"The weight of column {name!r} is {weight!r}. It must be a finite number, 0 or more."
             )

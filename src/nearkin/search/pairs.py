@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -134,7 +134,7 @@ def _ready_made(name: str, columns: int) -> FittedMeasure | None:
     """The named measure, if it takes any finite rows of this width just as they are."""
     with contextlib.suppress(ValueError):
         fitted, _ = fit_metric(name, np.zeros((1, columns)))
-        return None if fitted.transform else fitted
+        return None if fitted.transform or fitted.measure.needs_a_table else fitted
     return None
 
 
@@ -180,7 +180,9 @@ def distance(x: Any, y: Any, metric: Metric = "euclidean") -> float:
     return _measure_pair(x, y, metric)[1]
 
 
-def similarity(x: Any, y: Any, metric: Metric = "cosine", conversion: Conversion | None = None) -> float:
+def similarity(
+    x: Any, y: Any, metric: Metric = "cosine", conversion: Conversion | Callable[[Any], Any] | None = None
+) -> float:
     """How alike two rows are: the measure's own similarity, or a conversion of its distance.
 
     That is the cosine or the correlation for those measures, ``1 - distance`` for Gower, and otherwise
@@ -193,4 +195,6 @@ def similarity(x: Any, y: Any, metric: Metric = "cosine", conversion: Conversion
     -3.0
     """
     measure, apart = _measure_pair(x, y, metric)
-    return measure.measure.similarity(apart) if conversion is None else float(conversion.to_similarity(apart))
+    if conversion is None:
+        return measure.measure.similarity(apart)
+    return float((Conversion(conversion) if callable(conversion) else conversion).to_similarity(apart))
