@@ -5,14 +5,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import nearkin as nk
-from nearkin.search import pairs
+from nearkin.search import matrices
 from tests.search.problems import make_problem
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_every_shape_of_matrix_agrees_with_scipy(metric, n_jobs, monkeypatch):
-    monkeypatch.setattr(pairs, "_CYCLES_PER_TASK", 1)  # many blocks
+    monkeypatch.setattr(matrices, "_CYCLES_PER_TASK", 1)  # many blocks, both ways
+    monkeypatch.setattr(matrices, "_LEAST_QUERIES_PER_TASK", 7)
     rows, queries, _ = make_problem(metric, "normal", 70, 0, rows=150)
     assert_allclose(
         nk.pairwise(queries, rows, metric, n_jobs=n_jobs), cdist(queries, rows, metric), rtol=1e-14

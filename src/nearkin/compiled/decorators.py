@@ -49,8 +49,8 @@ def record(cls: Record) -> Record:
     """Let compiled code call the methods of a named tuple.
 
     A kernel is compiled once for each class of record that it is given. Unlike passing a compiled
-    function, this finds the cache again in the next process. Class methods, and names that begin
-    with an underscore, stay plain Python.
+    function, this finds the cache again in the next process. Python can still call any method that
+    uses no vectors.
     """
     for name, member in inspect.getmembers(cls, inspect.isfunction):
         if not name.startswith("_"):

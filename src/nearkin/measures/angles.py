@@ -98,7 +98,7 @@ class ArcFormula(EuclideanFormula):
     def reach(self, limit: float) -> float:
         return limit + 1e-150  # a chord whose square underflowed has lost its size
 
-    def _cost(self, columns: int) -> float:
+    def cost(self, columns: int) -> float:
         return 200
 
 

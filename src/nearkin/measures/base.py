@@ -38,7 +38,7 @@ _LARGEST = np.finfo(np.float64).max / 2
 class Formula(Protocol):
     """A record that decides distances between encoded rows."""
 
-    def _cost(self, columns: int) -> float:
+    def cost(self, columns: int) -> float:
         """Rough processor cycles for one distance."""
 
     def distance(self, x: Array, y: Array) -> float:

@@ -48,7 +48,7 @@ class NormFormula(NamedTuple):
     def reach(self, limit: float) -> float:
         return limit
 
-    def _cost(self, columns: int) -> float:
+    def cost(self, columns: int) -> float:
         return 20 + columns / 2
 
     def total(self, x: Array, y: Array, scale: float) -> Vector:

@@ -37,7 +37,7 @@ class GowerFormula(NamedTuple):
     def reach(self, limit: float) -> float:
         return limit
 
-    def _cost(self, columns: int) -> float:
+    def cost(self, columns: int) -> float:
         return 20 + columns * 5
 
     def distance(self, x: Array, y: Array) -> float:

@@ -1,5 +1,7 @@
 """Users' rows as a matrix of numbers, and the checks on its cells that all measures share."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +41,15 @@ def read_like(layout: Layout, data: Any) -> Array:
         return np.empty((0, len(as_schema(layout).used)))
     rows = None if isinstance(layout, Schema) else as_matrix(data)
     return rows if rows is not None and rows.shape[1] == layout else as_schema(layout).encode(as_table(data))
+
+
+@contextlib.contextmanager
+def reading(argument: str) -> Iterator[None]:
+    """Say which of two arguments an error is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In {argument}: {error}") from None
 
 
 def all_finite(rows: Array) -> bool:

@@ -71,7 +71,7 @@ class MinkowskiFormula(NormFormula):
     def finish(self, total: Vector) -> Vector:
         return power(total, 1 / self.power)
 
-    def _cost(self, columns: int) -> float:
+    def cost(self, columns: int) -> float:
         return 100 + columns * 8
 
 
@@ -88,7 +88,7 @@ class WholePowerFormula(MinkowskiFormula):
         # One of Newton's steps brings whole roots out whole.
         return where(root > 0, root + root * ((total / self.term(root) - 1) / self.power), root)
 
-    def _cost(self, columns: int) -> float:
+    def cost(self, columns: int) -> float:
         return 100 + columns
 
 

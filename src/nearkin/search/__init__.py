@@ -6,7 +6,8 @@ among the rest. So how a search runs never changes its answer.
 
 from nearkin.search.index import Index
 from nearkin.search.laws import check_laws
+from nearkin.search.matrices import pairwise
 from nearkin.search.neighborhoods import TIE_TOLERANCE, Neighborhoods
-from nearkin.search.pairs import distance, pairwise, similarity
+from nearkin.search.pairs import distance, similarity
 
 __all__ = ["TIE_TOLERANCE", "Index", "Neighborhoods", "check_laws", "distance", "pairwise", "similarity"]

@@ -22,7 +22,7 @@ class Collector(Protocol):
     def offer(self, query: int, distance: float, row: int) -> bool:
         """Consider a row that is not beyond the limit. False means that no later copy of it is wanted."""
 
-    def _branch(self) -> Self:
+    def branch(self) -> Self:
         """An empty collector with the same limits, for another thread."""
 
 
@@ -92,7 +92,7 @@ class Nearest(NamedTuple):
         ids[:] = np.arange(ids.shape[1])  # empty places differ, so that they sort quickly
         return cls(_padded(limits, queries), k, np.zeros(queries, np.int64), keys, ids)
 
-    def _branch(self) -> Self:
+    def branch(self) -> Self:
         return self.empty(len(self.keys), self.k, self.limits[: len(self.keys)])
 
     def offer(self, query: int, distance: float, row: int) -> bool:
@@ -151,7 +151,7 @@ class Within(NamedTuple):
         lists = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64)
         return cls(_padded(radii, len(radii)), np.zeros(1, np.int64), *lists)
 
-    def _branch(self) -> Self:
+    def branch(self) -> Self:
         return self.empty(self.limits, len(self.ids))
 
     def offer(self, query: int, distance: float, row: int) -> bool:

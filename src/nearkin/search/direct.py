@@ -57,7 +57,7 @@ class DirectSearch(NamedTuple):
     ids: Array  # the rows to measure
 
     def cost(self, queries: int) -> float:
-        return queries * len(self.ids) * self.formula._cost(self.rows.shape[1])
+        return queries * len(self.ids) * self.formula.cost(self.rows.shape[1])
 
     def homes(self, queries: Array, job: Job) -> Array:
         return np.zeros(len(queries), np.int32)

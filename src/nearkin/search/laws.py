@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.measures import Metric, fit_metric
 from nearkin.measures.inputs import read_like
-from nearkin.search.pairs import pairwise
+from nearkin.search.matrices import pairwise
 from nearkin.tables import as_table
 
 _TOLERANCE = 1e-9

@@ -36,7 +36,7 @@ class Planner:
         self.screens = family_of(formula).screens_for(rows.shape[1])
         self.screened: ScreenedSearch | None = None
         self._copies: Copies | None = None
-        self._query_cycles = len(rows) * formula._cost(rows.shape[1])
+        self._query_cycles = len(rows) * formula.cost(rows.shape[1])
         self._build_cycles = max(_QUERIES_PER_BUILD * self._query_cycles, _LEAST_CYCLES_PER_BUILD)
         self._direct_cycles = 0.0
         self._locks: dict[int, RLock] = {}

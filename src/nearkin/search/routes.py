@@ -40,7 +40,7 @@ class Route(NamedTuple):
             self.follow((0, self.steps, 1), collector, job)
             return [collector]
         self.follow((0, self.opening, 1), collector, job)
-        branches = [collector, *(collector._branch() for _ in range(shares - 1))]
+        branches = [collector, *(collector.branch() for _ in range(shares - 1))]
         job.run(
             lambda i: self.follow((self.opening + i, self.steps, shares), branches[i], job), range(shares)
         )

@@ -89,7 +89,7 @@ class Scan:
 
             answer(numbers, collect)
 
-        by_width = int(_BLOCK_CYCLES_PER_ROW / self.formula._cost(queries.shape[1]))
+        by_width = int(_BLOCK_CYCLES_PER_ROW / self.formula.cost(queries.shape[1]))
         largest_block = max(1, min(_LARGEST_BLOCK, by_width, _BLOCK_RESULTS // results_each))
         deal(homes.argsort(kind="stable"), largest_block, way.cost(len(queries)), answer_block, job, progress)
 

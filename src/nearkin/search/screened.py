@@ -169,7 +169,7 @@ class ScreenedSearch:
         """The cycles that a wider screen would have saved so far, had it passed no row in vain."""
         columns = self.rows.shape[1]
         dearer = self.pairs_screened * (wider.cost(columns) - self.screen.cost(columns))
-        return self.pairs_wasted * self.formula._cost(columns) - dearer
+        return self.pairs_wasted * self.formula.cost(columns) - dearer
 
     def homes(self, queries: Array, job: Job) -> Array:
         centres = self.cells.centres
@@ -184,7 +184,7 @@ class ScreenedSearch:
 
     def route(self, queries: Array, homes: Array, following: Array) -> Route:
         columns = self.rows.shape[1]
-        costs = self.screen.cost(columns), self.formula._cost(columns)
+        costs = self.screen.cost(columns), self.formula.cost(columns)
         inputs = self.formula, self.rows, following, self.cells, self.screen, queries, homes
         idle = self._idle_sieves if len(queries) <= TILE else []
 
