@@ -44,9 +44,8 @@ def by_name(name: str, **settings: Any) -> Measure:
         raise ValueError(f"Unknown metric {name!r}. {hint}The choices are {choices}.")
     spellings = _SCIPY_SETTINGS | ({"V": "covariance"} if "mahalanobis" in kind.names else {})
     settings = {spellings.get(setting, setting): value for setting, value in settings.items()}
-    if settings and (
-        unknown := settings.keys() - (known := [field.name for field in dataclasses.fields(kind)])
-    ):
+    known = [field.name for field in dataclasses.fields(kind)]
+    if unknown := settings.keys() - known:
         raise ValueError(
             f"The metric {name!r} cannot take {sorted(unknown)}. It takes {known or 'no settings'}."
         )

@@ -59,9 +59,9 @@ class KeepColumns:
     """Keeps the columns that count, each times a power of two, which is exact."""
 
     kept: Array
-    multipliers: Array | float = 1.0
+    multipliers: Array
 
     def __call__(self, rows: Array) -> Array:
         if not self.kept.all():
             rows = rows.compress(self.kept, axis=1)
-        return rows if np.all(self.multipliers == 1) else rows * self.multipliers
+        return rows if (self.multipliers == 1).all() else rows * self.multipliers

@@ -16,7 +16,7 @@ from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 _GOLDEN_SECTION = 0.618
 
 
-def chunk_rows(columns: int) -> int:
+def _chunk_rows(columns: int) -> int:
     """So many rows stay in the nearest cache while a block of queries passes over them."""
     return min(64, 1 + 2**12 // columns)
 
@@ -41,14 +41,13 @@ def _measure_rows(
     collector: Collector,
     leg: Leg,
     chunking: tuple[int, int, int],
-) -> int:
+) -> None:
     chunk, chunks, jump = chunking
     for step in range(leg[0], leg[1], leg[2]):
         start = step * jump % chunks * chunk
         for query in range(len(queries)):
             for row in ids[start : start + chunk]:
                 offer_copies(collector, query, formula.distance(rows[row], queries[query]), row, following)
-    return leg[1]
 
 
 class DirectSearch(NamedTuple):
@@ -63,7 +62,7 @@ class DirectSearch(NamedTuple):
         return np.zeros(len(queries), np.int32)
 
     def route(self, queries: Array, homes: Array, following: Array) -> Route:
-        chunk = chunk_rows(self.rows.shape[1])
+        chunk = _chunk_rows(self.rows.shape[1])
         steps = -(-len(self.ids) // chunk)
         # In sorted data, every row on the way to a query would be its nearest so far. Hence the jumps.
         jump = next(n for n in itertools.count(int(steps * _GOLDEN_SECTION)) if math.gcd(n, steps) == 1)
@@ -71,9 +70,9 @@ class DirectSearch(NamedTuple):
 
         def advance(leg: Leg, collector: Collector) -> int:
             start, stop, stride = leg
-            leg = start, min(stop, start + steps_per_call * stride), stride
-            return _measure_rows(
-                self.formula, self.rows, self.ids, following, queries, collector, leg, (chunk, steps, jump)
-            )
+            stop = min(stop, start + steps_per_call * stride)
+            searched = self.formula, self.rows, self.ids, following
+            _measure_rows(*searched, queries, collector, (start, stop, stride), (chunk, steps, jump))
+            return stop
 
         return Route(0, steps, advance)
