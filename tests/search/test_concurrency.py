@@ -69,9 +69,7 @@ def test_a_child_forked_amid_searches_and_builds_can_search():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-@pytest.mark.parametrize(
-    "call", ["index.query(k=10)", "index.query(rows[:9000], k=4000)", "nk.pairwise(wide)"]
-)
+@pytest.mark.parametrize("call", ["index.query(k=10)", "index.query(alike, k=4000)", "nk.pairwise(wide)"])
 @pytest.mark.usefixtures("search")
 def test_ctrl_c_stops_a_long_search_and_leaves_the_index_usable(call):
     process = start_python(f"""
@@ -82,6 +80,9 @@ def test_ctrl_c_stops_a_long_search_and_leaves_the_index_usable(call):
         wide = rows.reshape(6000, -1)
         index = nk.Index(rows)
         expected = index.query(rows[:50])[1]
+        # Neither compiling nor first touches of scattered results should fall in the measured time.
+        alike = rows[:1].repeat(9000, axis=0)
+        index.query(alike[:200], k=4000)
         nk.pairwise(wide[:2])
         try:
             print("searching", flush=True)
