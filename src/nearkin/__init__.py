@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from nearkin import measures
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.measures import conversions
-    from nearkin.search import Index, check_laws, distance, pairwise, similarity
+    from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
 
 __version__ = "0.1.0"
@@ -18,6 +18,7 @@ __all__ = [
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "Table",
+    "binary_counts",
     "check_laws",
     "conversions",
     "distance",
@@ -35,6 +36,7 @@ _HOMES = {
     "KNeighborsClassifier": "learning.estimators",
     "KNeighborsRegressor": "learning.estimators",
     "Table": "tables",
+    "binary_counts": "search",
     "check_laws": "search",
     "distance": "search",
     "pairwise": "search",

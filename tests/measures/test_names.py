@@ -1,10 +1,15 @@
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.spatial.distance
+import sklearn.neighbors
 
 import nearkin as nk
+from nearkin.measures.names import measures_by_name
 
 
 @pytest.mark.parametrize(
@@ -39,3 +44,16 @@ def test_a_misspelt_name_suggests_the_nearest():
 def test_a_metric_of_another_type_is_refused():
     with pytest.raises(TypeError, match=r"nearkin\.measures"):
         nk.Index([[0]], 2)
+    with pytest.raises(TypeError, match=r"Write Cosine\(\)"):
+        nk.Index([[0]], nk.measures.Cosine)
+
+
+def test_every_name_of_scipy_and_scikit_learn_is_known():
+    names = {*scipy.spatial.distance._METRIC_ALIAS, *chain(*sklearn.neighbors.VALID_METRICS.values())}
+    assert names - measures_by_name().keys() <= {
+        "precomputed",
+        "pyfunc",
+        "kulsinski",
+        "kulczynski1",
+        "wminkowski",
+    }

@@ -19,6 +19,62 @@ def test_distances_match_the_plain_formula(metric, shape):
         assert_allclose(nk.pairwise(queries, rows, metric), expected, rtol=1e-14, atol=5e-324)
 
 
+@pytest.mark.parametrize(
+    "metric",
+    [
+        pytest.param(name, marks=pytest.mark.xdist_group(name))
+        for name in ("canberra", "braycurtis", "tanimoto", "nan_euclidean", "jensenshannon")
+    ],
+)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_other_measures_match_exact_arithmetic(metric, shape):
+    # Shares are rounded, so Jensen-Shannon's error is absolute.
+    least = 1e-15 if metric == "jensenshannon" else 2e-323
+    for seed, columns in enumerate((1, 7, 41)):
+        rows, queries, _ = make_problem(metric, shape, columns, seed, rows=4, queries=5)
+        expected = [[getattr(reference, metric)(query, row) for row in rows] for query in queries]
+        assert_allclose(nk.pairwise(queries, rows, metric), expected, rtol=1e-14, atol=least)
+
+
+@pytest.mark.xdist_group("jensenshannon")
+def test_jensen_shannon_keeps_its_digits_at_every_contrast():
+    rows = np.c_[1 + np.geomspace(1e-3, 1, 200), 1 - np.geomspace(1e-3, 1, 200)]
+    expected = [reference.jensenshannon([1, 1], row) for row in rows]
+    assert_allclose(nk.pairwise([[1, 1]], rows, "js")[0], expected, rtol=1e-14, atol=2e-16)
+    assert not nk.pairwise([[1, 2, 4], [3, 6, 12], [0.1, 0.2, 0.4]], metric="js").any()
+
+
+@pytest.mark.parametrize("metric", ["canberra", "braycurtis", "tanimoto"])
+def test_two_rows_of_zeros_are_no_distance_apart(metric):
+    zeros = np.zeros((5, 3))
+    assert nk.distance(*zeros[:2], metric) == 0
+    assert not nk.pairwise(zeros, zeros, metric).any()
+
+
+@pytest.mark.parametrize(
+    ("metric", "row", "message"),
+    [
+        ("braycurtis", [1, -2], r"column 1 holds -2\.0.*0 or more.*canberra"),
+        ("jensenshannon", [1, -2], r"column 1 holds -2\.0.*0 or more"),
+        ("jensenshannon", [0, 0], "Row 0 is all zeros"),
+    ],
+)
+def test_amounts_outside_the_domain_are_refused(metric, row, message):
+    with pytest.raises(ValueError, match=message):
+        nk.distance(row, [1, 1], metric)
+    with pytest.raises(ValueError, match=message):
+        nk.Index([row], metric)
+
+
+@pytest.mark.xdist_group("nan_euclidean")
+def test_rows_with_no_column_in_common_rank_last_and_never_vote():
+    rows, query = [[np.nan, 1], [np.nan, 2], [9, 9]], [[1, np.nan]]
+    assert_allclose(
+        nk.Index(rows, "nan_euclidean").query(query, 3), [[[8 * 2**0.5, np.nan, np.nan]], [[2, 0, 1]]]
+    )
+    assert nk.KNeighborsRegressor(3, metric="nan_euclidean").fit(rows, [1, 2, 3]).predict(query) == 3
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint64, np.float16])
 def test_small_number_types_do_not_wrap(dtype):
     x, y = np.array([[10, 200], [20, 100]], dtype)
@@ -172,7 +228,7 @@ def test_a_column_of_weight_zero_may_hold_anything():
     assert nk.pairwise(table, metric=by_name("euclidean", w={"note": 0, "gappy": 0}))[0, 1] == 3
 
 
-@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "tanimoto"])
 def test_directions_of_very_large_integers_are_not_those_of_their_offsets(metric):
     rows = [[2**60, 2**59, 5], [2**60 + 4, 2**59 + 1, 9], [2**60 + 9, 2**59 + 7, 1]]
     assert nk.pairwise(rows, metric=metric).max() < 1e-20

@@ -12,7 +12,9 @@ from nearkin.search import partition
 from nearkin.search.screens.euclidean import EuclideanScreen
 from nearkin.search.screens.floats import FloatScreen
 from nearkin.search.screens.gower import GowerByteScreen, GowerFloatScreen
+from nearkin.search.screens.labels import LabelScreen
 from nearkin.search.screens.manhattan import ManhattanScreen
+from nearkin.search.screens.relative import RelativeScreen
 from nearkin.search.screens.terms import TermScreen
 
 SCREENS = {
@@ -23,6 +25,12 @@ SCREENS = {
     "chebyshev": ("chebyshev", FloatScreen),
     "minkowski 3": (nk.measures.Minkowski(3), TermScreen),
     "minkowski 0.5": (nk.measures.Minkowski(0.5), TermScreen),
+    "canberra": ("canberra", RelativeScreen),
+    "jensenshannon": ("jensenshannon", RelativeScreen),
+    "braycurtis": ("braycurtis", ManhattanScreen),
+    "tanimoto": ("tanimoto", EuclideanScreen),
+    "nan_euclidean": ("nan_euclidean", FloatScreen),
+    "labels": ("hamming", LabelScreen),
     "gower 8-bit": ("gower", GowerByteScreen),
     "gower float32": ("gower", GowerFloatScreen),
 }
@@ -74,10 +82,41 @@ class Problem(NamedTuple):
     metric: Any
 
 
+def inside_domain(metric, values):
+    """Values that a measure of this name can take, as like the given ones as may be."""
+    random = np.random.default_rng(0)
+    if metric in ("braycurtis", "tanimoto", "nan_euclidean"):
+        values = values.clip(-1e305, 1e305)
+    if metric == "haversine":
+        return np.sin(values[:, :2]) * [np.pi / 2, np.pi]
+    if metric in ("braycurtis", "jensenshannon"):
+        values = np.abs(values)
+        values[~values.any(axis=1), 0] = metric == "jensenshannon"
+    if metric == "nan_euclidean":
+        return np.where(random.random(values.shape) < random.random((len(values), 1)) ** 4, np.nan, values)
+    if metric in ("hamming", "matching"):  # a few labels in each column
+        return np.take_along_axis(values, random.integers(4, size=values.shape), axis=0)
+    return values
+
+
+def _a_matching_measure(random, columns, seed):
+    weights = [np.ones(columns), random.uniform(0.1, 3, columns), 10 ** random.uniform(-40, 0, columns)][
+        seed % 3
+    ]
+    return (
+        nk.measures.Hamming(weights, count=True)
+        if seed % 2
+        else nk.measures.SimpleMatching(0.3 * seed + 0.1, 1, weights)
+    )
+
+
 def make_problem(metric, shape, columns, seed, rows=400, queries=23):
     random = np.random.default_rng(seed)
     values = SHAPES[shape](random, (rows + queries, columns))
+    values = inside_domain(metric, values)
     values[rows : rows + 3] = values[:3]  # exact matches
+    if metric == "hamming":
+        metric = _a_matching_measure(random, columns, seed)
     if metric != "gower":
         return Problem(values[:rows], values[rows:], metric)
     kinds = random.choice(

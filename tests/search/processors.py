@@ -4,16 +4,21 @@ import hashlib
 import re
 
 import numpy as np
+from scipy.sparse import csr_array
+
+# The other screens use no instruction that these do not.
+FINGERPRINTED = ("euclidean 8-bit", "manhattan 8-bit", "minkowski 0.5", "gower 8-bit", "gower float32")
 
 
 def fingerprint():
     """A digest of every bit that each screen's searches return."""
     import nearkin as nk
+    from nearkin.compiled.threads import Job
     from tests.search.problems import SCREENS, SHAPES, make_problem, screened_index
 
     digest = hashlib.sha256()
     for name, (metric, screen) in SCREENS.items():
-        if name in ("chebyshev", "minkowski 3"):  # they use no instruction that the others do not
+        if name not in FINGERPRINTED:
             continue
         for seed, shape in enumerate(SHAPES):
             for columns in (3, 21, 150):
@@ -21,6 +26,12 @@ def fingerprint():
                 for part in screened_index(problem, screen).query(problem.queries):
                     digest.update(np.ascontiguousarray(part))
         digest.update(nk.pairwise(problem.queries, problem.rows, problem.metric))
+    flags = np.random.default_rng(0).random((5000, 150)) < 0.3
+    for rows in (flags, csr_array(flags)):
+        index = nk.Index(rows, "jaccard")
+        index._scan.planner.build(Job(1))
+        digest.update(np.concatenate(index.query(rows[:70])))
+    digest.update(nk.pairwise(flags[:70], metric="jaccard"))
     return digest.hexdigest()
 
 

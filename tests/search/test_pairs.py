@@ -12,8 +12,7 @@ from tests.search.problems import make_problem
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_every_shape_of_matrix_agrees_with_scipy(metric, n_jobs, monkeypatch):
-    monkeypatch.setattr(matrices, "_CYCLES_PER_TASK", 1)  # many blocks, both ways
-    monkeypatch.setattr(matrices, "_LEAST_QUERIES_PER_TASK", 7)
+    monkeypatch.setattr(matrices, "_MOST_PAIRS_PER_TASK", 300)  # many blocks, both ways
     rows, queries, _ = make_problem(metric, "normal", 70, 0, rows=150)
     assert_allclose(
         nk.pairwise(queries, rows, metric, n_jobs=n_jobs), cdist(queries, rows, metric), rtol=1e-14
@@ -85,14 +84,53 @@ def test_an_error_says_which_table_it_is_about():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "cosine"])
-def test_two_arrays_get_the_answers_and_errors_of_two_lists(metric):
+def test_two_arrays_get_the_answers_and_errors_of_two_tables(metric):
     x, y = np.random.default_rng(0).normal(size=(20, 2)).T
-    assert nk.distance(x, y, metric) == nk.distance(x.tolist(), y.tolist(), metric)
+    assert nk.distance(x, y, metric) == nk.distance(dict(enumerate(x)), dict(enumerate(y)), metric)
     x[7] = np.nan
     with pytest.raises(ValueError, match="column 7 is missing"):
         nk.distance(x, y, metric)
 
 
 def test_a_matrix_too_large_for_memory_is_refused_with_the_alternatives():
-    with pytest.raises(MemoryError, match=r"200,000\.0 GB.*Index"):
+    with pytest.raises(MemoryError, match=r"200,000\.0 GB.*memmap.*blocks.*Index"):
         nk.pairwise(np.zeros((5_000_000, 1)))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("form", ["rectangle", "square", "condensed"])
+def test_out_may_be_a_memory_map(form, dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(matrices, "_MOST_PAIRS_PER_TASK", 900)
+    rows, queries, _ = make_problem("euclidean", "normal", 70, 0, rows=150)
+    arguments = (queries, rows) if form == "rectangle" else (rows, None, "auto", form == "condensed")
+    expected = nk.pairwise(*arguments)
+    out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", dtype, expected.shape)
+    out[...] = np.nan
+    assert nk.pairwise(*arguments, out=out) is out
+    assert_array_equal(np.load(tmp_path / "out.npy"), expected.astype(dtype))
+
+
+def test_out_may_be_strided():
+    rows, out = np.arange(40.0).reshape(20, 2), np.zeros((20, 40))
+    nk.pairwise(rows, out=out[:, ::2])
+    assert_array_equal(out[:, ::2], nk.pairwise(rows))
+    assert not out[:, 1::2].any()
+
+
+def test_an_unusable_out_is_refused_before_anything_is_written():
+    rows = np.eye(3)
+    for out, message in (
+        (np.empty((3, 2)), r"shape \(3, 3\)"),
+        (np.empty((3, 3), int), "float64"),
+        (rows, "shares"),
+    ):
+        with pytest.raises((TypeError, ValueError), match=message):
+            nk.pairwise(rows, out=out)
+    assert_array_equal(rows, np.eye(3))
+
+
+def test_one_pair_may_be_strided_read_only_or_of_any_number_type():
+    x = np.arange(12.0)
+    x.flags.writeable = False
+    assert nk.distance(x[::4], np.array([3, 8, 8], ">i2")) == nk.distance((True, 4, 8), [4, 0, 8]) == 5
+    assert nk.distance([2**60, 0.5], [2**60 + 1, 0.5]) == 1

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("euclidean 8-bit")
 
 
 def built(index):
-    return index._scan.planner.screened
+    return index._scan.planner.built
 
 
 @pytest.fixture(scope="module")

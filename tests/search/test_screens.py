@@ -43,12 +43,17 @@ def test_a_screen_passes_a_row_that_lies_exactly_at_the_limit(metric, screen, sh
 @each_screen
 def test_a_screen_discards_nearly_every_row(metric, screen):
     random = np.random.default_rng(0)
-    problem = make_problem("euclidean", "far from the origin", 24, 0, rows=5000)._replace(metric=metric)
-    if metric == "gower":
+    depends_on_the_origin = metric in ("canberra", "jensenshannon", "braycurtis", "tanimoto")
+    shape = "normal" if depends_on_the_origin else "far from the origin"
+    takes_gaps = metric in ("gower", "nan_euclidean")
+    problem = make_problem("euclidean" if takes_gaps else metric, shape, 24, 1, rows=5000)._replace(
+        metric=metric
+    )
+    if takes_gaps:
         problem.rows[random.random(problem.rows.shape) < 0.02] = np.nan
     index = screened_index(problem, screen)
     index.query(problem.queries, k=5)
-    assert 0 < index._scan.planner.screened.pairs_wasted < 0.02 * len(problem.rows) * len(problem.queries)
+    assert 0 < index._scan.planner.built.pairs_wasted < 0.02 * len(problem.rows) * len(problem.queries)
 
 
 @pytest.mark.xdist_group("gower 8-bit")
@@ -63,7 +68,7 @@ def test_the_8_bit_gower_screen_stays_sharp(awkward):
         problem = Problem(rows, rows[:50], nk.measures.Gower(dict.fromkeys(range(40), "asymmetric")))
     index = screened_index(problem, SCREENS["gower 8-bit"][1])
     index.query(problem.queries, k=3)
-    assert index._scan.planner.screened.pairs_wasted < 0.05 * len(rows) * len(problem.queries)
+    assert index._scan.planner.built.pairs_wasted < 0.05 * len(rows) * len(problem.queries)
 
 
 @pytest.mark.xdist_group("float32 rows")

@@ -1,4 +1,4 @@
-"""The three ways into compiled code: kernels, their helpers, and records with compiled methods."""
+"""The ways into compiled code: kernels, their helpers, records with methods, and users' functions."""
 
 import inspect
 import os
@@ -9,7 +9,7 @@ import numba
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.extending import infer_getattr, lower_builtin
+from numba.extending import infer_getattr, is_jitted, lower_builtin
 
 from nearkin.compiled.cache import KernelCache, NoCache
 
@@ -38,11 +38,24 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def specialised(function: Function, *examples: Any) -> Function:
+    """A kernel for arguments of just these types. It saves a microsecond a call by not checking them."""
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, examples))))
+
+
 def inlined(function: Function) -> Function:
     """Compile into each kernel that calls it. Python cannot call it."""
     dispatcher = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS)
     dispatcher._cache = NoCache()
     return cast(Function, dispatcher)
+
+
+def foreign(function: Function) -> Function:
+    """Compile a user's function, or one that calls it. No digest covers its source, so it is not cached."""
+    if is_jitted(function) or not inspect.isfunction(function):
+        return function  # Numba knows built-in ones, such as max and math.sqrt
+    return cast(Function, numba.njit(function, nogil=True, fastmath=False, error_model="numpy"))
 
 
 def record(cls: Record) -> Record:

@@ -1,4 +1,4 @@
-"""Real powers of vectors, from plain arithmetic.
+"""Real powers and logarithms of vectors, from plain arithmetic.
 
 The C library's ``pow`` takes one number at a time, and its last bit differs between systems. This one
 gives the same bits everywhere in float64, with a relative error of a few roundings times the result's
@@ -85,3 +85,9 @@ def power(builder: Any, dtype: Any, base: Any, exponent: Any) -> Any:
     result = _exp2(builder, form, builder.fmul(exponent, _log2(builder, form, base)))
     is_fixed = builder.or_(*(builder.fcmp_ordered("==", base, base.type(end)) for end in (0.0, math.inf)))
     return builder.select(is_fixed, base, result)
+
+
+@lanewise
+def log2(builder: Any, dtype: Any, value: Any) -> Any:
+    """The base-2 logarithm of a positive number. That of 0 is finite, so that 0 * log2(0) is 0."""
+    return _log2(builder, _FORMATS[dtype.bitwidth], value)

@@ -10,10 +10,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, intrinsic, mangled, shuffle
+from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, filled, intrinsic, mangled, shuffle
 
 STRIP: Final = 8
 _STRIP_TYPE = VectorType(types.float64, STRIP, 1)
+_SINGLE_TYPE = VectorType(types.float64, 1, 1)
 
 
 def _loader(padded: bool) -> Any:
@@ -45,17 +46,23 @@ last_strip = _loader(padded=True)
 
 
 @intrinsic
-def halves(typing: Any, vector: VectorType) -> Any:
-    """The first and the second half of a strip's lanes."""
-    half = VectorType(vector.dtype, vector.lanes // 2, 1)
-    result = types.UniTuple(half, 2)
+def lanes(typing: Any, vector: VectorType) -> Any:
+    """A strip's lanes, each as a vector of one lane."""
+    result = types.UniTuple(_SINGLE_TYPE, STRIP)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         whole = builder.extract_value(args[0], 0)
-        parts = [shuffle(builder, whole, list(range(start, start + half.lanes))) for start in (0, half.lanes)]
-        return context.make_tuple(builder, result, [cgutils.pack_array(builder, [part]) for part in parts])
+        parts = [cgutils.pack_array(builder, [shuffle(builder, whole, [lane])]) for lane in range(STRIP)]
+        return context.make_tuple(builder, result, parts)
 
     return result(vector), lower
+
+
+#: ``single(number)``: a vector of one lane, so that one pair can go through a tile's arithmetic.
+single = intrinsic(lambda typing, number: filled(_SINGLE_TYPE, number))
+
+#: ``strip_of(number)``: the number in every lane.
+strip_of = intrinsic(lambda typing, number: filled(_STRIP_TYPE, number))
 
 
 @intrinsic

@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
 from nearkin.compiled.processor import PANEL, PATH, TILE
-from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, intrinsic, mangled, registers_of
+from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, filled, intrinsic, mangled
 
 Array: TypeAlias = NDArray[Any]
 Panel: TypeAlias = tuple[int, ...]
@@ -119,21 +119,14 @@ def spread(typing: Any, tiled: Any, panel: Any, field: Any) -> Any:
     return _tile_type(tiled.dtype, len(panel))(tiled, panel, types.intp), lower
 
 
-def _filled(shape: VectorType, *given: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.pack_array(builder, registers_of(context, builder, args[-1], given[-1], shape))
-
-    return shape(*given), lower
-
-
-int32_tile = intrinsic(lambda typing, number: _filled(_tile_type(types.int32), number))
-float32_tile = intrinsic(lambda typing, number: _filled(_tile_type(types.float32), number))
-float64_tile = intrinsic(lambda typing, number: _filled(_tile_type(types.float64), number))
+int32_tile = intrinsic(lambda typing, number: filled(_tile_type(types.int32), number))
+float32_tile = intrinsic(lambda typing, number: filled(_tile_type(types.float32), number))
+float64_tile = intrinsic(lambda typing, number: filled(_tile_type(types.float64), number))
 int32_panel = intrinsic(
-    lambda typing, panel, number: _filled(_tile_type(types.int32, len(panel)), panel, number)
+    lambda typing, panel, number: filled(_tile_type(types.int32, len(panel)), panel, number)
 )
 float32_panel = intrinsic(
-    lambda typing, panel, number: _filled(_tile_type(types.float32, len(panel)), panel, number)
+    lambda typing, panel, number: filled(_tile_type(types.float32, len(panel)), panel, number)
 )
 
 

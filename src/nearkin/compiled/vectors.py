@@ -76,6 +76,15 @@ def registers_of(context: Any, builder: Any, value: Any, given: Any, shape: Vect
     ] * shape.registers
 
 
+def filled(shape: VectorType, *given: Any) -> Any:
+    """The signature and code of an intrinsic that fills a vector with its last argument."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, registers_of(context, builder, args[-1], given[-1], shape))
+
+    return shape(*given), lower
+
+
 def common_shape(operands: Any) -> VectorType | None:
     """The type that operands broadcast to. A mask lends its lane type only when all are masks."""
     vectors = [operand for operand in operands if isinstance(operand, VectorType)]
@@ -150,7 +159,9 @@ for _name, _functions in {
     "div": (operator.truediv,),
     "and_": (operator.and_,),
     "or_": (operator.or_, operator.ior),
+    "xor": (operator.xor,),
     "shl": (operator.lshift,),
+    "lshr": (operator.rshift,),
 }.items():
     for _function in _functions:
         _define(_function, _arithmetic(_name))
@@ -162,6 +173,11 @@ for _sign, _comparer in {
     "==": operator.eq,
 }.items():
     _define(_comparer, _comparison(_sign), gives_mask=True)
+_define(
+    operator.ne,
+    lambda builder, *operands: builder.not_(_comparison("==")(builder, *operands)),
+    gives_mask=True,
+)
 _define(abs, _absolute)
 
 
@@ -195,6 +211,17 @@ def sqrt(builder: Any, dtype: Any, value: Any) -> Any:
     return call_llvm(builder, f"llvm.sqrt.{mangled(value.type)}", value.type, value)
 
 
+@lanewise
+def count_ones(builder: Any, dtype: Any, word: Any) -> Any:
+    return call_llvm(builder, f"llvm.ctpop.{mangled(word.type)}", word.type, word)
+
+
+@intrinsic
+def ones_in(typing: Any, word: Any) -> Any:
+    """The number of set bits in one 32-bit word."""
+    return types.int32(types.int32), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
 def converter(
     dtype: Any, convert: Callable[[Any, Any, Any], Any], keep_bits: bool = False
 ) -> Callable[..., Any]:
@@ -216,4 +243,10 @@ def converter(
 
 float64_to_float32 = converter(types.float32, ir.IRBuilder.fptrunc)
 int32_to_float32 = converter(types.float32, ir.IRBuilder.sitofp)
+int32_to_float64 = converter(types.float64, ir.IRBuilder.sitofp)
 float32_to_int32 = converter(types.int32, ir.IRBuilder.fptosi)
+
+#: A mask as float64 ones and zeros.
+indicator = converter(
+    types.float64, lambda builder, mask, floats: builder.select(mask, floats(1.0), floats(0.0))
+)

@@ -1,6 +1,7 @@
 """scikit-learn's ways of naming a measure and an algorithm, translated for `Index`."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from nearkin.measures import Minkowski, by_name
@@ -31,6 +32,8 @@ def choose_metric(metric: Any, p: float, metric_params: Mapping[str, Any] | None
         params |= {"p": p} if name == "minkowski" else {}
     if not params:
         return metric
+    if callable(metric):
+        return partial(metric, **params)
     if name is None:
         raise ValueError(
             f"metric={metric!r} holds its own settings, and cannot take metric_params {list(params)}."

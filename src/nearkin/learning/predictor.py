@@ -89,9 +89,7 @@ class Predictor:
         table = as_table(queries)
         if len(table) * len(self.index) <= _FEW_PAIRS:
             return table, every
-        cells = np.ascontiguousarray(measure.encode(table))
-        rows = cells.view(f"V{cells[0].nbytes}").ravel()
-        _, firsts, positions = np.unique(rows, return_index=True, return_inverse=True)
+        firsts, positions = np.unique(self.index.first_copies_among(table), return_inverse=True)
         if len(firsts) == len(table):
             return table, every
         if progress:

@@ -1,43 +1,38 @@
 """Distances between directions. Rows become unit vectors, so the Euclidean screens serve them all."""
 
 import math
-import re
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, record
-from nearkin.compiled.strips import number
+from nearkin.compiled.strips import number, single
 from nearkin.compiled.tiles import Array, lane_bits
-from nearkin.compiled.vectors import Vector, minimum, sqrt, where
-from nearkin.measures.base import LAWS, Formula, Measure, Transform
-from nearkin.measures.coordinatewise import NormFormula
-from nearkin.measures.inputs import Layout, first_cell, origins
+from nearkin.compiled.vectors import Vector, minimum, where
+from nearkin.measures.base import Fit, Measure
+from nearkin.measures.coordinatewise import CoordinatewiseFormula
+from nearkin.measures.formulas import ASK_AGAIN
+from nearkin.measures.inputs import Layout, origins
 from nearkin.measures.norms import EuclideanFormula
+from nearkin.measures.preparation import Prepare, divide, peak_of
+from nearkin.measures.sparse import SparseFormula, SparseRows
 
-__all__ = ["Correlation", "Cosine", "Haversine"]
+__all__ = ["Correlation", "Cosine"]
 
-# Above this cosine, 1 - cosine would cancel digits, and half the squared gap is used instead.
-_NEARLY_PARALLEL = 0.75
+# Above this cosine, 1 - cosine would cancel too many digits, and half the squared gap is used instead.
+_NEARLY_PARALLEL = 63 / 64
 # Rounding can leave rows of one direction this far apart. They count as exact matches.
 _RESIDUE = 1e-30
-_LONGITUDE = re.compile("lon|lng")
-_BLOCK_VALUES = 2**15
+# A larger product of two sparse rows' means would cancel too many digits of their dot product.
+_LARGEST_SHIFT = 4.0
 
 
 @record
-class _Products(NormFormula):
+class _Products(CoordinatewiseFormula):
     def gap(self, x: Vector, y: Vector) -> Vector:
         return x * y
-
-
-@record
-class _SquaredSums(EuclideanFormula):
-    def gap(self, x: Vector, y: Vector) -> Vector:
-        return x + y
 
 
 @inlined
@@ -65,57 +60,68 @@ class CosineFormula(EuclideanFormula):
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
         return self.box_total(queries, tile, low, high) / 2 - 2 * _RESIDUE
 
-    def reach(self, limit: float) -> float:
+    def reach(self, limit: float, query: Array, high: Array) -> float:
         return math.sqrt(2 * max(limit, _RESIDUE))
 
 
-@inlined
-def _arc(apart: Vector, together: Vector, radius: float) -> Vector:
-    """The arc between points on a sphere, from the squared lengths of their difference and of their sum."""
-    tangent = sqrt(apart) / (2 * radius + sqrt(together))  # of a quarter of the angle
-    for _ in range(2):  # of half as much again, which makes the series short
-        tangent = tangent / (1 + sqrt(1 + tangent * tangent))
-    series = tangent * 0
-    for odd in range(23, 0, -2):
-        series = 1 / odd - series * (tangent * tangent)
-    return 16 * radius * tangent * series
+@record
+class _UnitRows(NamedTuple):
+    width: int
+    centred: bool
+    products: _Products
+
+    def prepare(self, row: Array, out: Array) -> bool:
+        if self.centred:
+            shrink = math.ldexp(1.0, min(-math.frexp(peak_of(row))[1], 1000))
+            for column in range(self.width):  # exact for a constant row, and for one far from 0
+                out[column] = row[column] * shrink - row[0] * shrink
+            mean = number(self.products.total(out, self.products.factors, 1.0)) / self.width
+            for column in range(self.width):
+                out[column] -= mean
+            row = out
+        divide(row, peak_of(row), out)
+        divide(out, math.sqrt(number(self.products.total(out, out, 1.0))), out)
+        return True
 
 
 @record
-class ArcFormula(EuclideanFormula):
-    """Each factor is the sphere's radius. Boxes and screens measure the chord, which is never the longer."""
+class SparseCosine(SparseFormula):
+    """Rows would have length 1 if they were centred. A size is the length that centring would take off."""
 
-    def distance(self, x: Array, y: Array) -> float:
-        return float(
-            number(_arc(self.total(x, y, 1.0), _SquaredSums(*self).total(x, y, 1.0), self.factors[0]))
-        )
+    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+        cosine = total - sizes * size
+        sure = (cosine <= _NEARLY_PARALLEL) & (abs(sizes * size) <= _LARGEST_SHIFT)
+        return where(sure, minimum(1 - cosine, 2.0), ASK_AGAIN)
 
-    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
-        return _arc(
-            self.tile_total(x, rows, tile), _SquaredSums(*self).tile_total(x, rows, tile), self.factors[0]
-        )
-
-    def reach(self, limit: float) -> float:
-        return limit + 1e-150  # a chord whose square underflowed has lost its size
-
-    def cost(self, columns: int) -> float:
-        return 200
+    def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
+        shift = (sizes[0] - sizes[1]) / math.sqrt(self.columns)
+        total = (self.columns - len(x)) * (shift * shift)
+        for at in range(len(x)):
+            gap = (x[at] - y[at]) - shift
+            total += gap * gap
+        return float(min(number(_half(single(total))), 2.0))
 
 
-def _unit_rows(rows: Array, offsets: Array, centred: bool) -> Array:
-    units = np.empty(rows.shape)
-    step = 1 + _BLOCK_VALUES // rows.shape[1]
-    for start in range(0, len(rows), step):
-        block = units[start : start + step]
-        np.add(rows[start : start + step], offsets, out=block)
-        if centred:
-            np.ldexp(block, -np.frexp(np.abs(block).max(axis=1, keepdims=True))[1], out=block)
-            block -= block[:, :1].copy()  # exact for a constant row, and for one far from 0
-            block -= block.mean(axis=1, keepdims=True)
-        peaks = np.abs(block).max(axis=1, keepdims=True)
-        block /= np.where(peaks > 0, peaks, 1)
-        block /= np.sqrt(np.square(block).sum(axis=1, keepdims=True)).clip(min=1)
-    return units
+def _sparse_unit_rows(rows: SparseRows, centred: bool) -> SparseRows:
+    def each(by_row: Array) -> Array:
+        return by_row.repeat(rows.lengths)
+
+    def scaled(values: Array, sizes: Array) -> Array:
+        quotients: Array = values / each(np.where(sizes > 0, sizes, 1))
+        return quotients
+
+    values = rows.entries.values
+    if centred:
+        # Only a row with no zero can lie far from 0 for its spread, and moving that one fills nothing in.
+        values = np.ldexp(values, each(-np.frexp(rows.reduced(np.maximum, np.abs(values)))[1]))
+        values -= each(np.where(rows.lengths == rows.width, rows.reduced(np.minimum, values), 0))
+    values = scaled(values, rows.reduced(np.maximum, np.abs(values)))
+    means = rows.reduced(np.add, values) / rows.width if centred else np.zeros(len(rows))
+    squares = rows.reduced(np.add, np.square(values - each(means) if centred else values))
+    lengths = np.sqrt(squares + (rows.width - rows.lengths) * means * means)
+    return rows.holding(
+        scaled(values, lengths), means * math.sqrt(rows.width) / np.where(lengths > 0, lengths, 1)
+    )
 
 
 @dataclass(frozen=True)
@@ -130,19 +136,16 @@ class Cosine(Measure):
     """
 
     names: ClassVar[tuple[str, ...]] = ("cosine", "cos")
+    breaks = frozenset({"identity", "triangle"})
+    is_complement = True
     centred: ClassVar[bool] = False
 
-    @property
-    def laws(self) -> frozenset[str]:
-        return LAWS - {"identity", "triangle"}
+    def fit_formula(self, rows: Array, layout: Layout) -> Fit:
+        formula = CosineFormula(np.ones(rows.shape[1]), 2.0, weighted=False)
+        return formula, Prepare(_UnitRows(rows.shape[1], self.centred, _Products(*formula)), origins(layout))
 
-    def similarity(self, distance: float) -> float:
-        return 1 - distance
-
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
-        return CosineFormula(np.ones(rows.shape[1]), 2.0), partial(
-            _unit_rows, offsets=origins(layout), centred=self.centred
-        )
+    def fit_sparse(self, rows: SparseRows) -> Fit:
+        return SparseCosine.fit(rows), partial(_sparse_unit_rows, centred=self.centred)
 
 
 class Correlation(Cosine):
@@ -157,61 +160,3 @@ class Correlation(Cosine):
 
     names = ("correlation", "pearson", "co")
     centred = True
-
-
-def _latitude_first(layout: Layout) -> list[int]:
-    """The positions of latitude and longitude: by their names, where those tell."""
-    if isinstance(layout, int):
-        return [0, 1]
-    names = [str(column.name).lower() for column in layout.used]
-    first, second = (("lat" in name) - bool(_LONGITUDE.search(name)) for name in names)
-    return [1, 0] if first < second else [0, 1]
-
-
-def _points_on_a_sphere(rows: Array, order: list[int], degrees: bool) -> Array:
-    angles = rows[:, order].astype(np.float64)
-    latitude, longitude = (np.radians(angles) if degrees else angles).T.copy()
-    return np.column_stack(
-        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
-    )
-
-
-@dataclass(frozen=True)
-class Haversine(Measure):
-    """The great-circle distance between rows of latitude and longitude, in that order unless named.
-
-    As in scikit-learn, the default is radians on a sphere of radius 1.
-
-    >>> import nearkin as nk
-    >>> earth = nk.measures.Haversine(degrees=True, radius=6371)
-    >>> round(nk.distance([0, 179.5], [0, -179.5], metric=earth))
-    111
-    """
-
-    degrees: bool = False
-    radius: float = 1.0
-
-    names = ("haversine",)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.radius, Real) or not 1e-30 < self.radius < 1e30:
-            raise ValueError(f"radius must be a positive number between 1e-30 and 1e30, not {self.radius!r}.")
-
-    def check(self, rows: Array, layout: Layout) -> None:
-        if rows.shape[1] != 2:
-            raise ValueError(
-                f"Haversine distance takes 2 columns, latitude then longitude, not {rows.shape[1]}."
-            )
-        super().check(rows, layout)
-        order, angles = _latitude_first(layout), rows + origins(layout)
-        limits = np.array([0.5, 2])[order] * (180 if self.degrees else math.pi)
-        if (outside := np.abs(angles) > limits * (1 + 1e-7)).any():
-            cell, place = first_cell(outside, layout)
-            coordinate = ("latitude", "longitude")[order[cell[1]]]
-            remedy = "Latitude comes first." if self.degrees else "For degrees, use Haversine(degrees=True)."
-            raise ValueError(f"{place} holds {angles[cell]}, which is no {coordinate}. {remedy}")
-
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
-        return ArcFormula(np.full(3, float(self.radius)), 2.0), partial(
-            _points_on_a_sphere, order=_latitude_first(layout), degrees=self.degrees
-        )

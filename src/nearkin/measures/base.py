@@ -1,57 +1,43 @@
-"""What every measure offers: a formula for compiled code, and a way from users' rows to its input."""
+"""What every measure offers: a way from users' rows to a formula and its input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar, Final, Protocol, TypeAlias
+from typing import Any, ClassVar, Final, TypeAlias
 
 import numpy as np
 
-from nearkin.compiled.tiles import Array
-from nearkin.compiled.vectors import Vector
+from nearkin.compiled.threads import Job, count_threads
+from nearkin.measures.formulas import Formula, Rows
 from nearkin.measures.inputs import (
     Layout,
-    as_schema,
+    SparseWidth,
     fit_layout,
     read_like,
     refuse_categories,
+    refuse_empty,
     refuse_gaps_and_infinity,
     refuse_infinity,
 )
-from nearkin.measures.weights import Weights, weightless
-from nearkin.tables import Schema
+from nearkin.measures.preparation import AsGiven, Prepare, Step
+from nearkin.measures.sparse import SparseRows
+from nearkin.measures.weights import KeepColumns, Weights, weightless
+from nearkin.tables import Schema, is_sparse
 
 #: The four laws of a metric.
 LAWS: Final = frozenset({"non-negativity", "identity", "symmetry", "triangle"})
 
-#: Turns rows of numbers into what a formula takes. Each row's result depends on that row alone.
-Transform: TypeAlias = Callable[[Array], Array]
+#: Turns rows as they were read into what a formula takes. Each row's result depends on that row alone.
+Transform: TypeAlias = Callable[[Rows], Rows]
 
-#: In a tile of distances, asks for that pair's to be worked out singly.
-ASK_AGAIN: Final = -1.0
+Fit: TypeAlias = tuple[Formula, Transform | None]
 
 # Between two values of at most this size, no difference overflows.
 _LARGEST = np.finfo(np.float64).max / 2
 
 
-class Formula(Protocol):
-    """A record that decides distances between encoded rows."""
-
-    def cost(self, columns: int) -> float:
-        """Rough processor cycles for one distance."""
-
-    def distance(self, x: Array, y: Array) -> float:
-        """The float64 distance that is reported and ranked."""
-
-    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
-        """The same, bit for bit, from one row to a tile of them; or ASK_AGAIN."""
-
-    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        """For a tile of queries, at most the distance to any row in a box, apart from rounding."""
-
-    def reach(self, limit: float) -> float:
-        """What the screens' own measure can be, at most, between rows that are within a limit."""
+class TooNarrowError(Exception):
+    """A transform's form of rows cannot hold these ones, and the measure's ``widen`` gives one that can."""
 
 
 class Measure(ABC):
@@ -60,8 +46,23 @@ class Measure(ABC):
     #: Its name, then any other names that SciPy and scikit-learn give it.
     names: ClassVar[tuple[str, ...]] = ()
 
+    #: The laws of a metric that it can break, over the columns that it does not leave out.
+    breaks: ClassVar[frozenset[str]] = frozenset()
+
     #: Whether it takes gaps. Otherwise they are an error.
     takes_gaps: ClassVar[bool] = False
+
+    #: Whether any value is a label to it, in a column of numbers too.
+    takes_labels: ClassVar[bool] = False
+
+    #: Whether ``distance`` takes two bare values for two rows of one column.
+    takes_single_values: ClassVar[bool] = False
+
+    #: Whether it comes from a similarity, as ``1 - similarity``.
+    is_complement: ClassVar[bool] = False
+
+    #: Whether it calls a user's Python function, which gains nothing from threads and may not bear them.
+    runs_python: ClassVar[bool] = False
 
     weights: Weights = None
 
@@ -71,8 +72,8 @@ class Measure(ABC):
 
     @property
     def laws(self) -> frozenset[str]:
-        """The metric laws that it obeys on any rows, over the columns that it does not leave out."""
-        return LAWS
+        """The metric laws that it obeys on any rows."""
+        return LAWS - self.breaks
 
     @property
     def needs_a_table(self) -> bool:
@@ -81,28 +82,42 @@ class Measure(ABC):
 
     def similarity(self, distance: float) -> float:
         """The similarity that goes with a distance."""
-        return 1 / (1 + distance)
+        return 1 - distance if self.is_complement else 1 / (1 + distance)
 
     def fit(self, X: Any) -> "FittedMeasure":
         """Fix column kinds and statistics from ``X``. No later query or table moves them."""
         return self.fit_encode(X)[0]
 
-    def fit_encode(self, X: Any) -> tuple["FittedMeasure", Array]:
+    def fit_encode(self, X: Any) -> tuple["FittedMeasure", Rows]:
         """The fitted measure, and ``X`` as its formula takes it."""
-        rows, layout = self.read(X)
-        self.check(rows, layout)
-        return self.fit_checked(rows, layout)
+        if not is_sparse(X):
+            rows, layout = self.read(X)
+            self.check(rows, layout)
+            return self.fit_checked(rows, layout)
+        rows = SparseRows.read(X)
+        refuse_empty(rows)
+        fitted = FittedMeasure(self, SparseWidth(rows.width), *self.fit_sparse(rows))
+        self.check(rows, fitted.layout)
+        return fitted, fitted.transformed(rows)
 
-    def fit_checked(self, rows: Array, layout: Layout) -> tuple["FittedMeasure", Array]:
+    def fit_checked(self, rows: Rows, layout: Layout) -> tuple["FittedMeasure", Rows]:
         fitted = FittedMeasure(self, layout, *self.fit_formula(rows, layout))
         return fitted, fitted.transformed(rows)
 
-    def read(self, X: Any) -> tuple[Array, Layout]:
-        rows, layout = fit_layout(X, dict.fromkeys(weightless(self.weights), "ignore"))
+    def read(self, X: Any) -> tuple[Rows, Layout]:
+        kinds = dict.fromkeys(weightless(self.weights), "ignore")
+        rows, layout = fit_layout(X, kinds)
+        if isinstance(layout, Schema) and (
+            empty := [c.name for c in layout.used if c.kind == "nominal" and not c.levels]
+        ):
+            rows, layout = fit_layout(X, kinds | dict.fromkeys(empty, "numeric"))
         refuse_categories(layout, f"{self.name} distance", 'Use metric="gower", or leave the column out.')
         return rows, layout
 
-    def check(self, rows: Array, layout: Layout) -> None:
+    def read_more(self, data: Any, layout: Layout) -> Rows:
+        return read_like(layout, data)
+
+    def check(self, rows: Rows, layout: Layout) -> None:
         """Refuse cells outside the measure's domain."""
         if self.takes_gaps:
             refuse_infinity(rows, layout)
@@ -110,7 +125,32 @@ class Measure(ABC):
             refuse_gaps_and_infinity(rows, layout, self.name)
 
     @abstractmethod
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]: ...
+    def fit_formula(self, rows: Rows, layout: Layout) -> Fit: ...
+
+    def fit_sparse(self, rows: SparseRows) -> Fit:
+        raise TypeError(
+            f"Sparse rows cannot take {self.name} distance. Use euclidean, sqeuclidean, manhattan, cosine, "
+            "correlation, tanimoto or a binary measure, or make the rows dense with .toarray()."
+        )
+
+    def widen(self, fitted: "FittedMeasure") -> "FittedMeasure":
+        """The same distance, on a form of rows that raises no TooNarrowError."""
+        return fitted
+
+    def widen_rows(self, fitted: "FittedMeasure", rows: Rows) -> Rows:
+        """Encoded rows in that form."""
+        return rows
+
+    def fit_width(self, columns: int) -> "FittedMeasure | None":
+        """The measure as any rows of this width would fit it, unless the rows matter."""
+        return None if self.needs_a_table else self.fit(np.ones((1, columns)))
+
+    def for_pairs(self, fitted: "FittedMeasure") -> tuple[Formula, Step] | None:
+        """What takes two plain rows of finite numbers to their distance in one kernel, if anything does."""
+        transform = fitted.transform
+        if transform is None or (isinstance(transform, KeepColumns) and transform.changes_nothing):
+            return fitted.formula, AsGiven(len(fitted.columns))
+        return (fitted.formula, transform.step) if isinstance(transform, Prepare) else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,40 +166,63 @@ class FittedMeasure:
     def name(self) -> str:
         return self.measure.name
 
-    @cached_property
-    def schema(self) -> Schema:
-        return as_schema(self.layout)
-
     @property
     def named(self) -> bool:
         """Whether queries' columns are matched by name."""
         return isinstance(self.layout, Schema) and self.layout.named
 
     @property
-    def columns(self) -> tuple[Hashable, ...]:
-        return self.schema.names
+    def columns(self) -> Sequence[Hashable]:
+        return self.layout.names if isinstance(self.layout, Schema) else range(self.layout)
 
     @property
     def kinds(self) -> dict[Any, Any]:
         """Each column's kind."""
-        return dict(self.schema.kinds)
+        return (
+            dict(self.layout.kinds)
+            if isinstance(self.layout, Schema)
+            else dict.fromkeys(self.columns, "numeric")
+        )
 
     @property
     def ignored(self) -> dict[Any, str]:
         """The columns left out of the distance, and why."""
-        return dict(self.schema.ignored)
+        return dict(self.layout.ignored) if isinstance(self.layout, Schema) else {}
 
-    def encode(self, data: Any) -> Array:
+    @property
+    def width(self) -> int:
+        """The number of columns in the distance."""
+        return len(self.columns) - len(self.ignored)
+
+    def job(self, n_jobs: int | None) -> Job:
+        """The threads to search with."""
+        return Job(1 if n_jobs is None and self.runs_python else count_threads(n_jobs))
+
+    @property
+    def runs_python(self) -> bool:
+        return self.measure.runs_python
+
+    def encode(self, data: Any) -> Rows:
         """Rows as the formula takes them. The result may share memory with ``data``."""
-        rows = read_like(self.layout, data)
+        rows = self.measure.read_more(data, self.layout)
         self.measure.check(rows, self.layout)
         return self.transformed(rows)
 
-    def transformed(self, rows: Array) -> Array:
+    def encode_beside(self, rows: Rows, data: Any) -> tuple["FittedMeasure", Rows, Rows]:
+        """A measure, some rows that this one encoded, and new rows, all in one form."""
+        try:
+            return self, rows, self.encode(data)
+        except TooNarrowError:
+            wider = self.measure.widen(self)
+            return wider, self.measure.widen_rows(self, rows), wider.encode(data)
+
+    def transformed(self, rows: Rows) -> Rows:
         if self.transform is None:
             return rows
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             rows = self.transform(rows)
+        if not isinstance(self.transform, Prepare | KeepColumns):
+            return rows
         # NaN here is a gap for a measure that takes them, and otherwise comes of an overflow.
         least, most = (np.fmin, np.fmax) if self.measure.takes_gaps else (np.minimum, np.maximum)
         if not most(-least.reduce(rows, None, initial=0), most.reduce(rows, None, initial=0)) <= _LARGEST:
@@ -171,4 +234,4 @@ class FittedMeasure:
         return rows
 
     def __repr__(self) -> str:
-        return f"<{self.measure!r} fitted on {len(self.schema.used)} of {len(self.columns)} columns>"
+        return f"<{self.measure!r} fitted on {self.width} of {len(self.columns)} columns>"

@@ -1,37 +1,37 @@
 """The formula of a distance that combines one term for each column, then finishes the total."""
 
 import math
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import inlined
-from nearkin.compiled.strips import STRIP, halves, last_strip, number, strip
+from nearkin.compiled.strips import STRIP, lanes, last_strip, number, single, strip, strip_of
 from nearkin.compiled.tiles import Array, float64_tile, load
 from nearkin.compiled.vectors import Vector, maximum, minimum, where
-from nearkin.measures.base import ASK_AGAIN
+from nearkin.measures.formulas import ASK_AGAIN, LARGEST_TOTAL, SMALLEST_TOTAL
 
-# Outside these totals, a term may have overflowed or underflowed.
-_SMALLEST_TOTAL, _LARGEST_TOTAL = 2.0**-900, 2.0**1000
+NO_CONSTANTS: Final = (0.0, 0.0, 0.0)
+
 _LARGEST_SCALE = 2.0**1022
+_NARROW = 4 * STRIP
 
 
-@inlined
-def gap_to_box(queries: Array, tile: int, low: Array, high: Array, column: int) -> Vector:
-    """How far a tile of queries lies outside a box along one column: 0 inside it, and for a gap."""
-    values = load(queries, tile, column)
-    return maximum(maximum(low[column] - values, values - high[column]), 0.0)
+class CoordinatewiseFormula(NamedTuple):
+    """A measure gives ``gap``, ``term``, ``combine`` and ``finish``, on vectors. The rest follows from them.
 
-
-class NormFormula(NamedTuple):
-    """A norm gives ``term``, ``combine`` and ``finish``, on vectors. All the rest follows from them.
-
-    Every STRIP-th column has its own running total, and those are combined in halves. One pair and a
-    tile of pairs keep to that same order, and so agree to the last bit.
+    One pair and a tile of pairs combine their terms in the same order, and so agree to the last bit.
+    Narrow rows go column by column, which suits a tile. In wider rows every STRIP-th column has its own
+    running total, which suits a pair. Combining with 0 changes no bit.
     """
 
-    factors: Array  # each column's difference is multiplied by its own
-    power: float
+    factors: Array  # each column's gap is multiplied by its own
+    power: float = 1.0
+    weighted: bool = True  # whether any factor may differ from 1
+    constants: tuple[float, float, float] = NO_CONSTANTS  # whatever else the measure needs
+
+    def gap(self, x: Vector, y: Vector) -> Vector:
+        """It is 0 between zeros, and grows in size as y moves away from x."""
+        return x - y
 
     def term(self, gap: Vector) -> Vector:
         return gap
@@ -42,69 +42,83 @@ class NormFormula(NamedTuple):
     def finish(self, total: Vector) -> Vector:
         return total
 
-    def gap(self, x: Vector, y: Vector) -> Vector:
-        return x - y
-
-    def reach(self, limit: float) -> float:
+    def reach(self, limit: float, query: Array, high: Array) -> float:
         return limit
 
     def cost(self, columns: int) -> float:
         return 20 + columns / 2
 
+    def fold(self, total: Vector, terms: Vector) -> Vector:
+        for term in lanes(terms):
+            total = self.combine(total, term)
+        return total
+
     def total(self, x: Array, y: Array, scale: float) -> Vector:
         """One pair's total, in a vector of one lane."""
-        whole = len(x) - len(x) % STRIP
-        gaps = self.gap(last_strip(x, whole), last_strip(y, whole)) * last_strip(self.factors, whole)
-        totals = self.term(gaps * scale)
+        columns = len(self.factors)
+        whole = columns - columns % STRIP
+        total, totals = single(0.0), strip_of(0.0)
         for start in range(0, whole, STRIP):
             gaps = self.gap(strip(x, start), strip(y, start)) * strip(self.factors, start)
             totals = self.combine(totals, self.term(gaps * scale))
-        return self.combine(*halves(self.combine(*halves(self.combine(*halves(totals))))))
+            if columns <= _NARROW:
+                total, totals = self.fold(total, totals), strip_of(0.0)
+        if whole < columns:
+            gaps = self.gap(last_strip(x[:columns], whole), last_strip(y[:columns], whole))
+            totals = self.combine(totals, self.term(gaps * last_strip(self.factors, whole) * scale))
+        return self.fold(total, totals)
+
+    def tile_total(self, x: Array, rows: Array, tile: int) -> Vector:
+        """What ``total`` gives for each of a tile of pairs."""
+        columns = len(self.factors)
+        stride = 1 if columns <= _NARROW else STRIP
+        total = float64_tile(0.0)
+        for first in range(stride):
+            part, column = float64_tile(0.0), first
+            while column < columns:
+                gap = self.gap(load(rows, tile, column), x[np.uint64(column)])
+                if self.weighted:
+                    gap = gap * self.factors[np.uint64(column)]
+                part = self.combine(part, self.term(gap))
+                column += stride
+            total = self.combine(total, part) if first else part
+        return total
+
+    def box_total(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
+        """At most the total for any row in a box, since it is that for the box's nearest point."""
+        total = float64_tile(0.0)
+        for column in range(len(self.factors)):
+            values = load(queries, tile, column)
+            gap = self.gap(minimum(maximum(values, low[column]), high[column]), values)
+            total = self.combine(total, self.term(gap * self.factors[column]))
+        return where(total >= SMALLEST_TOTAL, minimum(total, LARGEST_TOTAL), 0.0)
+
+    def distance(self, x: Array, y: Array) -> float:
+        return float(number(self.finish(self.total(x, y, 1.0))))
+
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        return self.finish(self.tile_total(x, rows, tile))
+
+    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
+        return self.finish(self.box_total(queries, tile, low, high))
+
+
+class NormFormula(CoordinatewiseFormula):
+    """A distance that scales with its gaps, so a total that would overflow or underflow can be rescaled."""
 
     def distance(self, x: Array, y: Array) -> float:
         total = self.total(x, y, 1.0)
-        if _SMALLEST_TOTAL <= number(total) <= _LARGEST_TOTAL:
+        if SMALLEST_TOTAL <= number(total) <= LARGEST_TOTAL:
             return float(number(self.finish(total)))
         peak = 0.0
-        for column in range(len(x)):
-            peak = max(peak, abs(np.float64(x[column]) - y[column]) * self.factors[column])
+        for column in range(len(self.factors)):
+            gap = abs(np.float64(x[column]) - y[column]) * self.factors[column]
+            peak = gap if gap > peak else peak
         if peak == 0 or peak == math.inf:
             return peak
         scale = min(1 / peak, _LARGEST_SCALE)  # brings the largest term to about 1
         return float(max(number(self.finish(self.total(x, y, scale))) / scale, peak))
 
-    def column_term(self, x: Array, rows: Array, tile: int, column: int) -> Vector:
-        return self.term(self.gap(load(rows, tile, column), x[column]) * self.factors[column])
-
-    def tile_total(self, x: Array, rows: Array, tile: int) -> Vector:
-        """What ``total`` gives for each of a tile of pairs. Combining with 0 changes no bit."""
-        strips, spare = len(x) // STRIP, len(x) % STRIP
-        total = of_half = nothing = float64_tile(0.0)
-        for turn in range(STRIP // 2):
-            lane = turn // 2 + turn % 2 * 2  # the halves meet in the order 0, 2, 1, 3
-            first = self.column_term(x, rows, tile, strips * STRIP + lane) if lane < spare else nothing
-            second = (
-                self.column_term(x, rows, tile, strips * STRIP + lane + 4) if lane + 4 < spare else nothing
-            )
-            for at in range(strips):
-                first = self.combine(first, self.column_term(x, rows, tile, at * STRIP + lane))
-                second = self.combine(second, self.column_term(x, rows, tile, at * STRIP + lane + 4))
-            of_half = self.combine(of_half, self.combine(first, second))
-            if turn % 2:
-                total, of_half = self.combine(total, of_half), nothing
-        return total
-
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
         total = self.tile_total(x, rows, tile)
-        return where((total >= _SMALLEST_TOTAL) & (total <= _LARGEST_TOTAL), self.finish(total), ASK_AGAIN)
-
-    def box_total(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        total = float64_tile(0.0)
-        for column in range(len(low)):
-            total = self.combine(
-                total, self.term(gap_to_box(queries, tile, low, high, column) * self.factors[column])
-            )
-        return where(total >= _SMALLEST_TOTAL, minimum(total, _LARGEST_TOTAL), 0.0)
-
-    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        return self.finish(self.box_total(queries, tile, low, high))
+        return where((total >= SMALLEST_TOTAL) & (total <= LARGEST_TOTAL), self.finish(total), ASK_AGAIN)

@@ -9,9 +9,9 @@ import numpy as np
 
 from nearkin.compiled.decorators import record
 from nearkin.compiled.tiles import Array, float64_tile, load
-from nearkin.compiled.vectors import Vector, where
-from nearkin.measures.base import ASK_AGAIN, LAWS, Formula, Measure, Transform
-from nearkin.measures.coordinatewise import gap_to_box
+from nearkin.compiled.vectors import Vector, maximum, where
+from nearkin.measures.base import LAWS, Fit, FittedMeasure, Measure
+from nearkin.measures.formulas import ASK_AGAIN, Rows
 from nearkin.measures.inputs import Layout, as_schema
 from nearkin.measures.statistics import extremes
 from nearkin.measures.weights import KeepColumns, Weights, column_weights
@@ -34,13 +34,14 @@ class GowerFormula(NamedTuple):
     ranges: Array  # infinite for a constant column, which so adds no distance
     slopes: Array  # weights / ranges for bounds, lowered where float64 cannot hold it
 
-    def reach(self, limit: float) -> float:
+    def reach(self, limit: float, query: Array, high: Array) -> float:
         return limit
 
     def cost(self, columns: int) -> float:
         return 20 + columns * 5
 
-    def distance(self, x: Array, y: Array) -> float:
+    def sums(self, x: Array, y: Array) -> tuple[float, float, bool]:
+        """The numerator, the denominator, and whether the rows have any column in common."""
         total = counted = 0.0
         comparable = False
         for column in range(len(x)):
@@ -50,11 +51,15 @@ class GowerFormula(NamedTuple):
                 weight = self.weights[column]
                 total += weight * (np.float64(gap > 0) if self.nominal[column] else gap / self.ranges[column])
                 counted += 0.0 if self.asymmetric[column] and x[column] + y[column] == 0 else weight
+        return total, counted, comparable
+
+    def distance(self, x: Array, y: Array) -> float:
+        total, counted, comparable = self.sums(x, y)
         if counted > 0:
             return total / counted
         return 0.0 if comparable else math.nan
 
-    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+    def tile_sums(self, x: Array, rows: Array, tile: int) -> tuple[Vector, Vector]:
         total = counted = nothing = float64_tile(0.0)
         for column in range(len(x)):
             values, weight = load(rows, tile, column), self.weights[column]
@@ -66,6 +71,10 @@ class GowerFormula(NamedTuple):
             counted += where(
                 values + x[column] > 0 if self.asymmetric[column] else gap == gap, weight, nothing
             )
+        return total, counted
+
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        total, counted = self.tile_sums(x, rows, tile)
         return where(counted > 0, total / counted, ASK_AGAIN)
 
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
@@ -74,7 +83,8 @@ class GowerFormula(NamedTuple):
         total = float64_tile(0.0)
         counted = 0.0
         for column in range(len(low)):
-            gap = gap_to_box(queries, tile, low, high, column)
+            values = load(queries, tile, column)
+            gap = maximum(maximum(low[column] - values, values - high[column]), 0.0)  # 0 for a gap
             weight = self.weights[column]
             total += where(gap > 0, weight, gap) if self.nominal[column] else gap * self.slopes[column]
             counted += weight
@@ -98,6 +108,9 @@ class Gower(Measure):
         "asymmetric", "date", "ignore", or a list of ordered levels.
     weights
         Weights by column, where the rest weigh 1, or one for each column in order.
+    measures
+        A measure for a column, or for a tuple of columns, whose distance is then their term. It is a
+        name, an object, or a function: of two values for one column, and of two rows for several.
 
     >>> import nearkin as nk
     >>> shirts = {"price": [10, None, 30], "size": ["S", "M", "L"]}
@@ -109,13 +122,14 @@ class Gower(Measure):
 
     kinds: Mapping[Any, Any] | None = None
     weights: Weights = None
+    measures: Mapping[Any, Any] | None = None
 
     names = ("gower",)
     takes_gaps = True
 
     @property
     def laws(self) -> frozenset[str]:
-        return LAWS - {"identity", "triangle"}  # gaps break both
+        return frozenset() if self.measures else LAWS - {"identity", "triangle"}  # gaps break both
 
     @property
     def needs_a_table(self) -> bool:
@@ -124,12 +138,17 @@ class Gower(Measure):
     def similarity(self, distance: float) -> float:
         return 0.0 if distance > 1 else 1 - distance
 
+    def fit_encode(self, X: Any) -> tuple[FittedMeasure, Rows]:
+        from nearkin.measures.mixture import fit_mixture  # which is built on this class
+
+        return fit_mixture(self, X) if self.measures else super().fit_encode(X)
+
     def read(self, X: Any) -> tuple[Array, Layout]:
         table = as_table(X)
         schema = Schema.fit(table, self.kinds)
         return schema.encode(table), schema
 
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+    def fit_formula(self, rows: Array, layout: Layout) -> Fit:
         schema = as_schema(layout)
         weights = column_weights(self.weights, schema)
         weights = np.ldexp(weights, -math.ceil(math.log2(weights.max())))  # a power of two changes no result

@@ -1,16 +1,25 @@
-"""Users' rows as a matrix of numbers, and the checks on its cells that all measures share."""
+"""Users' rows as a matrix of numbers, dense or sparse, and the checks on cells that measures share."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from nearkin.compiled.tiles import Array
-from nearkin.tables import Kinds, Schema, as_matrix, as_table
+from nearkin.measures.formulas import Rows
+from nearkin.measures.sparse import SparseRows
+from nearkin.tables import Kinds, Schema, as_matrix, as_table, is_sparse
 
 #: A table's columns, or the width of a plain matrix, for which a schema would be slow to make.
 Layout: TypeAlias = Schema | int
+
+_BLOCK_CELLS = 2**17
+_MOST_CELLS_TO_FILL = 2**25
+
+
+class SparseWidth(int):
+    """The layout of a sparse matrix."""
 
 
 def as_schema(layout: Layout) -> Schema:
@@ -30,17 +39,40 @@ def fit_layout(X: Any, kinds: Kinds | None = None) -> tuple[Array, Layout]:
     return schema.encode(table), schema
 
 
-def origins(layout: Layout) -> Array:
-    """What was taken off each column: a schema reads very large integers as exact offsets."""
-    return np.array([float(column.origin) for column in layout.used] if isinstance(layout, Schema) else [0.0])
+def origins(layout: Layout) -> Array | None:
+    """What was taken off each column, if anything: a schema reads very large integers as exact offsets."""
+    taken = [float(column.origin) for column in layout.used] if isinstance(layout, Schema) else []
+    return np.array(taken) if any(taken) else None
 
 
-def read_like(layout: Layout, data: Any) -> Array:
-    """More rows as numbers, which may share memory with ``data``."""
+def with_origins(rows: Array, layout: Layout) -> Array:
+    taken = origins(layout)
+    return rows if taken is None else rows + taken
+
+
+def read_like(layout: Layout, data: Any) -> Rows:
+    """More rows as numbers, dense or sparse like the fitted ones. They may share memory with ``data``."""
+    if isinstance(layout, SparseWidth):
+        rows = SparseRows.read(data if is_sparse(data) else _read_dense(int(layout), data))
+        refuse_other_width(rows.width, layout)
+        return rows
+    if is_sparse(data):
+        if np.prod(data.shape, dtype=float) > _MOST_CELLS_TO_FILL:
+            raise ValueError(
+                f"These sparse rows, of shape {data.shape}, are too many to make dense like the fitted rows. "
+                "Fit on scipy.sparse.csr_array(rows), or pass fewer at a time."
+            )
+        data = data.toarray()
+    return _read_dense(layout, data)
+
+
+def _read_dense(layout: Layout, data: Any) -> Array:
     if isinstance(data, list | tuple) and not data:
-        return np.empty((0, len(as_schema(layout).used)))
-    rows = None if isinstance(layout, Schema) else as_matrix(data)
-    return rows if rows is not None and rows.shape[1] == layout else as_schema(layout).encode(as_table(data))
+        return np.empty((0, len(layout.used) if isinstance(layout, Schema) else layout))
+    if isinstance(layout, int) and (rows := as_matrix(data)) is not None:
+        refuse_other_width(rows.shape[1], layout)
+        return rows
+    return as_schema(layout).encode(as_table(data))
 
 
 @contextlib.contextmanager
@@ -52,22 +84,46 @@ def reading(argument: str) -> Iterator[None]:
         raise ValueError(f"In {argument}: {error}") from None
 
 
-def all_finite(rows: Array) -> bool:
-    """Checked a block at a time, since a mask of all the rows would be as slow as copying them."""
-    step = 1 + 2**17 // max(1, rows.shape[1])
-    return all(np.isfinite(rows[start : start + step]).all() for start in range(0, len(rows), step))
+def first_cell(rows: Rows, is_wanted: Callable[[Array], Array]) -> tuple[int, int, float] | None:
+    """The row, column and value of the first cell, or sparse entry, that passes a test."""
+    if isinstance(rows, SparseRows):
+        marked = is_wanted(rows.entries.values)
+        return (
+            (*rows.cell_of(int(marked.argmax())), rows.entries.values[marked.argmax()])
+            if marked.any()
+            else None
+        )
+    step = 1 + _BLOCK_CELLS // max(1, rows.shape[1])  # a mask of all the rows would be as slow as a copy
+    for start in range(0, len(rows), step):
+        if (marked := is_wanted(rows[start : start + step])).any():
+            row, column = divmod(int(marked.argmax()), rows.shape[1])
+            return start + row, column, rows[start + row, column]
+    return None
 
 
-def first_cell(marked: Array, layout: Layout) -> tuple[tuple[int, int], str]:
-    """The position of the first marked cell, and the words that point a user to it."""
-    row, column = divmod(int(marked.argmax()), marked.shape[1])
-    name = layout.used[column].name if isinstance(layout, Schema) else column
-    return (row, column), f"Row {row}, column {name!r}"
+def all_finite(rows: Rows) -> bool:
+    return first_cell(rows, lambda cells: ~np.isfinite(cells)) is None
 
 
-def refuse_empty(rows: Array) -> None:
-    if not rows.size:
+def refuse_cells(rows: Rows, layout: Layout, is_refused: Callable[[Array], Array], problem: str) -> None:
+    """Point the user to the first refused cell. ``{}`` in the problem stands for its value."""
+    if found := first_cell(rows, is_refused):
+        row, column, value = found
+        name = layout.used[column].name if isinstance(layout, Schema) else column
+        raise ValueError(f"Row {row}, column {name!r} {problem.replace('{}', f'{value}')}")
+
+
+def refuse_empty(rows: Rows) -> None:
+    if 0 in rows.shape:
         raise ValueError(f"The table has no {'columns' if len(rows) else 'rows'} to compare.")
+
+
+def refuse_other_width(columns: int, fitted: int) -> None:
+    if columns != fitted:
+        raise ValueError(
+            f"The rows have {columns} columns, but the training rows have {fitted}. "
+            "Without names on both sides, give the same columns in the same order."
+        )
 
 
 def refuse_categories(layout: Layout, user: str, remedy: str) -> None:
@@ -80,18 +136,24 @@ def refuse_categories(layout: Layout, user: str, remedy: str) -> None:
         )
 
 
-def refuse_infinity(rows: Array, layout: Layout, gap: str = "NaN") -> None:
-    if (infinite := np.isinf(rows)).any():
-        raise ValueError(
-            f"{first_cell(infinite, layout)[1]} is infinite, which no measure can take. "
-            f"Replace it with a number, or with {gap}."
-        )
+def refuse_infinity(rows: Rows, layout: Layout, gap: str = "NaN") -> None:
+    problem = f"is infinite, which no measure can take. Replace it with a number, or with {gap}."
+    refuse_cells(rows, layout, np.isinf, problem)
 
 
-def refuse_gaps_and_infinity(rows: Array, layout: Layout, measure: str) -> None:
+def refuse_gaps_and_infinity(rows: Rows, layout: Layout, measure: str) -> None:
     if not all_finite(rows):
         refuse_infinity(rows, layout, gap='NaN and use metric="gower"')
-        raise ValueError(
-            f"{first_cell(np.isnan(rows), layout)[1]} is missing (NaN), which {measure} distance "
-            'cannot take. Fill the gap, or use metric="gower", which passes over gaps.'
+        problem = (
+            f"is missing (NaN), which {measure} distance cannot take. "
+            'Fill the gap, or use metric="gower", which passes over gaps.'
         )
+        refuse_cells(rows, layout, np.isnan, problem)
+
+
+def refuse_negatives(rows: Array, layout: Layout, measure: str) -> None:
+    problem = (
+        f"holds {{}}, but {measure} distance is for amounts of 0 or more. "
+        'For any numbers, use metric="canberra" or metric="manhattan".'
+    )
+    refuse_cells(with_origins(rows, layout), layout, lambda cells: cells < 0, problem)

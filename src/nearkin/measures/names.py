@@ -3,15 +3,18 @@
 import dataclasses
 import difflib
 import functools
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from nearkin.compiled.tiles import Array
-from nearkin.measures.base import FittedMeasure, Measure
+from nearkin.measures.base import FittedMeasure, Measure, TooNarrowError
+from nearkin.measures.formulas import Rows
 from nearkin.measures.gower import Gower
 from nearkin.measures.inputs import all_finite, fit_layout, refuse_empty
 from nearkin.measures.norms import Euclidean
+from nearkin.measures.own import Function
+from nearkin.tables import is_sparse
 
-Metric: TypeAlias = str | Measure | FittedMeasure
+Metric: TypeAlias = str | Measure | FittedMeasure | Callable[[Any, Any], float]
 
 _SCIPY_SETTINGS = {"w": "weights", "V": "variances", "VI": "inverse_covariance"}
 
@@ -53,23 +56,39 @@ def by_name(name: str, **settings: Any) -> Measure:
     return measure
 
 
-def fit_metric(metric: Metric, X: Any) -> tuple[FittedMeasure, Array]:
-    """Fit a measure on ``X``, unless it is fitted already, and encode ``X`` for its formula."""
-    if isinstance(metric, FittedMeasure):
-        rows = metric.encode(X)
-        refuse_empty(rows)
-        return metric, rows
-    if isinstance(metric, Measure):
-        return metric.fit_encode(X)
-    if not isinstance(metric, str):
+def as_measure(metric: Metric) -> Measure | None:
+    """The measure that a metric stands for, or None for "auto", which depends on the rows."""
+    if isinstance(metric, str):
+        return None if metric.strip().lower() == "auto" else by_name(metric)
+    if isinstance(metric, Measure | FittedMeasure):
+        return metric if isinstance(metric, Measure) else metric.measure
+    if isinstance(metric, type):
+        raise TypeError(f"metric must be an object, not its class. Write {metric.__name__}().")
+    if not callable(metric):
         raise TypeError(
-            f"metric must be a name, such as 'gower', or an object from nearkin.measures, not {metric!r}."
+            "metric must be a name such as 'gower', an object from nearkin.measures, or a function of two "
+            f"rows, not {metric!r}."
         )
-    return _fit_automatically(X) if metric.strip().lower() == "auto" else by_name(metric).fit_encode(X)
+    return Function(metric)
 
 
-def _fit_automatically(X: Any) -> tuple[FittedMeasure, Array]:
+def fit_metric(metric: Metric, X: Any) -> tuple[FittedMeasure, Rows]:
+    """Fit a measure on ``X``, unless it is fitted already, and encode ``X`` for its formula."""
+    if not isinstance(metric, FittedMeasure):
+        measure = as_measure(metric)
+        return measure.fit_encode(X) if measure else _fit_automatically(X)
+    try:
+        rows = metric.encode(X)
+    except TooNarrowError:
+        return fit_metric(metric.measure.widen(metric), X)
+    refuse_empty(rows)
+    return metric, rows
+
+
+def _fit_automatically(X: Any) -> tuple[FittedMeasure, Rows]:
     """Euclidean when every column is a number and none has a gap; otherwise Gower."""
+    if is_sparse(X):
+        return Euclidean().fit_encode(X)
     rows, layout = fit_layout(X)
     if isinstance(layout, int):
         return Euclidean().fit_checked(rows, layout) if all_finite(rows) else Gower().fit_encode(rows)

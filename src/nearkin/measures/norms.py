@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -12,12 +13,16 @@ from nearkin.compiled.powers import power
 from nearkin.compiled.strips import number
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import Vector, maximum, sqrt, where
-from nearkin.measures.base import Formula, Measure, Transform
-from nearkin.measures.coordinatewise import NormFormula
+from nearkin.measures.base import Fit, Measure
+from nearkin.measures.coordinatewise import NO_CONSTANTS, CoordinatewiseFormula, NormFormula
+from nearkin.measures.formulas import LARGEST_TOTAL
 from nearkin.measures.inputs import Layout
+from nearkin.measures.sparse import SparseFormula, SparseRows
 from nearkin.measures.weights import Weights, column_weights
 
 __all__ = ["Chebyshev", "Euclidean", "Manhattan", "Minkowski", "SquaredEuclidean"]
+
+Weighted = TypeVar("Weighted", bound=CoordinatewiseFormula)
 
 _MOST_MULTIPLICATIONS = 8  # a small whole power is quicker, and exact on whole numbers, by multiplying
 
@@ -59,8 +64,16 @@ class SquaredFormula(EuclideanFormula):
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
         return self.box_total(queries, tile, low, high)
 
-    def reach(self, limit: float) -> float:
+    def reach(self, limit: float, query: Array, high: Array) -> float:
         return math.sqrt(limit + 1e-300)  # a square that underflowed has lost its size
+
+
+@record
+class SquaredSums(EuclideanFormula):
+    """Its total is the squared length of x + y."""
+
+    def gap(self, x: Vector, y: Vector) -> Vector:
+        return x + y
 
 
 @record
@@ -92,28 +105,84 @@ class WholePowerFormula(MinkowskiFormula):
         return 100 + columns
 
 
+@record
+class SparseManhattan(SparseFormula):
+    def shared(self, x: float, y: float) -> float:
+        return max(min(x, y), 0.0) - min(max(x, y), 0.0)  # how far both go the same way from 0
+
+    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+        difference = (sizes + size) - 2 * total
+        return self.if_sure(difference, difference, sizes + size)
+
+    def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
+        return ManhattanFormula(factors, 1.0, True, NO_CONSTANTS).distance(x, y)
+
+
+@record
+class SparseEuclidean(SparseFormula):
+    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+        difference = (sizes + size) - 2 * total
+        return self.if_sure(sqrt(difference), difference, sizes + size)
+
+    def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
+        return EuclideanFormula(factors, 2.0, True, NO_CONSTANTS).distance(x, y)
+
+
+@record
+class SparseSquared(SparseFormula):
+    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+        difference = (sizes + size) - 2 * total
+        return self.if_sure(difference, difference, sizes + size)
+
+    def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
+        return SquaredFormula(factors, 2.0, True, NO_CONSTANTS).distance(x, y)
+
+
+def with_total_sizes(rows: SparseRows, factors: Array | None, term_power: float) -> SparseRows:
+    """Each row's size is its total against a row of zeros."""
+    values, weighted_values = rows.entries.values, rows.entries.values
+    if factors is not None:
+        by_entry = factors[rows.entries.columns]
+        values, weighted_values = np.where(by_entry > 0, values, 0), values * by_entry
+    sizes = rows.reduced(np.add, np.abs(weighted_values) ** term_power)
+    return rows.holding(values, np.minimum(sizes, 2 * LARGEST_TOTAL))
+
+
 @dataclass(frozen=True)
 class Norm(Measure):
     weights: Weights = None
 
     formula: ClassVar[type[NormFormula]]
+    sparse_formula: ClassVar[type[SparseFormula] | None] = None
     term_power: ClassVar[float]
 
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
-        return weighted(self.formula, self.term_power, column_weights(self.weights, layout))
+    def fit_formula(self, rows: Array, layout: Layout) -> Fit:
+        return weighted(self.formula, self.term_power, column_weights(self.weights, layout)), None
+
+    def fit_sparse(self, rows: SparseRows) -> Fit:
+        if self.sparse_formula is None:
+            return super().fit_sparse(rows)
+        factors = (
+            None
+            if self.weights is None
+            else column_weights(self.weights, rows.width) ** (1 / self.term_power)
+        )
+        return self.sparse_formula.fit(rows, factors), partial(
+            with_total_sizes, factors=factors, term_power=self.term_power
+        )
 
 
-def weighted(formula: type[NormFormula], term_power: float, weights: Array) -> tuple[Formula, None]:
+def weighted(formula: type[Weighted], term_power: float, weights: Array) -> Weighted:
     """A weight on a term is a factor on its difference."""
     if (weights == 1).all():
-        return formula(weights, term_power), None
+        return formula(weights, term_power, weighted=False)
     try:
         factors = np.array([math.pow(weight, 1 / term_power) for weight in weights])
     except OverflowError:
         factors = np.zeros(1)
     if not factors.all():
         raise ValueError(f"With p = {term_power}, these weights are beyond float64. Bring them nearer to 1.")
-    return formula(factors, term_power), None
+    return formula(factors, term_power)
 
 
 class Euclidean(Norm):
@@ -127,7 +196,7 @@ class Euclidean(Norm):
     """
 
     names = ("euclidean", "l2", "euclid", "eu", "e")
-    formula, term_power = EuclideanFormula, 2.0
+    formula, sparse_formula, term_power = EuclideanFormula, SparseEuclidean, 2.0
 
 
 class SquaredEuclidean(Norm):
@@ -139,11 +208,8 @@ class SquaredEuclidean(Norm):
     """
 
     names = ("sqeuclidean", "sqeuclid", "sqe")
-    formula, term_power = SquaredFormula, 2.0
-
-    @property
-    def laws(self) -> frozenset[str]:
-        return super().laws - {"triangle"}
+    breaks = frozenset({"triangle"})
+    formula, sparse_formula, term_power = SquaredFormula, SparseSquared, 2.0
 
 
 class Manhattan(Norm):
@@ -155,7 +221,7 @@ class Manhattan(Norm):
     """
 
     names = ("manhattan", "cityblock", "l1", "cblock", "cb", "c")
-    formula, term_power = ManhattanFormula, 1.0
+    formula, sparse_formula, term_power = ManhattanFormula, SparseManhattan, 1.0
 
 
 class Chebyshev(Norm):
@@ -195,9 +261,13 @@ class Minkowski(Measure):
     def laws(self) -> frozenset[str]:
         return super().laws - ({"triangle"} if self.p < 1 else set())
 
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+    def fit_formula(self, rows: Array, layout: Layout) -> Fit:
         p = float(self.p)
         is_whole = p.is_integer() and p <= _MOST_MULTIPLICATIONS
         special = {1: ManhattanFormula, 2: EuclideanFormula, math.inf: ChebyshevFormula}
         formula = special.get(p, WholePowerFormula if is_whole else MinkowskiFormula)
-        return weighted(formula, p, column_weights(self.weights, layout))
+        return weighted(formula, p, column_weights(self.weights, layout)), None
+
+    def fit_sparse(self, rows: SparseRows) -> Fit:
+        same = {1.0: Manhattan, 2.0: Euclidean}.get(self.p)
+        return same(self.weights).fit_sparse(rows) if same else super().fit_sparse(rows)

@@ -1,15 +1,16 @@
 """Euclidean distance after taking out each column's spread, or the columns' covariance too."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import kernel
+from nearkin.compiled.decorators import record
 from nearkin.compiled.tiles import Array, as_plain_float64
-from nearkin.measures.base import LAWS, Formula, Measure, Transform
+from nearkin.measures.base import LAWS, Fit, Measure
 from nearkin.measures.inputs import Layout, as_schema
 from nearkin.measures.norms import EuclideanFormula
+from nearkin.measures.preparation import Prepare
 from nearkin.measures.statistics import Statistics, ratio
 from nearkin.measures.weights import KeepColumns, Weights, column_weights, weightless
 
@@ -65,7 +66,7 @@ class StandardizedEuclidean(Measure):
     def needs_a_table(self) -> bool:
         return self.variances is None
 
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+    def fit_formula(self, rows: Array, layout: Layout) -> Fit:
         if self.variances is None:
             statistics = Statistics.of_checked(rows, layout)
             # Only extreme columns are rescaled, so that float32 rows can stay float32.
@@ -83,30 +84,23 @@ class StandardizedEuclidean(Measure):
         return EuclideanFormula(factors[kept], 2.0), KeepColumns(kept, multipliers[kept])
 
 
-@kernel
-def _add_products(rows: Array, matrix: Array, out: Array) -> None:
-    for row in range(len(rows)):
-        for inner in range(len(matrix)):
-            value = rows[row, inner]
-            for column in range(matrix.shape[1]):
-                out[row, column] += value * matrix[inner, column]
+@record
+class _Whiten(NamedTuple):
+    """BLAS would round a row differently alone and in a batch."""
 
-
-@dataclass(frozen=True, eq=False)
-class _Whiten:
+    width: int
     shrinks: Array
     origins: Array
     matrix: Array
 
-    def __call__(self, rows: Array) -> Array:
-        # BLAS would round a row differently alone and in a batch.
-        white = np.zeros((len(rows), self.matrix.shape[1]))
-        matrix = as_plain_float64(self.matrix)
-        step = 1 + 2**24 // self.matrix.size
-        for start in range(0, len(rows), step):
-            centred = np.ascontiguousarray(rows[start : start + step] * self.shrinks - self.origins)
-            _add_products(centred, matrix, white[start : start + step])
-        return white
+    def prepare(self, row: Array, out: Array) -> bool:
+        for column in range(self.width):
+            out[column] = 0
+        for inner in range(len(self.matrix)):
+            value = row[inner] * self.shrinks[inner] - self.origins[inner]
+            for column in range(self.width):
+                out[column] += value * self.matrix[inner, column]
+        return True
 
 
 @dataclass(frozen=True)
@@ -138,7 +132,10 @@ class Mahalanobis(Measure):
     def needs_a_table(self) -> bool:
         return self.covariance is None and self.inverse_covariance is None
 
-    def fit_formula(self, rows: Array, layout: Layout) -> tuple[Formula, Transform | None]:
+    def fit_width(self, columns: int) -> None:
+        """Even with a given covariance, the rows decide where whitened rows keep their digits."""
+
+    def fit_formula(self, rows: Array, layout: Layout) -> Fit:
         if self.needs_a_table:
             statistics = Statistics.of_checked(rows, layout)
             shrinks, matrix = statistics.shrinks, _fitted_whitening(statistics, rows)
@@ -148,8 +145,10 @@ class Mahalanobis(Measure):
             shrinks, matrix = np.ones(len(given)), _given_whitening(given, name)
         # Whitened rows are rounded, and keep most digits when they are near 0. No outlier moves a median.
         sample = np.sort(rows[:: 1 + len(rows) // 1000], axis=0)
-        whiten = _Whiten(shrinks, sample[len(sample) // 2] * shrinks, matrix)
-        return EuclideanFormula(np.ones(matrix.shape[1]), 2.0), whiten
+        whiten = _Whiten(
+            matrix.shape[1], shrinks, sample[len(sample) // 2] * shrinks, as_plain_float64(matrix)
+        )
+        return EuclideanFormula(np.ones(matrix.shape[1]), 2.0, weighted=False), Prepare(whiten)
 
 
 def _fitted_whitening(statistics: Statistics, rows: Array) -> Array:

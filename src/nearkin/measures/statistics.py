@@ -8,12 +8,12 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.measures.inputs import (
     Layout,
-    first_cell,
     fit_layout,
-    origins,
     read_like,
     refuse_categories,
+    refuse_cells,
     refuse_infinity,
+    with_origins,
 )
 
 
@@ -103,11 +103,11 @@ class Statistics:
 
     def correlation(self) -> Array:
         """Pearson's correlation between each two columns."""
-        if (gaps := np.isnan(self._rows)).any():
-            raise ValueError(
-                f"{first_cell(gaps, self._layout)[1]} is missing, and a covariance or correlation needs "
-                "whole rows. Fill the gaps, or leave those rows out."
-            )
+        problem = (
+            "is missing, and a covariance or correlation needs whole rows. "
+            "Fill the gaps, or leave those rows out."
+        )
+        refuse_cells(self._rows, self._layout, np.isnan, problem)
         scores = self.z_scores()
         matrix: Array = (scores.T @ scores / max(1, len(scores) - 1)).clip(-1, 1)
         np.fill_diagonal(matrix, 1)
@@ -128,4 +128,5 @@ class Statistics:
 
     def _unshrunk(self, values: Array, shifted: bool) -> Array:
         """In the user's units, and NaN for a column with no values."""
-        return np.where(self._counts > 0, values / self.shrinks + shifted * origins(self._layout), np.nan)
+        values = values / self.shrinks
+        return np.where(self._counts > 0, with_origins(values, self._layout) if shifted else values, np.nan)

@@ -23,10 +23,17 @@ def weightless(weights: Any) -> list[Any]:
     return [column for column, weight in given if weight == 0]
 
 
+def _are_usable(weights: Array, columns: int) -> bool:
+    is_vector = weights.shape == (columns,) and weights.dtype.kind in "biuf"
+    return is_vector and weights.min() >= 0 and 0 < weights.max() < math.inf
+
+
 def column_weights(weights: Any, layout: Layout) -> Array:
     """One weight for each column that is in the distance."""
     if weights is None:
         return np.ones(layout if isinstance(layout, int) else len(layout.used))
+    if isinstance(layout, int) and isinstance(weights, np.ndarray) and _are_usable(weights, layout):
+        return weights.astype(np.float64)  # a schema of a million sparse columns would be slow to make
     schema = as_schema(layout)
     if hasattr(weights, "items"):  # a mapping, or a pandas Series
         given = {schema.resolve(name): weight for name, weight in weights.items()}
@@ -60,6 +67,10 @@ class KeepColumns:
 
     kept: Array
     multipliers: Array
+
+    @property
+    def changes_nothing(self) -> bool:
+        return bool(self.kept.all() and (self.multipliers == 1).all())
 
     def __call__(self, rows: Array) -> Array:
         if not self.kept.all():

@@ -4,10 +4,20 @@ A cheap screen discards the rows that it can prove too far, and the measure's fl
 among the rest. So how a search runs never changes its answer.
 """
 
+from nearkin.search.counts import binary_counts
 from nearkin.search.index import Index
 from nearkin.search.laws import check_laws
 from nearkin.search.matrices import pairwise
 from nearkin.search.neighborhoods import TIE_TOLERANCE, Neighborhoods
 from nearkin.search.pairs import distance, similarity
 
-__all__ = ["TIE_TOLERANCE", "Index", "Neighborhoods", "check_laws", "distance", "pairwise", "similarity"]
+__all__ = [
+    "TIE_TOLERANCE",
+    "Index",
+    "Neighborhoods",
+    "binary_counts",
+    "check_laws",
+    "distance",
+    "pairwise",
+    "similarity",
+]

@@ -10,7 +10,7 @@ from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, load, store, tiled_zeros
 from nearkin.compiled.vectors import maximum, minimum, where
-from nearkin.measures.base import Formula
+from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.families import family_of
 from nearkin.search.frames import SAMPLE, Frames, fetch_soon, gather, middles, place
 from nearkin.search.partition import partition
@@ -29,10 +29,11 @@ class Cells(NamedTuple):
     frames: Frames
 
 
-def lay_out(formula: Formula, rows: Array, ids: Array, job: Job) -> Cells:
+def lay_out(formula: BoundedFormula, rows: Array, ids: Array, job: Job) -> Cells:
     """Group the rows with these ids into cells. ``encode_cells`` fills in the boxes."""
     family, random = family_of(formula), np.random.default_rng(0)
-    groups = partition(family.importance(formula), rows, ids, job)
+    importance = family.importance(formula, rows[np.random.default_rng(0).choice(ids, SAMPLE)])
+    groups = partition(importance, rows, ids, job)
     sizes = np.array([len(group) for group in groups])
     starts = np.concatenate([[0], np.cumsum([count_tiles(len(group)) for group in groups])])
     lanes = np.full(starts[-1] * TILE, -1, np.int32)
@@ -47,7 +48,7 @@ def lay_out(formula: Formula, rows: Array, ids: Array, job: Job) -> Cells:
 
 @kernel
 def _encode_cell(
-    formula: Formula,
+    formula: BoundedFormula,
     rows: Array,
     cells: Cells,
     cell: int,
@@ -70,7 +71,7 @@ def _encode_cell(
         screen.encode(formula, points, cells.frames.units[cell], cells.starts[cell] + start // TILE)
 
 
-def encode_cells(formula: Formula, rows: Array, cells: Cells, kind: type[Screen], job: Job) -> Screen:
+def encode_cells(formula: BoundedFormula, rows: Array, cells: Cells, kind: type[Screen], job: Job) -> Screen:
     """Encode every row for a screen, and measure the cells' boxes on the way."""
     columns = rows.shape[1]
     screen = kind.allocate(cells.starts[-1], columns, for_queries=False)

@@ -26,6 +26,16 @@ class Collector(Protocol):
         """An empty collector with the same limits, for another thread."""
 
 
+@inlined
+def offer_copies(collector: Collector, query: int, distance: float, row: int, following: Array) -> bool:
+    """Offer a row and its copies. Returns whether they were within the query's limit."""
+    if distance > collector.limits[query]:
+        return False
+    while row >= 0 and collector.offer(query, distance, row):
+        row = following[row] if len(following) else -1
+    return True
+
+
 def _padded(limits: Array | float, queries: int) -> Array:
     """Limits in whole tiles. No row is within reach of a spare lane."""
     padded = np.empty(count_tiles(queries) * TILE)

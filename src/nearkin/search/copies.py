@@ -8,9 +8,10 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import kernel
+from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
+from nearkin.measures.formulas import Rows, words_of
 
 #: As a chain of next copies, it says that no row has one.
 NO_COPIES: Final = np.empty(0, np.int32)
@@ -40,41 +41,53 @@ class Copies(NamedTuple):
 
 
 @kernel
-def _hash_rows(words: Array, factors: Array, hashes: Array) -> None:
-    for row in range(len(words)):
-        total = np.uint64(0)
-        for column in range(len(factors)):
-            total += words[row, column] * factors[column]
+def _hash_rows(words: Array, starts: Array, factors: Array, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        own, total = words[starts[row] : starts[row + 1]], np.uint64(0)
+        for at in range(len(own)):
+            total += own[at] * factors[at]
         hashes[row] = total
 
 
+@inlined
+def _are_equal(first: Array, second: Array) -> bool:
+    differences = len(first) ^ len(second)
+    for at in range(min(len(first), len(second))):
+        differences |= first[at] ^ second[at]
+    return differences == 0
+
+
 @kernel
-def _chain_copies(words: Array, hashes: Array, slots: Array, shift: np.uint64, following: Array) -> None:
-    for row in range(len(words) - 1, -1, -1):
+def _chain_copies(
+    words: Array, starts: Array, hashes: Array, slots: Array, shift: np.uint64, following: Array
+) -> None:
+    for row in range(len(hashes) - 1, -1, -1):
         slot = np.int64(hashes[row] >> shift)
         while slots[slot] >= 0:
             other = slots[slot]
-            if hashes[other] == hashes[row]:
-                differences = 0
-                for column in range(words.shape[1]):
-                    differences |= words[row, column] ^ words[other, column]
-                if differences == 0:
-                    break
+            if hashes[other] == hashes[row] and _are_equal(
+                words[starts[row] : starts[row + 1]], words[starts[other] : starts[other + 1]]
+            ):
+                break
             slot = (slot + 1) & (len(slots) - 1)
         following[row] = slots[slot]
         slots[slot] = row
 
 
-def find_copies(rows: Array, job: Job) -> Copies:
+def find_copies(rows: Rows, job: Job) -> Copies:
     """Chain together the rows that are equal bit for bit."""
-    words = rows.view(np.uint32)
-    factors = np.frombuffer(np.random.default_rng(0).bytes(8 * words.shape[1]), np.uint64)
+    words, starts = words_of(rows)
+    factors = np.frombuffer(np.random.default_rng(0).bytes(8 + 8 * np.diff(starts).max()), np.uint64)
     hashes = np.empty(len(rows), np.uint64)
-    step = max(1, _TASK_WORDS // words.shape[1])
-    job.run_slices(lambda part: _hash_rows(words[part], factors, hashes[part]), len(rows), step)
+    step = 1 + _TASK_WORDS * len(rows) // (len(words) + 1)
+    job.run_slices(
+        lambda part: _hash_rows(words, starts[part.start :], factors, hashes[part]), len(rows), step
+    )
 
     slot_bits = (2 * len(rows)).bit_length()
     following = np.empty(len(rows), np.int32)
-    _chain_copies(words, hashes, np.full(1 << slot_bits, -1, np.int32), np.uint64(64 - slot_bits), following)
+    _chain_copies(
+        words, starts, hashes, np.full(1 << slot_bits, -1, np.int32), np.uint64(64 - slot_bits), following
+    )
     distinct = int(np.count_nonzero(following < 0))
     return Copies(len(rows), distinct, following if distinct < len(rows) else NO_COPIES)

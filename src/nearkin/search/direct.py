@@ -1,78 +1,81 @@
-"""The search with no screen and nothing to build: the formula on every row."""
+"""The search with no screen and nothing to build: the formula on every row, a block at a time."""
 
-import itertools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import inlined, kernel
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array
-from nearkin.measures.base import Formula
-from nearkin.search.collectors import Collector
-from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
+from nearkin.compiled.tiles import Array, count_tiles, first_lane, lane_bits, load
+from nearkin.measures.formulas import Formula, Rows
+from nearkin.search.blocks import measure_block
+from nearkin.search.collectors import Collector, offer_copies
+from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route, coprime_jump
 
-_GOLDEN_SECTION = 0.618
-
-
-def _chunk_rows(columns: int) -> int:
-    """So many rows stay in the nearest cache while a block of queries passes over them."""
-    return min(64, 1 + 2**12 // columns)
-
-
-@inlined
-def offer_copies(collector: Collector, query: int, distance: float, row: int, following: Array) -> bool:
-    """Offer a row and its copies. Returns whether they were within the query's limit."""
-    if distance > collector.limits[query]:
-        return False
-    while row >= 0 and collector.offer(query, distance, row):
-        row = following[row] if len(following) else -1
-    return True
+_BLOCK_PAIRS = 2**16  # their distances stay in the second cache until they are offered
+_LEAST_STEPS = 8  # so that threads can share the rows for a lone query
+_LEAST_CYCLES_PER_STEP = 3e5
 
 
 @kernel
-def _measure_rows(
-    formula: Formula,
-    rows: Array,
-    ids: Array,
-    following: Array,
-    queries: Array,
-    collector: Collector,
-    leg: Leg,
-    chunking: tuple[int, int, int],
-) -> None:
-    chunk, chunks, jump = chunking
-    for step in range(leg[0], leg[1], leg[2]):
-        start = step * jump % chunks * chunk
-        for query in range(len(queries)):
-            for row in ids[start : start + chunk]:
-                offer_copies(collector, query, formula.distance(rows[row], queries[query]), row, following)
+def _offer_block(distances: Array, ids: Array, following: Array, collector: Collector, jump: int) -> None:
+    """Each query's line of distances is padded to whole tiles."""
+    tiles = (len(ids) + TILE - 1) // TILE
+    for query in range(len(distances)):
+        line, tile = distances[query], 0
+        for _ in range(tiles):
+            found = load(line, tile, 0)
+            lanes = lane_bits((found <= collector.limits[query]) | (found != found))[0]
+            while lanes:
+                at = tile * TILE + first_lane(lanes)
+                if at < len(ids):
+                    # A NaN or a zero with its sign bit set would rank before everything.
+                    offer_copies(collector, query, abs(line[at]), ids[at], following)
+                lanes &= lanes - 1
+            tile += jump - (tiles if tile + jump >= tiles else 0)
+
+
+def _refuse_negatives(distances: Array, ids: Array) -> None:
+    if (negative := distances < 0).any():
+        query, at = np.argwhere(negative)[0]
+        raise ValueError(
+            f"The metric gave {distances[query, at]:g} for row {ids[at]}, but a search needs distances of "
+            "0 or more. Turn a similarity into a distance, for example with nearkin.conversions."
+        )
 
 
 class DirectSearch(NamedTuple):
     formula: Formula
-    rows: Array
+    rows: Rows
     ids: Array  # the rows to measure
 
     def cost(self, queries: int) -> float:
         return queries * len(self.ids) * self.formula.cost(self.rows.shape[1])
 
-    def homes(self, queries: Array, job: Job) -> Array:
+    def homes(self, queries: Rows, job: Job) -> Array:
         return np.zeros(len(queries), np.int32)
 
-    def route(self, queries: Array, homes: Array, following: Array) -> Route:
-        chunk = _chunk_rows(self.rows.shape[1])
+    def route(self, queries: Rows, homes: Array, following: Array) -> Route:
+        cycles = self.cost(len(queries))
+        parts = max(
+            1,
+            min(_LEAST_STEPS, cycles / _LEAST_CYCLES_PER_STEP),
+            cycles / CYCLES_PER_CALL,
+            len(queries) * len(self.ids) / _BLOCK_PAIRS,
+        )
+        chunk = TILE * count_tiles(1 + int(len(self.ids) / parts))
         steps = -(-len(self.ids) // chunk)
-        # In sorted data, every row on the way to a query would be its nearest so far. Hence the jumps.
-        jump = next(n for n in itertools.count(int(steps * _GOLDEN_SECTION)) if math.gcd(n, steps) == 1)
-        steps_per_call = 1 + int(CYCLES_PER_CALL * steps / self.cost(len(queries)))
+        jump = coprime_jump(steps)
 
         def advance(leg: Leg, collector: Collector) -> int:
-            start, stop, stride = leg
-            stop = min(stop, start + steps_per_call * stride)
-            searched = self.formula, self.rows, self.ids, following
-            _measure_rows(*searched, queries, collector, (start, stop, stride), (chunk, steps, jump))
-            return stop
+            step, _, stride = leg
+            ids = self.ids[step * jump % steps * chunk :][:chunk]
+            distances = np.empty((len(queries), chunk))
+            measure_block(self.formula, queries, self.rows, ids, distances)
+            if not isinstance(self.formula, tuple):  # a user's own function
+                _refuse_negatives(distances[:, : len(ids)], ids)
+            _offer_block(distances, ids, following, collector, coprime_jump(count_tiles(len(ids))))
+            return step + stride
 
         return Route(0, steps, advance)

@@ -1,28 +1,73 @@
-"""Which frames and screens serve each kind of formula."""
+"""What is built to search under each kind of formula."""
 
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.words import WORD
-from nearkin.measures.base import Formula
-from nearkin.measures.coordinatewise import NormFormula
+from nearkin.measures.bits import CountsFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula, NormFormula
+from nearkin.measures.formulas import Formula, Rows
 from nearkin.measures.gower import GowerFormula
+from nearkin.measures.matching import MismatchFormula
 from nearkin.measures.norms import EuclideanFormula, ManhattanFormula, MinkowskiFormula
-from nearkin.search.frames import Frames, gower_frames, norm_frames
+from nearkin.measures.relative import CanberraFormula, RelativeFormula
+from nearkin.measures.sized import BrayCurtisFormula, NanEuclideanFormula, TanimotoFormula
+from nearkin.measures.sparse import SparseFormula
+from nearkin.search.frames import (
+    Frames,
+    gower_frames,
+    label_frames,
+    norm_frames,
+    scale_free_frames,
+    sized_frames,
+    unmoved_frames,
+)
+from nearkin.search.inverted import InvertedSearch
+from nearkin.search.routes import Search
 from nearkin.search.screens.base import MOST_COLUMNS, Screen
 from nearkin.search.screens.euclidean import EuclideanScreen
 from nearkin.search.screens.floats import FloatScreen
 from nearkin.search.screens.gower import GowerByteScreen, GowerFloatScreen
+from nearkin.search.screens.labels import LabelScreen
 from nearkin.search.screens.manhattan import ManhattanScreen
+from nearkin.search.screens.relative import RelativeScreen
 from nearkin.search.screens.terms import TermScreen
+from nearkin.search.sliced import SlicedSearch
+
+
+def _by_factors(formula: CoordinatewiseFormula, sample: Array) -> Array:
+    return formula.factors
+
+
+def _by_contrast(formula: CoordinatewiseFormula, sample: Array) -> Array:
+    importance: Array = (
+        formula.factors
+        / formula.factors.max()
+        / np.abs(sample).max(axis=0).astype(np.float64).clip(min=1e-290)
+    )
+    return np.where(sample.any(axis=0), importance, 0)
+
+
+def _with_size(formula: CoordinatewiseFormula, sample: Array) -> Array:
+    """A row's size counts as much as all its other columns, since a cell's largest sets the reach for all."""
+    with np.errstate(all="ignore"):
+        deviations = np.nan_to_num(np.abs(sample - sample[::-1])).mean(axis=0)
+        importance = np.linalg.norm(deviations[:-1] * formula.factors) / deviations[-1]
+    return np.append(formula.factors, importance if 1e-100 < importance < 1e100 else 0)
 
 
 class Family(NamedTuple):
-    screens: tuple[type[Screen], ...]  # narrowest first
+    """Cells and screens, or an index of another kind, or nothing."""
+
+    screens: tuple[type[Screen], ...] = ()  # narrowest first
     frames: Callable[[Any, Array], Frames] = norm_frames
-    importance: Callable[[Any], Array] = operator.attrgetter("factors")  # of a step along each column
+    importance: Callable[[Any, Array], Array] = _by_factors  # of a step along each column, given some rows
+    other_index: Callable[[Any, Rows, Array, Job], Search] | None = None
+    builds_at_once: bool = False  # where the direct search would make the same index, and drop it
 
     def screens_for(self, columns: int) -> tuple[type[Screen], ...]:
         """The screens worth trying. On a few columns, float32 is as cheap as 8 bits and takes less memory."""
@@ -30,11 +75,22 @@ class Family(NamedTuple):
 
 
 _FAMILIES: dict[type, Family] = {
+    BrayCurtisFormula: Family((ManhattanScreen, FloatScreen), sized_frames, _with_size),
+    TanimotoFormula: Family((EuclideanScreen, FloatScreen), sized_frames, _with_size),
+    NanEuclideanFormula: Family((FloatScreen,), sized_frames, _with_size),
     EuclideanFormula: Family((EuclideanScreen, FloatScreen)),
     ManhattanFormula: Family((ManhattanScreen, FloatScreen)),
     MinkowskiFormula: Family((TermScreen,)),
     NormFormula: Family((FloatScreen,)),
-    GowerFormula: Family((GowerByteScreen, GowerFloatScreen), gower_frames, operator.attrgetter("slopes")),
+    CanberraFormula: Family((RelativeScreen,), scale_free_frames, _by_contrast),
+    RelativeFormula: Family((RelativeScreen,), unmoved_frames),
+    MismatchFormula: Family((LabelScreen,), label_frames),
+    GowerFormula: Family(
+        (GowerByteScreen, GowerFloatScreen), gower_frames, lambda formula, sample: formula.slopes
+    ),
+    CountsFormula: Family(other_index=SlicedSearch.build),
+    SparseFormula: Family(other_index=InvertedSearch.build, builds_at_once=True),
+    object: Family(),
 }
 
 

@@ -14,7 +14,7 @@ from nearkin.compiled.decorators import inlined
 from nearkin.compiled.strips import prefetch
 from nearkin.compiled.tiles import CACHE_LINE, Array, load, store
 from nearkin.compiled.vectors import float64_to_float32, maximum, minimum
-from nearkin.measures.coordinatewise import NormFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula, NormFormula
 from nearkin.measures.gower import GowerFormula
 
 #: Nearly all coordinates of a cell's points lie within this of 0.
@@ -63,11 +63,35 @@ def norm_frames(formula: NormFormula, samples: Array) -> Frames:
     """One unit for all the weighted columns, with the window about the middle."""
     centres = middles(samples)
     with np.errstate(over="ignore"):
-        units = np.clip(
-            WINDOW / spreads((samples - centres) * formula.factors), _LEAST_SCALE, _GREATEST_SCALE
-        )
+        deviations = (samples - centres) * formula.factors
+        deviations[np.isnan(deviations)] = 0
+        units = np.clip(WINDOW / spreads(deviations), _LEAST_SCALE, _GREATEST_SCALE)
         scales = np.minimum(np.outer(units, formula.factors), _GREATEST_SCALE)
     return Frames(centres, np.where(scales < _LEAST_SCALE, 0, scales), units)
+
+
+def sized_frames(formula: NormFormula, samples: Array) -> Frames:
+    """A norm's frames, in which the last column is always 0."""
+    centres, scales, units = norm_frames(formula, samples[:, :, :-1])
+    return Frames(np.pad(centres, ((0, 0), (0, 1))), np.pad(scales, ((0, 0), (0, 1))), units)
+
+
+def unmoved_frames(formula: CoordinatewiseFormula, samples: Array) -> Frames:
+    """Values stay as they are, and the largest weight is WINDOW."""
+    unit = WINDOW / max(formula.factors.max(), _LEAST_SCALE)
+    return Frames(np.zeros(samples.shape[1:]), np.ones(samples.shape[1:]), np.full(samples.shape[1], unit))
+
+
+def label_frames(formula: CoordinatewiseFormula, samples: Array) -> Frames:
+    """Large numbers that serve as labels stay apart in float32 once they are near 0."""
+    return unmoved_frames(formula, samples)._replace(centres=middles(samples))
+
+
+def scale_free_frames(formula: CoordinatewiseFormula, samples: Array) -> Frames:
+    """For a measure that no column's unit changes: the largest sample of each becomes 1."""
+    peaks = np.abs(samples).max(axis=0).astype(np.float64)
+    scales = 1 / np.where(peaks > 0, peaks, 1).clip(_LEAST_SCALE, _GREATEST_SCALE)
+    return unmoved_frames(formula, samples)._replace(scales=scales)
 
 
 def gower_frames(formula: GowerFormula, samples: Array) -> Frames:

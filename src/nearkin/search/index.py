@@ -10,7 +10,10 @@ import numpy as np
 from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
+from nearkin.measures.base import TooNarrowError
+from nearkin.measures.formulas import Rows
 from nearkin.search.collectors import Matches
+from nearkin.search.copies import find_copies
 from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
 from nearkin.search.routes import Progress
 from nearkin.search.scan import Scan
@@ -29,10 +32,10 @@ class Index:
     Parameters
     ----------
     X
-        A NumPy array, a list of rows, or a pandas, Polars, Arrow or nearkin table.
+        A NumPy array, a list of rows, a SciPy sparse matrix, or a pandas, Polars, Arrow or nearkin table.
     metric
-        A name or an object from :mod:`nearkin.measures`. "auto" is Euclidean when every column is a
-        number and none has a gap, and otherwise Gower. ``measure`` shows the choice.
+        A name, an object from :mod:`nearkin.measures`, or a function of two rows. "auto" is Euclidean
+        when every column is a number and none has a gap, and otherwise Gower. ``measure`` shows which.
     algorithm
         "auto" or "scan".
     n_jobs
@@ -68,6 +71,7 @@ class Index:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.measure, self.n_jobs = state["measure"], state["n_jobs"]
         self._scan = Scan(self.measure.formula, _own_copy(state["rows"], self._job()))
+        self._wider_scan: Scan | None = None
 
     def __len__(self) -> int:
         return len(self._scan.rows)
@@ -87,7 +91,8 @@ class Index:
         """
         k = self._checked_k(k, among_others=Q is None)
         if Q is not None:
-            return self._scan.nearest(self.measure.encode(Q), k, self._job(), progress)
+            scan, queries = self._encode(Q)
+            return scan.nearest(queries, k, self._job(), progress)
         return _without_own_rows(*self._scan.nearest(self._scan.rows, k + 1, self._job(), progress))
 
     def query_radius(
@@ -102,9 +107,9 @@ class Index:
         >>> nk.Index([[0], [3], [5]]).query_radius([[4], [9]], r=1)
         ([array([1., 1.]), array([], dtype=float64)], [array([1, 2]), array([], dtype=int64)])
         """
-        queries = self._scan.rows if Q is None else self.measure.encode(Q)
+        scan, queries = (self._scan, self._scan.rows) if Q is None else self._encode(Q)
         distances, ids = [np.empty(0)] * len(queries), [np.empty(0, np.int64)] * len(queries)
-        for part in self._scan.within(queries, _checked_radii(r, len(queries)), self._job(), progress):
+        for part in scan.within(queries, _checked_radii(r, len(queries)), self._job(), progress):
             if Q is None:
                 part = Matches(*(field[part.ids != part.queries] for field in part))
             starts = np.flatnonzero(np.diff(part.queries, prepend=-1, append=-1))
@@ -124,9 +129,9 @@ class Index:
         """
         k = self._checked_k(k, among_others=Q is None)
         chosen = slice(None) if rows is None else rows
-        queries = self._scan.rows[chosen] if Q is None else self.measure.encode(Q)
+        scan, queries = (self._scan, self._scan.rows[chosen]) if Q is None else self._encode(Q)
         own = self.first_copies[chosen] if Q is None else None
-        search = NeighborhoodSearch(self._scan, queries, self._copy_counts, own, self._job())
+        search = NeighborhoodSearch(scan, queries, self._copy_counts, own, self._job())
         return len(queries), search.batches(k, progress)
 
     @cached_property
@@ -138,8 +143,24 @@ class Index:
     def _copy_counts(self) -> Array:
         return np.bincount(self.first_copies)
 
+    def first_copies_among(self, Q: Any) -> Array:
+        """The same for some queries."""
+        return find_copies(self._encode(Q)[1], self._job()).firsts()
+
+    def _encode(self, Q: Any) -> tuple[Scan, Rows]:
+        """The queries, and the scan whose rows are in the same form."""
+        try:
+            return self._scan, self.measure.encode(Q)
+        except TooNarrowError:
+            kind = self.measure.measure
+            wider = kind.widen(self.measure)
+            self._wider_scan = self._wider_scan or Scan(
+                wider.formula, kind.widen_rows(self.measure, self._scan.rows)
+            )
+            return self._wider_scan, wider.encode(Q)
+
     def _job(self) -> Job:
-        return Job(count_threads(self.n_jobs))
+        return self.measure.job(self.n_jobs)
 
     def _checked_k(self, k: int, among_others: bool) -> int:
         if not isinstance(k, Integral) or isinstance(k, bool):
@@ -151,8 +172,10 @@ class Index:
         return int(k)
 
 
-def _own_copy(rows: Array, job: Job) -> Array:
+def _own_copy(rows: Rows, job: Job) -> Rows:
     """A copy that the caller cannot overwrite. Most of its cost is page faults, which threads share."""
+    if not isinstance(rows, np.ndarray):
+        return rows
     copy = np.empty(rows.shape, rows.dtype)
     step = 1 + 2**20 // rows.shape[1]
     job.run_slices(lambda part: np.copyto(copy[part], rows[part]), len(rows), step)

@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.measures import Metric, fit_metric
-from nearkin.measures.inputs import read_like
+from nearkin.compiled.threads import Job
+from nearkin.compiled.tiles import Array
+from nearkin.measures import FittedMeasure, Metric, fit_metric
+from nearkin.measures.sparse import SparseFormula
+from nearkin.search.copies import find_copies
 from nearkin.search.matrices import pairwise
-from nearkin.tables import as_table
+from nearkin.tables import as_table, is_sparse
 
 _TOLERANCE = 1e-9
 
@@ -16,6 +19,20 @@ class CounterExample(NamedTuple):
     law: str
     rows: tuple[int, ...]
     reason: str
+
+
+def _equal_rows(sample: Any, measure: FittedMeasure) -> Array:
+    """Whether each two rows are the same, in the columns that the measure uses."""
+    if isinstance(measure.formula, SparseFormula) and len(measure.formula.factors):
+        sample = sample.multiply(measure.formula.factors > 0)
+    cells = measure.measure.read_more(sample, measure.layout)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+        cells = np.where(np.isnan(cells), np.nan, cells + 0.0)  # one NaN, and one zero
+    elif isinstance(cells, np.ndarray):
+        cells = cells.astype(np.int64)
+    firsts = find_copies(cells, Job(1)).firsts()
+    equal: Array = firsts[:, None] == firsts
+    return equal
 
 
 def check_laws(X: Any, metric: Metric = "auto", max_rows: int = 400) -> list[CounterExample]:
@@ -33,10 +50,11 @@ def check_laws(X: Any, metric: Metric = "auto", max_rows: int = 400) -> list[Cou
         raise ValueError(f"max_rows must be at least 3, for a triangle, not {max_rows!r}.")
     measure, rows = fit_metric(metric, X)
     ids = np.sort(np.random.default_rng(0).choice(len(rows), min(len(rows), max_rows), replace=False))
-    sample = as_table(X).take(ids)
+    sample = X.tocsr()[ids] if is_sparse(X) else X[ids] if type(X) is np.ndarray else as_table(X).take(ids)
     distances = pairwise(sample, sample, measure)
-    cells = read_like(measure.layout, sample)
-    equal = np.array([((cells == row) | (np.isnan(cells) & np.isnan(row))).all(axis=1) for row in cells])
+    equal = _equal_rows(sample, measure)
+
+    lowered = distances * np.where(distances > 0, 1 - _TOLERANCE, 1 + _TOLERANCE)
 
     def d(first: int, second: int) -> str:
         return f"d({ids[first]}, {ids[second]})"
@@ -46,7 +64,7 @@ def check_laws(X: Any, metric: Metric = "auto", max_rows: int = 400) -> list[Cou
         ("non-negativity", distances < 0, ""),
         ("identity", (distances == 0) & ~equal, ", though the rows differ"),
         ("identity", (distances > 0) & equal, ", though the rows are equal"),
-        ("symmetry", distances * (1 - _TOLERANCE) > distances.T, ", more than the other way round"),
+        ("symmetry", lowered > distances.T, ", more than the other way round"),
     ):
         if broken.any() and all(example.law != law for example in found):
             a, b = np.argwhere(broken)[0]
@@ -55,7 +73,7 @@ def check_laws(X: Any, metric: Metric = "auto", max_rows: int = 400) -> list[Cou
             )
     for via in range(len(ids)):
         with np.errstate(over="ignore"):
-            broken = distances * (1 - _TOLERANCE) > distances[:, via, None] + distances[via]
+            broken = lowered > distances[:, via, None] + distances[via]
         if broken.any():
             a, b = np.argwhere(broken)[0]
             detour = f"{d(a, via)} + {d(via, b)} = {distances[a, via]:g} + {distances[via, b]:g}"

@@ -6,69 +6,120 @@ from typing import Any
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
-from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job, count_threads
-from nearkin.compiled.tiles import Array, as_plain_float64, lane_bits, store, tiled_zeros
-from nearkin.measures import Metric, fit_metric
-from nearkin.measures.base import ASK_AGAIN, Formula
+from nearkin.compiled.tiles import Array
+from nearkin.measures import FittedMeasure, Metric, fit_metric
+from nearkin.measures.formulas import Formula, Rows, as_plain
 from nearkin.measures.inputs import reading
-from nearkin.search.frames import gather
+from nearkin.search.blocks import measure_block
 from nearkin.search.routes import CYCLES_PER_CALL
+from nearkin.tables import as_matrix, is_sparse
 
-_CYCLES_PER_TASK = CYCLES_PER_CALL / 2
-_LEAST_QUERIES_PER_TASK = 256  # which share the work of laying the rows out in tiles
-_CHUNK_VALUES = 3 * 2**10  # of rows, that stay in the nearest cache while the queries pass
+_MOST_PAIRS_PER_TASK = 2**19
+_LEAST_COST_TO_MIRROR = 36  # a cheaper distance is quicker to work out again than to copy across
+_SURE_TO_FIT = 2**27  # bytes
+
+
+def allocate(shape: tuple[int, ...], copies: int = 1) -> Array:
+    """The system would grant too large an array, and kill the process once it was being filled."""
+    size = 8 * copies * math.prod(shape)
+    if size > _SURE_TO_FIT:
+        import psutil
+
+        if size > (available := psutil.virtual_memory().available):
+            raise MemoryError(
+                f"These distances would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of memory "
+                f"is free. Pass out=numpy.lib.format.open_memmap(path, 'w+', shape={shape}), call pairwise "
+                "on blocks of X with a fitted measure, or use Index for the nearest rows."
+            )
+    return np.empty(shape)
+
+
+def _checked(out: Any, shape: tuple[int, ...], *inputs: Any) -> Array:
+    if (
+        not isinstance(out, np.ndarray)
+        or out.dtype not in (np.float64, np.float32)
+        or not out.flags.writeable
+    ):
+        raise TypeError("out must be a writable NumPy array or memory map of float64 or float32.")
+    if out.shape != shape:
+        raise ValueError(f"out must have the shape {shape}, not {out.shape}.")
+    if any(isinstance(rows, np.ndarray) and np.may_share_memory(out, rows) for rows in inputs):
+        raise ValueError("out shares memory with the rows, and would overwrite them. Give it its own array.")
+    return np.asarray(out)
 
 
 @kernel
-def _fill(
-    formula: Formula,
-    queries: Array,
-    rows: Array,
-    starts: Array,
-    firsts: Array,
-    tiled: Array,
-    line: Array,
-    out: Array,
+def _condense(block: Array, top: int, left: int, rows: int, out: Array) -> None:
+    """Copy those of a block's pairs that are above the diagonal to their places in a condensed matrix."""
+    for row in range(top, top + len(block)):
+        first = max(left, row + 1)
+        pairs = block[row - top][first - left :]
+        places = out[row * rows - (row + 1) * (row + 2) // 2 + first :]
+        for at in range(len(pairs)):
+            places[at] = pairs[at]
+
+
+def fill_matrix(
+    formula: Formula, queries: Rows, rows: Rows, out: Array, job: Job, halved: bool = False
 ) -> None:
-    """Write each query's distances to the rows from its first on. That to row r goes to its start + r."""
-    for begin in range(0, len(rows), len(line)):
-        end = min(begin + len(line), len(rows))
-        for row in range(begin, end, TILE):
-            gather(rows, range(row, min(row + TILE, end)), range(rows.shape[1]), tiled, (row - begin) // TILE)
-        for query in range(len(queries)):
-            first = max(begin, firsts[query])
-            unsure = 0
-            for tile in range((first - begin) // TILE, (end - begin + TILE - 1) // TILE):
-                distances = formula.tile_distances(queries[query], tiled, tile)
-                store(line, tile, 0, distances)
-                unsure |= lane_bits(distances == ASK_AGAIN)[0]
-            found, places = line[first - begin : end - begin], out[starts[query] + first :]
-            for at in range(len(found)):
-                places[at] = found[at]
-            for at in range(len(found) if unsure else 0):
-                if found[at] == ASK_AGAIN:
-                    places[at] = formula.distance(rows[first + at], queries[query])
+    """With ``halved``, the queries are the rows, and what is below the diagonal is copied or left out."""
+    pairs = min(_MOST_PAIRS_PER_TASK, 1 + int(CYCLES_PER_CALL / 2 / formula.cost(rows.shape[1])))
+    # A task's queries share the work of laying its rows out. Half of a block on the diagonal is wasted.
+    tallest = max(32, len(rows) // 16) if halved else max(1, len(queries))
+    height = min(tallest, max(math.isqrt(pairs) // 2 + 1, pairs // len(rows)))
+    width = max(height if halved else 1, pairs // height)
+    in_place = out.ndim == 2 and out.dtype == np.float64 and out.flags.carray
+
+    def fill(corner: tuple[int, int]) -> None:
+        top, left = corner
+        down, across = slice(top, top + height), slice(left, left + width)
+        some, ids = queries[down], np.arange(left, min(left + width, len(rows)), dtype=np.int32)
+        block = out[down] if in_place else np.empty((len(some), len(ids)))
+        measure_block(formula, some, rows, ids, block, left if in_place else 0)
+        if out.ndim == 1:
+            _condense(block, top, left, len(rows), out)
+            return
+        if not in_place:
+            out[down, across] = block
+        if halved:
+            beyond = slice(max(left, top + height), left + width)
+            out[beyond, down] = out[down, beyond].T
+
+    tops = range(0, len(queries), height)
+    job.run(fill, [(top, left) for top in tops for left in range(top if halved else 0, len(rows), width)])
 
 
-def _allocate(shape: tuple[int, ...], zeroed: bool) -> Array:
-    try:
-        return np.zeros(shape) if zeroed else np.empty(shape)
-    except MemoryError:
-        raise MemoryError(
-            f"These distances would take {8 * math.prod(shape) / 1e9:,.1f} GB. Use Index for the nearest "
-            "rows, or call pairwise on blocks of X with a fitted measure."
-        ) from None
+def encode_both(X: Any, Y: Any, metric: Metric, argument: str = "X") -> tuple[FittedMeasure, Rows, Rows]:
+    """The measure as fitted on ``Y``, or on ``X`` alone, and the two as plain queries and rows."""
+    if is_sparse(X) and not isinstance(metric, FittedMeasure) and (dense := as_matrix(Y)) is not None:
+        from scipy.sparse import csr_array
+
+        Y = csr_array(dense)  # so that X need not be made dense
+    measure, rows = fit_metric(metric, X if Y is None else Y)
+    if Y is None:
+        rows = as_plain(rows)
+        return measure, rows, rows
+    with reading(argument):
+        measure, rows, queries = measure.encode_beside(rows, X)
+    return measure, as_plain(queries), as_plain(rows)
 
 
 def pairwise(
-    X: Any, Y: Any = None, metric: Metric = "auto", condensed: bool = False, *, n_jobs: int | None = None
+    X: Any,
+    Y: Any = None,
+    metric: Metric = "auto",
+    condensed: bool = False,
+    *,
+    out: Array | None = None,
+    n_jobs: int | None = None,
 ) -> Array:
     """The distance between each row of ``X`` and each row of ``Y``, shaped ``(len(X), len(Y))``.
 
     Column kinds and statistics come from ``Y``, or from ``X`` when it is alone, and each distance is
     the one that ``Index(Y)`` reports. With ``X`` alone the diagonal is 0, and ``condensed`` gives only
-    the pairs above it, in the order of SciPy's ``pdist``.
+    the pairs above it, in the order of SciPy's ``pdist``. ``out`` is a float64 or float32 array to
+    fill, such as a memory map. Without it, a matrix too large for the free memory is a MemoryError.
 
     >>> import nearkin as nk
     >>> nk.pairwise([[0, 0], [3, 4], [6, 8]], condensed=True)
@@ -78,30 +129,21 @@ def pairwise(
         raise ValueError(
             "condensed=True is for the pairs within one table. Leave out Y, or use condensed=False."
         )
-    job = Job(count_threads(n_jobs))
-    measure, rows = fit_metric(metric, X if Y is None else Y)
-    rows = as_plain_float64(rows)
-    with reading("X"):
-        queries = rows if Y is None else as_plain_float64(measure.encode(X))
-    numbers = np.arange(len(queries))
-    firsts = numbers + 1 if Y is None else np.zeros_like(numbers)
-    starts = numbers * len(rows) - (firsts * (firsts + 1) // 2 if condensed else 0)
-    mirrored = Y is None and not condensed
-    out = _allocate((len(rows) * (len(rows) - 1) // 2,) if condensed else (len(queries), len(rows)), mirrored)
-    pairs_per_task = 1 + int(_CYCLES_PER_TASK / measure.formula.cost(rows.shape[1]))
-    height = max(1, min(len(queries), max(_LEAST_QUERIES_PER_TASK, pairs_per_task // len(rows))))
-    width = max(height if Y is None else 1, pairs_per_task // height)
-
-    def fill(corner: tuple[int, int]) -> None:
-        top, left = corner
-        down, across = slice(top, top + height), slice(left, left + width)
-        places = starts[down] + left, firsts[down] - left
-        tiled = tiled_zeros(max(1, _CHUNK_VALUES // (TILE * rows.shape[1])), rows.shape[1], np.float64)
-        scratch = tiled, np.empty(len(tiled) * TILE)
-        _fill(measure.formula, queries[down], rows[across], *places, *scratch, out.ravel())
-        if mirrored:
-            out[across, down] += out[down, across].T  # what is not filled in is still 0
-
-    tops = range(0, len(queries), height)
-    job.run(fill, [(top, left) for top in tops for left in range(top if Y is None else 0, len(rows), width)])
-    return out
+    count_threads(n_jobs)
+    measure, queries, rows = encode_both(X, Y, metric)
+    shape = (len(rows) * (len(rows) - 1) // 2,) if condensed else (len(queries), len(rows))
+    matrix = allocate(shape) if out is None else _checked(out, shape, X, Y)
+    worth_mirroring = (
+        "symmetry" in measure.measure.laws and measure.formula.cost(rows.shape[1]) >= _LEAST_COST_TO_MIRROR
+    )
+    fill_matrix(
+        measure.formula,
+        queries,
+        rows,
+        matrix,
+        measure.job(n_jobs),
+        halved=condensed or (Y is None and worth_mirroring),
+    )
+    if Y is None and not condensed and isinstance(measure.formula, tuple):  # a user's function has its say
+        np.fill_diagonal(matrix, 0)
+    return matrix if out is None else out

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
+from nearkin.measures.formulas import Rows
 from nearkin.search.collectors import Matches
 from nearkin.search.routes import Progress
 from nearkin.search.scan import Scan
@@ -31,7 +32,7 @@ class Neighborhoods(NamedTuple):
 @dataclass
 class NeighborhoodSearch:
     scan: Scan
-    queries: Array
+    queries: Rows
     copy_counts: Array  # by first copy
     own: Array | None  # where the queries are rows: the first copy of each, which then counts for one fewer
     job: Job

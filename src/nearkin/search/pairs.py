@@ -1,53 +1,106 @@
 """The distance, and the similarity, between one pair of rows."""
 
-import contextlib
 import functools
-import math
 from collections.abc import Callable
-from typing import Any
+from datetime import date
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import kernel
-from nearkin.compiled.tiles import Array, as_plain_float64
-from nearkin.measures import FittedMeasure, Metric, fit_metric
-from nearkin.measures.base import ASK_AGAIN, Formula
+from nearkin.compiled.decorators import kernel, specialised
+from nearkin.compiled.tiles import Array
+from nearkin.measures import Euclidean, FittedMeasure, Measure, Metric
 from nearkin.measures.conversions import Conversion
-from nearkin.measures.inputs import reading
-from nearkin.tables import as_row, as_table
+from nearkin.measures.formulas import ASK_AGAIN, MatrixFormula
+from nearkin.measures.names import as_measure
+from nearkin.measures.preparation import Step
+from nearkin.search.blocks import measure_all
+from nearkin.search.matrices import encode_both
+from nearkin.tables import as_matrix, as_row, as_table, is_sparse
+
+_EXACT_INTEGERS = 2.0**53
+_PLAIN_ROWS = (np.ndarray, list, tuple)
 
 
 @kernel
-def _distance(formula: Formula, x: Array, y: Array, unchecked: bool) -> float:
-    """One pair's distance, or ASK_AGAIN for a gap or infinity that nothing has checked for."""
-    unusable = False
-    for column in range(len(x) if unchecked else 0):
-        unusable |= not (math.isfinite(x[column]) & math.isfinite(y[column]))
-    return ASK_AGAIN if unusable else formula.distance(y, x)
+def _plain_distance(formula: MatrixFormula, step: Step, x: Array, y: Array, lines: Array) -> float:
+    """One pair's distance, or ASK_AGAIN for values that need checking, or that may have been rounded."""
+    usable = True
+    for side in range(2):
+        given, row = (y if side else x), lines[2, : len(x)]
+        for column in range(len(row)):
+            row[column] = given[column]
+            usable &= abs(given[column]) < _EXACT_INTEGERS
+        usable &= step.prepare(row, lines[side, : step.width])
+    return formula.distance(lines[1, : step.width], lines[0, : step.width]) if usable else ASK_AGAIN
+
+
+class _Shortcut(NamedTuple):
+    measure: Measure
+    distance: Callable[[Array, Array, Array], float]
+    scratch: tuple[int, int]
 
 
 @functools.lru_cache(maxsize=64)
-def _ready_made(name: str, columns: int) -> FittedMeasure | None:
-    """The named measure, if it takes any finite rows of this width just as they are."""
-    with contextlib.suppress(ValueError):
-        fitted, _ = fit_metric(name, np.zeros((1, columns)))
-        return None if fitted.transform or fitted.measure.needs_a_table else fitted
-    return None
+def _shortcut(metric: Metric, columns: int) -> _Shortcut | None:
+    """One call for two plain rows of this width. Reading them as tables takes fifty times as long."""
+    fitted = (
+        metric
+        if isinstance(metric, FittedMeasure)
+        else (as_measure(metric) or Euclidean()).fit_width(columns)
+    )
+    if (
+        not fitted
+        or type(fitted.layout) is not int
+        or fitted.layout != columns
+        or not isinstance(fitted.formula, tuple)
+    ):
+        return None
+    parts = fitted.measure.for_pairs(fitted)
+    if not parts:
+        return None
+    row = np.broadcast_to(0.0, 2)  # read-only and strided, which is the type that fits every row
+    call: Any = specialised(_plain_distance, *parts, row, row, np.empty((3, 2)))
+    return _Shortcut(fitted.measure, functools.partial(call, *parts), (3, max(columns, parts[1].width)))
 
 
-def _measure_pair(x: Any, y: Any, metric: Metric) -> tuple[FittedMeasure, float]:
-    # For two arrays, reading them as tables would take ten times as long as all the rest.
-    if type(x) is type(y) is np.ndarray and type(metric) is str and x.shape == y.shape == (x.size,):
-        ready = _ready_made(metric, len(x)) if x.dtype == y.dtype == np.float64 else None
-        if ready and (apart := _distance(ready.formula, as_plain_float64(x), as_plain_float64(y), True)) >= 0:
-            return ready, apart
+def _measure_plain_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float] | None:
+    try:
+        x, y = np.asarray(x), np.asarray(y)
+        if x.ndim != 1 or x.shape != y.shape or x.dtype.kind not in "biuf" or y.dtype.kind not in "biuf":
+            return None
+        shortcut = _shortcut(metric, len(x))
+    except (TypeError, ValueError):  # a mistake, which the long way names, or settings that cannot be a key
+        return None
+    if shortcut is None:
+        return None
+    apart = shortcut.distance(
+        np.asarray(x, np.float64), np.asarray(y, np.float64), np.empty(shortcut.scratch)
+    )
+    return (shortcut.measure, apart) if 0 <= apart < np.inf else None
+
+
+def _measure_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float]:
+    if type(x) in _PLAIN_ROWS and type(y) in _PLAIN_ROWS and (found := _measure_plain_pair(x, y, metric)):
+        return found
+    chosen = as_measure(metric)
+    if chosen and chosen.takes_single_values:
+        x, y = (
+            [value] if np.isscalar(value) or isinstance(value, date | None) else value for value in (x, y)
+        )
     x, y = as_row(x), as_row(y)
-    measure, row = fit_metric(metric, y)
-    with reading("x"):
-        query = measure.encode(x)
-    if measure is not metric:
+    if (
+        chosen
+        and chosen.takes_labels
+        and as_matrix(x) is None
+        and as_matrix(y) is not None
+        and not is_sparse(x)
+    ):
+        y = as_table(y)  # its numbers are labels like those of x
+    measure, query, row = encode_both(x, y, metric, "x")
+    if not isinstance(metric, FittedMeasure):
         _check_fit_on_y(measure, x)
-    return measure, _distance(measure.formula, as_plain_float64(query)[0], as_plain_float64(row)[0], False)
+    return measure.measure, float(measure_all(measure.formula, query, row)[0, 0])
 
 
 def _check_fit_on_y(measure: FittedMeasure, x: Any) -> None:
@@ -63,7 +116,7 @@ def _check_fit_on_y(measure: FittedMeasure, x: Any) -> None:
 
 
 def distance(x: Any, y: Any, metric: Metric = "euclidean") -> float:
-    """The distance between two rows: sequences, arrays, dicts, pandas rows or one-row tables.
+    """The distance between two rows: sequences, arrays, dicts, pandas rows, sparse rows or one-row tables.
 
     A measure that needs a table's statistics must be fitted first.
 
@@ -82,8 +135,8 @@ def similarity(
 ) -> float:
     """How alike two rows are: the measure's own similarity, or a conversion of its distance.
 
-    That is the cosine or the correlation for those measures, ``1 - distance`` for Gower, and otherwise
-    ``1 / (1 + distance)``.
+    That is ``1 - distance`` for a measure that comes from a similarity, such as cosine, Jaccard or Gower,
+    and otherwise ``1 / (1 + distance)``.
 
     >>> import nearkin as nk
     >>> nk.similarity([1, 0], [0, 5]), nk.similarity([0, 0], [1, 2], metric="manhattan")
@@ -93,5 +146,5 @@ def similarity(
     """
     measure, apart = _measure_pair(x, y, metric)
     if conversion is None:
-        return measure.measure.similarity(apart)
+        return measure.similarity(apart)
     return float((Conversion(conversion) if callable(conversion) else conversion).to_similarity(apart))

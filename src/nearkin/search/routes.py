@@ -1,5 +1,7 @@
 """How any way of searching is driven: queries in blocks, each block along a route, on threads."""
 
+import itertools
+import math
 import threading
 from collections.abc import Callable
 from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -7,6 +9,7 @@ from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
+from nearkin.measures.formulas import Rows
 from nearkin.search.collectors import Collector
 
 Progress: TypeAlias = Callable[[int], object]
@@ -18,7 +21,16 @@ Leg: TypeAlias = tuple[int, int, int]
 #: The processor cycles after which a kernel returns to Python, where Ctrl-C is seen.
 CYCLES_PER_CALL: Final = 5e7
 
+_GOLDEN_SECTION = 0.618
 _LEAST_CYCLES_PER_THREAD = 6e5  # waking one, and waiting for it, takes about 100 microseconds
+
+
+def coprime_jump(steps: int) -> int:
+    """A stride that visits each of so many places once, in a scattered order.
+
+    In sorted data, every row on the straight way to a query would be its nearest so far.
+    """
+    return next(n for n in itertools.count(int(steps * _GOLDEN_SECTION)) if math.gcd(n, steps) == 1)
 
 
 class Route(NamedTuple):
@@ -53,11 +65,11 @@ class Search(Protocol):
     def cost(self, queries: int) -> float:
         """Rough processor cycles for so many queries."""
 
-    def homes(self, queries: Array, job: Job) -> Array:
+    def homes(self, queries: Rows, job: Job) -> Array:
         """A number for each query, such that those with close numbers are best searched together."""
 
-    def route(self, queries: Array, homes: Array, following: Array) -> Route:
-        """For a block of float64 queries in order of home. Each row found brings its ``following`` copies."""
+    def route(self, queries: Rows, homes: Array, following: Array) -> Route:
+        """For a block of plain queries in order of home. Each row found brings its ``following`` copies."""
 
 
 def deal(

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array, as_plain_float64
-from nearkin.measures.base import Formula
+from nearkin.compiled.tiles import Array
+from nearkin.measures.formulas import Formula, Rows, as_plain
 from nearkin.search.collectors import Matches, Nearest, Within
 from nearkin.search.planner import Planner
 from nearkin.search.routes import Progress, deal
@@ -25,13 +25,13 @@ _ROWS_PER_SAMPLED_ROW = 16
 
 
 class Scan:
-    def __init__(self, formula: Formula, rows: Array) -> None:
+    def __init__(self, formula: Formula, rows: Rows) -> None:
         self.formula, self.rows = formula, rows
         self.planner = Planner(formula, rows)
         self._sample: Scan | None = None
 
     def nearest(
-        self, queries: Array, k: int, job: Job, progress: Progress | None = None, distinct: bool = False
+        self, queries: Rows, k: int, job: Job, progress: Progress | None = None, distinct: bool = False
     ) -> tuple[Array, Array]:
         """The k nearest rows of each query. With ``distinct``, only the first copy of a row counts."""
         distances, ids = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
@@ -48,7 +48,7 @@ class Scan:
         return distances, ids
 
     def within(
-        self, queries: Array, radii: Array, job: Job, progress: Progress | None = None, distinct: bool = False
+        self, queries: Rows, radii: Array, job: Job, progress: Progress | None = None, distinct: bool = False
     ) -> list[Matches]:
         """The rows within each query's radius, in parts. All of one query's matches are in one part."""
         parts = []
@@ -69,7 +69,7 @@ class Scan:
 
     def _in_blocks(
         self,
-        queries: Array,
+        queries: Rows,
         answer: Callable[[Array, _Collect], None],
         results_each: int,
         distinct: bool,
@@ -83,7 +83,7 @@ class Scan:
 
         def answer_block(numbers: Array, shares: int) -> None:
             def collect(which: Array, collector: Any) -> list[Any]:
-                block = as_plain_float64(queries[which])
+                block = as_plain(queries[which])
                 route = self.planner.review(way, job).route(block, homes[which], following)
                 return route.collect(collector, shares, job)
 
@@ -93,13 +93,13 @@ class Scan:
         largest_block = max(1, min(_LARGEST_BLOCK, by_width, _BLOCK_RESULTS // results_each))
         deal(homes.argsort(kind="stable"), largest_block, way.cost(len(queries)), answer_block, job, progress)
 
-    def _guess_limits(self, queries: Array, which: Array, k: int, job: Job) -> Array | None:
+    def _guess_limits(self, queries: Rows, which: Array, k: int, job: Job) -> Array | None:
         """For each query, a distance that very probably has k rows within it, judged from a sample.
 
         From an infinite limit a search confirms about k ln(rows / k) rows, and from this one under 2 k.
         A query for which the guess falls short is searched again.
         """
-        if k < _LEAST_K_TO_GUESS or self.planner.screened is None:
+        if k < _LEAST_K_TO_GUESS or self.planner.built is None:
             return None
         expected = k / _ROWS_PER_SAMPLED_ROW
         rank = int(expected + 3.5 * math.sqrt(expected)) + 1

@@ -25,10 +25,9 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import minimum, where
-from nearkin.measures.base import Formula
+from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.cells import Cells
-from nearkin.search.collectors import Collector
-from nearkin.search.direct import offer_copies
+from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.frames import fetch_soon, gather, place
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 from nearkin.search.screens.base import Screen
@@ -44,7 +43,7 @@ _BOX_SLACK, _BOX_UNDERFLOW = 1e-9, 1e-300
 
 
 @kernel
-def _find_homes(formula: Formula, queries: Array, centres: Array, staged: Array, homes: Array) -> None:
+def _find_homes(formula: BoundedFormula, queries: Array, centres: Array, staged: Array, homes: Array) -> None:
     for start in range(0, len(queries), TILE):
         gather(queries, range(start, min(start + TILE, len(queries))), range(queries.shape[1]), staged, 0)
         least, nearest = float64_tile(math.inf), int32_tile(0)
@@ -57,7 +56,7 @@ def _find_homes(formula: Formula, queries: Array, centres: Array, staged: Array,
 
 @inlined
 def _enlist(
-    formula: Formula, cells: Cells, cell: int, at_home: bool, homes: Array, sieve: Sieve, limits: Array
+    formula: BoundedFormula, cells: Cells, cell: int, at_home: bool, homes: Array, sieve: Sieve, limits: Array
 ) -> int:
     """List the queries that are due at a cell now and have its box within their limit, and count them."""
     active = 0
@@ -76,7 +75,7 @@ def _enlist(
 
 @inlined
 def _confirm(
-    formula: Formula,
+    formula: BoundedFormula,
     rows: Array,
     following: Array,
     queries: Array,
@@ -100,7 +99,7 @@ def _confirm(
 
 @kernel
 def _search_cells(
-    formula: Formula,
+    formula: BoundedFormula,
     rows: Array,
     following: Array,
     cells: Cells,
@@ -136,7 +135,8 @@ def _search_cells(
         finds = active
         while first < end:
             if finds * _QUERIES_PER_FIND >= active:
-                renew_bars(formula, sieve, active, collector.limits, cells.frames.units[cell])
+                high, unit = cells.highs[cell], cells.frames.units[cell]
+                renew_bars(formula, queries, sieve, active, collector.limits, high, unit)
                 finds = 0
             # At home the limits start infinite and fall fastest, so chunks start short.
             chunk = min(longest_chunk, 1 + (first - cells.starts[cell]) // 4) if at_home else longest_chunk
@@ -150,7 +150,7 @@ def _search_cells(
 
 @dataclass
 class ScreenedSearch:
-    formula: Formula
+    formula: BoundedFormula
     rows: Array
     cells: Cells
     screen: Screen

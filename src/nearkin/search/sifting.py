@@ -20,7 +20,7 @@ from nearkin.compiled.tiles import (
     store,
     tiled_zeros,
 )
-from nearkin.measures.base import Formula
+from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.screens.base import Screen
 
 #: The most tiles that are sifted before the rows that passed are confirmed.
@@ -58,16 +58,24 @@ class Sieve(NamedTuple):
 
 
 @inlined
-def renew_bars(formula: Formula, sieve: Sieve, active: int, limits: Array, unit: float) -> None:
-    for slot in range(active):
-        sieve.bars[slot] = formula.reach(limits[sieve.active[slot]]) * unit
+def renew_bars(
+    formula: BoundedFormula,
+    queries: Array,
+    sieve: Sieve,
+    active: int,
+    limits: Array,
+    high: Array,
+    unit: float,
+) -> None:
+    for slot, query in enumerate(sieve.active[:active]):
+        sieve.bars[slot] = formula.reach(limits[query], queries[query], high) * unit
     for tile in range((active + TILE - 1) // TILE):
         store(sieve.bars, tile, 0, sieve.probes.bar(formula, tile, load(sieve.bars, tile, 0)))
 
 
 @inlined
 def _sift_panel(
-    formula: Formula, screen: Screen, tiles: range, ids: Array, sieve: Sieve, panel: Panel, hits: int
+    formula: BoundedFormula, screen: Screen, tiles: range, ids: Array, sieve: Sieve, panel: Panel, hits: int
 ) -> int:
     for tile in tiles:
         margins = screen.sift(formula, tile, sieve.probes, panel, spread(sieve.bars, panel, 0))
@@ -83,7 +91,9 @@ def _sift_panel(
 
 
 @inlined
-def sift(formula: Formula, screen: Any, first: int, last: int, ids: Array, sieve: Sieve, active: int) -> int:
+def sift(
+    formula: BoundedFormula, screen: Any, first: int, last: int, ids: Array, sieve: Sieve, active: int
+) -> int:
     """List the hits among the active queries and the tiles from ``first`` to ``last``, and count them."""
     # The tiles after these are fetched from memory a few lines at a time, while these are in use.
     values = screen[0]

@@ -5,7 +5,7 @@ training rows, and encodes any later table as the float64 matrix that the measur
 Importing this layer loads only NumPy: DuckDB and narwhals load when a file or a frame needs them.
 """
 
-from nearkin.tables.inputs import as_matrix, as_row, as_table
+from nearkin.tables.inputs import as_matrix, as_row, as_table, is_sparse
 from nearkin.tables.kinds import KINDS, Kind, Kinds
 from nearkin.tables.reading import read_table
 from nearkin.tables.schema import IgnoredColumnWarning, Schema
@@ -23,5 +23,6 @@ __all__ = [
     "as_matrix",
     "as_row",
     "as_table",
+    "is_sparse",
     "read_table",
 ]

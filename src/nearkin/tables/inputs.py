@@ -36,8 +36,8 @@ def as_table(data: Any) -> Table:
         return _from_array(data)
     if _is_pandas(data, "DataFrame"):
         return from_pandas(data)
-    if _is_sparse(data):
-        raise TypeError("Sparse input is not supported. Convert it to a dense array with .toarray().")
+    if is_sparse(data):
+        raise TypeError("Sparse rows cannot be read as a table. Make them dense with .toarray().")
     if isinstance(data, Mapping):
         return _from_columns(data)
     if isinstance(data, str | bytes | os.PathLike):
@@ -54,8 +54,8 @@ def as_table(data: Any) -> Table:
 def as_row(x: Any) -> Any:
     """One row, as one-row input for `as_matrix` or `as_table`.
 
-    Takes a sequence, a 1-D array, a dict, a pandas Series (whose index names the columns) or a
-    table of one row.
+    Takes a sequence, a 1-D array, a dict, a pandas Series (whose index names the columns), or a
+    table or sparse matrix of one row.
 
     >>> as_matrix(as_row([1, 2.5]))
     array([[1. , 2.5]])
@@ -64,6 +64,10 @@ def as_row(x: Any) -> Any:
     """
     if isinstance(x, np.ndarray) and x.ndim == 1 and not x.dtype.names:
         return x[np.newaxis]
+    if is_sparse(x):
+        if x.ndim == 2 and x.shape[0] != 1:
+            raise _not_one_row(x.shape[0])
+        return x.reshape(1, -1)
     if _is_pandas(x, "Series"):
         if x.index.is_unique and x.index.tolist() != list(range(len(x))):
             return [dict(x.items())]
@@ -81,7 +85,7 @@ def as_row(x: Any) -> Any:
     rows = as_matrix(x)
     one = as_table(x) if rows is None else rows
     if len(one) != 1:
-        raise ValueError(f"Expected one row, but got {len(one):,}. Pick one, or use pairwise for many.")
+        raise _not_one_row(len(one))
     return one
 
 
@@ -194,6 +198,10 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     return Table(range(width), map(from_cells, zip(*rows, strict=True)), len(rows), named=False)
 
 
+def _not_one_row(rows: int) -> ValueError:
+    return ValueError(f"Expected one row, but got {rows:,}. Pick one, or use pairwise for many.")
+
+
 def _not_two_dimensional(dimensions: int) -> ValueError:
     remedy = (
         "Reshape your data: [row] or array.reshape(1, -1) for one row, array.reshape(-1, 1) for one column."
@@ -212,6 +220,6 @@ def _is_pandas(data: Any, *classes: str) -> bool:
     return pandas is not None and any(isinstance(data, getattr(pandas, name)) for name in classes)
 
 
-def _is_sparse(data: Any) -> bool:
+def is_sparse(data: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(data))

@@ -122,6 +122,10 @@ class Schema:
                 matrix[rows, stripe] = np.array([column[rows] for column in encoded], np.float64).T
         return matrix
 
+    def sources(self, table: Table) -> list[Name]:
+        """What `table` calls each used column."""
+        return [table.names[at] for at in self._sources(table)]
+
     def _sources(self, table: Table) -> list[int]:
         """The position in `table` of each used column."""
         found: list[int | None]

@@ -126,9 +126,9 @@ class Table:
         column = self._columns[locate(name, self._names)]
         return (column if rows is None else column.take(self._positions(rows))).labels()
 
-    def resolve(self, name: Name) -> Name:
+    def resolve(self, name: Name, by_position: bool = False) -> Name:
         """The column that a typed name means, forgiving letter case, spaces and underscores."""
-        return self._names[locate(name, self._names)]
+        return self._names[locate(name, self._names, by_position=by_position)]
 
     def with_kinds(self, kinds: Kinds | None) -> Table:
         """This table with some kinds declared. A list of levels declares an ordered column."""

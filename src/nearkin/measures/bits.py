@@ -1,0 +1,129 @@
+"""Rows of 0 and 1 as packed words, and distances from the four counts of two such rows.
+
+A packed row is 32-bit words, then its number of ones. So one count of shared ones gives all four.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.compiled.decorators import inlined, record
+from nearkin.compiled.strips import number, single
+from nearkin.compiled.tiles import Array, int32_tile, load
+from nearkin.compiled.vectors import Vector, count_ones, int32_to_float64, maximum, ones_in
+from nearkin.measures.formulas import ASK_AGAIN
+from nearkin.measures.sparse import SparseFormula, SparseRows
+
+WORD_BITS = 32
+
+
+class Odds(NamedTuple):
+    """What an agreement and a difference each count for."""
+
+    agreement: float = 1.0
+    difference: float = 1.0
+    counts_only: float = 0.0  # 1 for the number of differences, in place of their share
+
+
+@inlined
+def share(agreements: Vector, differences: Vector, odds: tuple[float, float, float]) -> Vector:
+    agreement, difference, counts_only = odds
+    if counts_only:
+        return differences
+    return maximum(
+        difference * differences / (agreement * agreements + difference * differences), 0.0
+    )  # 0 for 0 / 0
+
+
+class CountsFormula(NamedTuple):
+    """A measure gives ``from_counts``. It must not rise as a column that differs comes to agree."""
+
+    bits: int
+    odds: Odds = Odds()
+    zeros_agree: float = 0.0  # 1 if a shared 0 is an agreement
+    zeros_differ: float = 0.0  # 1 if it is a difference
+
+    def from_counts(self, both: Vector, only_x: Vector, only_y: Vector, neither: Vector) -> Vector:
+        agreements, differences = (
+            both + self.zeros_agree * neither,
+            only_x + only_y + self.zeros_differ * neither,
+        )
+        return share(agreements, differences, self.odds)
+
+    def from_ones(self, both: Vector, in_x: Vector, in_y: Vector) -> Vector:
+        return self.from_counts(both, in_x - both, in_y - both, (self.bits - in_x) - (in_y - both))
+
+    def cost(self, columns: int) -> float:
+        return 8 + columns / 2
+
+    def distance(self, x: Array, y: Array) -> float:
+        both = 0
+        for word in range(len(x) - 1):
+            both += ones_in(x[word] & y[word])
+        return float(number(self.from_ones(single(both), single(x[-1]), single(y[-1]))))
+
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        both = int32_tile(0)
+        for word in range(len(x) - 1):
+            both += count_ones(load(rows, tile, word) & x[word])
+        return self.from_ones(int32_to_float64(both), int32_to_float64(load(rows, tile, len(x) - 1)), x[-1])
+
+
+@record
+class ShareFormula(CountsFormula):
+    """The share of differences among the columns that count."""
+
+
+@record
+class UnpackedCounts(NamedTuple):
+    """For one pair of plain rows, which is quicker to count than to pack."""
+
+    counts: CountsFormula
+
+    def cost(self, columns: int) -> float:
+        return columns
+
+    def distance(self, x: Array, y: Array) -> float:
+        both = in_x = in_y = zeros = 0
+        for column in range(len(x)):
+            both += (x[column] == 1) & (y[column] == 1)
+            in_x, in_y = in_x + (x[column] == 1), in_y + (y[column] == 1)
+            zeros += np.int64(x[column] == 0) + (y[column] == 0)
+        if in_x + in_y + zeros < 2 * len(x):
+            return ASK_AGAIN
+        return float(number(self.counts.from_ones(single(both), single(in_x), single(in_y))))
+
+
+@record
+class SparseCounts(SparseFormula):
+    """Every entry is 1, and a size is the number of them."""
+
+    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+        return self.inner.from_ones(total, sizes, size)
+
+
+def with_counts(rows: SparseRows) -> SparseRows:
+    return rows.holding(rows.entries.values, rows.lengths.astype(np.float64))
+
+
+def as_flags(data: Any) -> Array | None:
+    """An array of whole numbers as it is, if all are 0 or 1. As floats it would be several times larger."""
+    if type(data) is not np.ndarray or data.ndim != 2 or data.dtype.kind not in "biu" or not data.size:
+        return None
+    return data if data.dtype == bool or data.view(data.dtype.str.replace("i", "u")).max() <= 1 else None
+
+
+def as_words(packed: Array) -> Array:
+    """From rows of bytes."""
+    words = np.zeros((len(packed), -(-packed.shape[1] // 4) + 1), np.uint32)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    words[:, -1] = np.einsum("ij->i", np.bitwise_count(words), dtype=np.uint32)
+    return words.view(np.int32)
+
+
+def pack(flags: Array) -> Array:
+    return as_words(np.packbits(flags if flags.itemsize == 1 else flags != 0, axis=1))
+
+
+def unpack(words: Array, bits: int) -> Array:
+    return np.unpackbits(words.view(np.uint8), axis=1, count=bits)

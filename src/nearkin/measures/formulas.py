@@ -1,0 +1,84 @@
+"""What the search layer asks of a measure: a formula, and rows in the form that the formula takes."""
+
+from collections.abc import Callable
+from typing import Any, Final, Protocol, Self, TypeAlias, cast
+
+import numpy as np
+
+from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.compiled.vectors import Vector
+
+#: In a tile of distances, asks for that pair's to be worked out singly.
+ASK_AGAIN: Final = -1.0
+
+#: Outside these totals, a term may have underflowed or overflowed.
+SMALLEST_TOTAL: Final = 2.0**-900
+LARGEST_TOTAL: Final = 2.0**1000
+
+#: A matrix, or OtherRows. Which it is follows from the formula, in a way that annotations cannot say.
+Rows: TypeAlias = Any
+
+MeasureAll: TypeAlias = Callable[["Formula", Rows, Rows], Array]
+
+
+class Formula(Protocol):
+    """Decides the distances between encoded rows."""
+
+    def cost(self, columns: int) -> float:
+        """Rough processor cycles for one distance."""
+
+
+class MatrixFormula(Formula, Protocol):
+    """A record, for rows that are a matrix of floats or of 32-bit words."""
+
+    def distance(self, x: Array, y: Array) -> float:
+        """The float64 distance that is reported and ranked."""
+
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        """The same, bit for bit, from one row to a tile of them; or ASK_AGAIN."""
+
+
+class BoundedFormula(MatrixFormula, Protocol):
+    """One that cells and screens can serve."""
+
+    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
+        """For a tile of queries, at most the distance to any row in a box, apart from rounding."""
+
+    def reach(self, limit: float, query: Array, high: Array) -> float:
+        """The most that the screens' own measure can be, for a row within a limit and below ``high``."""
+
+
+class BlockFormula(Formula, Protocol):
+    """One that Python calls, for users' own functions and for mixtures."""
+
+    def block(self, queries: Rows, rows: Rows, measure_all: MeasureAll) -> Array:
+        """The distance from each query to each row. ``measure_all`` gives the same for any other formula."""
+
+
+class OtherRows(Protocol):
+    """Encoded rows that are no matrix. They own their memory, and never change."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, chosen: slice | Array) -> Self: ...
+
+    def words(self) -> tuple[Array, Array]:
+        """uint32 words, and where each row's start and the last row's end. Equal words mean equal rows."""
+
+
+def words_of(rows: Rows) -> tuple[Array, Array]:
+    """What ``OtherRows.words`` gives, for any rows."""
+    if not isinstance(rows, np.ndarray):
+        return cast(OtherRows, rows).words()
+    words = np.ascontiguousarray(rows).view(np.uint32)
+    return words.ravel(), np.arange(len(rows) + 1) * words.shape[1]
+
+
+def as_plain(rows: Rows) -> Rows:
+    """Queries as the one type that kernels take for their formula."""
+    if not isinstance(rows, np.ndarray):
+        return rows
+    return as_plain_float64(rows) if rows.dtype.kind == "f" else np.ascontiguousarray(rows)

@@ -1,0 +1,67 @@
+"""Every distance between some queries and some rows, with nothing skipped."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.tiles import Array, count_tiles, lane_bits, store, tiled_zeros
+from nearkin.measures.formulas import ASK_AGAIN, BlockFormula, Formula, MatrixFormula, Rows, as_plain
+from nearkin.measures.sparse import SparseFormula
+from nearkin.search.frames import gather
+from nearkin.search.inverted import measure_sparse
+
+_CHUNK_VALUES = 2**11  # of rows, that stay in the nearest cache while the queries pass
+_LEAST_QUERIES_TO_TILE = 4  # fewer would not repay laying the rows side by side
+
+
+@kernel
+def _measure_matrices(
+    formula: MatrixFormula,
+    queries: Array,
+    rows: Array,
+    ids: Array,
+    tiled: Array,
+    spare: Array,
+    out: Array,
+    left: int,
+) -> None:
+    in_tiles = len(tiled) > 0
+    for start in range(0, len(ids), len(spare)):
+        chunk = ids[start : start + len(spare)]
+        whole, tiles = len(chunk) // TILE, (len(chunk) + TILE - 1) // TILE * in_tiles
+        for tile in range(tiles):
+            gather(rows, chunk[tile * TILE : (tile + 1) * TILE], range(rows.shape[1]), tiled, tile)
+        for query in range(len(queries)):
+            places, unsure = out[query][left + start :], int(not in_tiles)
+            for tile in range(tiles):
+                distances = formula.tile_distances(queries[query], tiled, tile)
+                store(places if tile < whole else spare, tile, 0, distances)
+                unsure |= lane_bits(distances == ASK_AGAIN)[0]
+            for at in range(whole * TILE, len(chunk)):
+                places[at] = spare[at]
+            for at in range(len(chunk) if unsure else 0):
+                if not in_tiles or places[at] == ASK_AGAIN:
+                    places[at] = formula.distance(rows[chunk[at]], queries[query])
+
+
+def measure_block(formula: Any, queries: Rows, rows: Rows, ids: Array, out: Array, left: int = 0) -> None:
+    """Write the distance from plain query q to row ``ids[i]`` in ``out[q, left + i]``. Ids are int32."""
+    if isinstance(formula, SparseFormula):
+        measure_sparse(formula, queries, rows[ids], out, left)
+    elif isinstance(formula, tuple):
+        tiles = min(count_tiles(len(ids)), max(1, _CHUNK_VALUES // (TILE * rows.shape[1])))
+        tiled = tiled_zeros(tiles * (len(queries) >= _LEAST_QUERIES_TO_TILE), rows.shape[1], queries.dtype)
+        _measure_matrices(
+            cast(MatrixFormula, formula), queries, rows, ids, tiled, np.empty(tiles * TILE), out, left
+        )
+    else:
+        out[:, left : left + len(ids)] = cast(BlockFormula, formula).block(queries, rows[ids], measure_all)
+
+
+def measure_all(formula: Formula, queries: Rows, rows: Rows) -> Array:
+    """The distance from each query to each row, on this thread."""
+    out = np.empty((len(queries), len(rows)))
+    measure_block(formula, as_plain(queries), as_plain(rows), np.arange(len(rows), dtype=np.int32), out)
+    return out
