@@ -18,13 +18,13 @@ def sample_of(count: int) -> np.ndarray:
     return np.union1d(np.arange(min(count, 16)), np.linspace(0, count - 1, 17).astype(int))
 
 
-def check_exact(truth: np.ndarray, distances: np.ndarray, ids: np.ndarray, k: int) -> None:
+def check_exact(truth: np.ndarray, distances: np.ndarray, ids: np.ndarray, k: int, floor: float = 0) -> None:
     """Raise unless this is the k nearest by `truth`, the matrix from each query to every row."""
     if not distances.shape == ids.shape == (len(truth), k):
         raise Disagreement(f"the answer has shape {ids.shape}, not {(len(truth), k)}")
 
     def differs(expected: np.ndarray) -> np.ndarray:
-        return ~np.isclose(distances, expected, rtol=ROUNDING, atol=0, equal_nan=True)
+        return ~np.isclose(distances, expected, rtol=ROUNDING, atol=floor, equal_nan=True)
 
     faults = {
         "the distances are not the k smallest": differs(np.sort(truth)[:, :k]),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import measures, speed
+from benchmarks import bits, measures, pairs, sparse, specs, speed
 from benchmarks.machine import Settings
 from benchmarks.memory import memory
 from benchmarks.results import Row
@@ -40,6 +40,18 @@ HARD = [
 ]
 EMBEDDINGS = ("embeddings", 384, "float32")
 MIXED = "10 numbers, 10 categories"
+BITS = [
+    *((name, count, 0.5) for name in ("hamming", "jaccard") for count in (256, 512, 1024, 2048)),
+    *((name, 2048, 0.03) for name in ("hamming", "jaccard")),
+    *((name, 256, 0.5) for name in ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")),
+]
+TEXTS = [
+    *(("cosine", corpus, terms) for corpus in sparse.CORPORA for terms in sparse.TERMS),
+    *(
+        (name, "sentences", "words")
+        for name in ("euclidean", "manhattan", "correlation", "jaccard", "tanimoto")
+    ),
+]
 
 CASES = [
     *on_points("euclidean", speed.euclidean, *normal(*WIDTHS), *normal(*WIDTHS, dtype="float64")),
@@ -50,15 +62,29 @@ CASES = [
     Case("gower", "Adult", partial(speed.gower, None)),
     *on_points("one query", speed.one_query, *normal(16, 128), EMBEDDINGS),
     *on_points("large k", speed.large_k, *normal(64)),
-    *(Case("measures", spec.label, partial(measures.search, spec)) for spec in measures.SEARCHED),
+    *(Case("measures", spec.label, partial(measures.search, spec)) for spec in specs.SEARCHED),
     *(
-        Case("matrices", f"{spec.label}, {columns} columns", partial(measures.matrix, spec, columns))
-        for spec in measures.ALL
+        Case(
+            "bits", f"{name}, {count:,} bits, {density:.0%} ones", partial(bits.search, name, count, density)
+        )
+        for name, count, density in BITS
+    ),
+    *(Case("sparse", ", ".join(texts), partial(sparse.search, *texts)) for texts in TEXTS),
+    *(
+        Case("matrices", f"{spec.label}, {columns} columns", partial(pairs.matrix, spec, columns))
+        for spec in specs.ALL
         for columns in ((2,) if spec.name == "haversine" else (16, 128))
     ),
     *(
-        Case("one pair", name, partial(measures.one_pair, name))
-        for name in ("euclidean", "cityblock", "cosine")
+        Case("condensed", f"{spec.label}, {columns} columns", partial(pairs.condensed, spec, columns))
+        for spec in specs.ALL
+        if spec.label in ("euclidean", "cityblock", "cosine", "jaccard, on flags")
+        for columns in (16, 128)
+    ),
+    *(
+        Case("one pair", spec.label, partial(pairs.one_pair, spec))
+        for spec in specs.ALL
+        if spec.plain_source == "SciPy" and spec.label.startswith(spec.name)
     ),
     Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
     Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),

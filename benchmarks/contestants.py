@@ -14,11 +14,13 @@ from sklearn.impute import SimpleImputer
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+from threadpoolctl import threadpool_limits
 
 import nearkin as nk
 from benchmarks.race import Contestant
 
 FAISS_METRICS = {"euclidean": faiss.METRIC_L2, "manhattan": faiss.METRIC_L1}
+MATRIX_QUERIES = 16
 FAISS_BLAS_THRESHOLD = faiss.cvar.distance_compute_blas_threshold
 
 
@@ -44,10 +46,11 @@ def stacked(answers: list[Any]) -> tuple[np.ndarray, ...]:
 
 def on_first(count: int, job: Job, make: Callable[[Job], Contestant]) -> Contestant:
     """A slow peer that answers only the first queries, with its search time scaled up to all of them."""
-    if count >= len(job.queries):
+    queries = job.queries.shape[0]
+    if count >= queries:
         return make(job)
     peer = make(job._replace(queries=job.queries[:count]))
-    return Contestant(f"{peer.name}, scaled from {count:,} queries", peer.build, len(job.queries) / count)
+    return Contestant(f"{peer.name}, scaled from {count:,} queries", peer.build, queries / count)
 
 
 def nearkin(job: Job) -> Contestant:
@@ -96,6 +99,25 @@ def scikit_learn(job: Job, algorithm: str = "brute") -> Contestant:
         return partial(model.fit(job.rows).kneighbors, job.queries)
 
     return Contestant(f"scikit-learn {algorithm}", build)
+
+
+def by_matrix(name: str, distances: Callable[[Any], np.ndarray], job: Job) -> Contestant:
+    """For a library that gives only matrices: each thread selects from those of a few queries at a time."""
+
+    def nearest(start: int) -> tuple[np.ndarray, np.ndarray]:
+        matrix = distances(job.queries[start : start + MATRIX_QUERIES])
+        # The least of each part bound the k-th, which leaves little to sort. argpartition is slower.
+        parts = np.linspace(0, matrix.shape[1], 4 * job.k, endpoint=False).astype(int)
+        bars = np.sort(np.minimum.reduceat(matrix, parts, axis=1))[:, job.k - 1]
+        near = [np.flatnonzero(line <= bar) for line, bar in zip(matrix, bars, strict=True)]
+        ids = np.array([ids[line[ids].argsort()[: job.k]] for line, ids in zip(matrix, near, strict=True)])
+        return np.take_along_axis(matrix, ids, axis=1), ids
+
+    def search() -> Any:
+        with threadpool_limits(1), ThreadPoolExecutor(job.threads) as pool:
+            return stacked(list(pool.map(nearest, range(0, job.queries.shape[0], MATRIX_QUERIES))))
+
+    return Contestant(name, lambda: search)
 
 
 def one_hot(job: Job) -> Contestant:

@@ -69,3 +69,9 @@ def adult(count: int) -> pd.DataFrame:
     """The 14 predictors of UCI Adult: 6 numbers and 8 categories, with gaps."""
     options = {"skipinitialspace": True, "na_values": "?", "nrows": count}
     return pd.read_csv(real_file("adult.data"), header=None, **options).iloc[:, :-1].add_prefix("column")
+
+
+def text_messages() -> list[str]:
+    """The SMS Spam Collection, by Almeida and Gómez Hidalgo, without its labels."""
+    lines = real_file("SMSSpamCollection").read_text(encoding="utf-8").splitlines()
+    return [line.partition("\t")[2] for line in lines]

@@ -44,6 +44,15 @@ def is_prose(sentence: str) -> bool:
 
 
 def sentences() -> list[str]:
+    file = CACHE.with_name(f"sentences-{COUNT}.txt")
+    if not file.exists():
+        found = gather_sentences()
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("\n".join(found), encoding="utf-8")
+    return file.read_text(encoding="utf-8").splitlines()
+
+
+def gather_sentences() -> list[str]:
     """Distinct sentences of the standard library and the installed packages, shuffled."""
     found = set()
     for folder in {sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")}:
@@ -95,7 +104,6 @@ def embeddings() -> np.ndarray:
         texts = sentences()
         print(f"Embedding {COUNT:,} sentences, once. This takes about ten minutes on two cores.", flush=True)
         vectors = embed(texts, *files)
-        CACHE.parent.mkdir(exist_ok=True)
         np.save(CACHE, vectors)
     return np.load(CACHE)
 

@@ -20,7 +20,19 @@ HELD_TO_AVX2 = {
     "FAISS_OPT_LEVEL": "AVX2",  # Builds with a library for each instruction set read this one,
     "FAISS_SIMD_LEVEL": "AVX2",  # and builds that choose at run time read this.
 }
-PACKAGES = ("nearkin", "numba", "numpy", "pandas", "scipy", "scikit-learn", "faiss-cpu", "gower")
+PACKAGES = (
+    "nearkin",
+    "numba",
+    "numpy",
+    "pandas",
+    "scipy",
+    "scikit-learn",
+    "faiss-cpu",
+    "gower",
+    "usearch",
+    "numkong",
+    "sparse_dot_topn",
+)
 
 
 class Settings(NamedTuple):

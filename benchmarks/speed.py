@@ -29,10 +29,15 @@ class Outcome(NamedTuple):
         return Row(section, case, ours, best.name, theirs, targets, peer_right=self.peers_right[best.name])
 
 
-def contest(job: Job, peers: Sequence[Contestant], plain: Callable[[Any, Any], Any] | None = None) -> Outcome:
-    """`plain` gives the true distances from queries to rows, for a measure that is not known here."""
+def contest(
+    job: Job, peers: Sequence[Contestant], plain: Callable[[Any, Any], Any] | None = None, floor: float = 0
+) -> Outcome:
+    """`plain` gives the true distances from queries to rows, for a measure that is not known here.
+
+    `floor` is the absolute error of those distances.
+    """
     ours, laps = race(contestants.nearkin(job), peers)
-    sample = sample_of(len(job.queries))
+    sample = sample_of(job.queries.shape[0])
     if plain:
         truth = plain(job.queries[sample], job.rows)
     elif job.metric == "gower":
@@ -40,7 +45,7 @@ def contest(job: Job, peers: Sequence[Contestant], plain: Callable[[Any, Any], A
     else:
         truth = cdist(job.queries[sample], job.rows, job.metric.replace("manhattan", "cityblock"))
     for distances, ids in ours.answers:
-        check_exact(truth, distances[sample], ids[sample], job.k)
+        check_exact(truth, distances[sample], ids[sample], job.k, floor)
 
     def right(lap: Lap) -> float:
         _, ids = lap.answers[-1]

@@ -76,13 +76,13 @@ def number(typing: Any, vector: VectorType) -> Any:
 
 
 @intrinsic
-def prefetch(typing: Any, row: Any, start: Any) -> Any:
-    """Start fetching a row's cache line from memory."""
+def prefetch(typing: Any, row: Any, offset: Any) -> Any:
+    """Start fetching the cache line that lies so many bytes into an array."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
+        first = builder.bitcast(context.make_array(row)(context, builder, args[0]).data, cgutils.voidptr_t)
+        address = builder.gep(first, [args[1]])
         read, keep_in_all_levels, data_cache = map(cgutils.int32_t, (0, 3, 1))
-        address = builder.bitcast(address, cgutils.voidptr_t)
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep_in_all_levels, data_cache)
 
     return types.none(row, types.intp), lower

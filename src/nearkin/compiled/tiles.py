@@ -70,12 +70,16 @@ def _field_address(context: Any, builder: Any, array_type: Any, array: Any, tile
     return builder.gep(parts.data, [builder.mul(line, _intp(TILE))], inbounds=True)
 
 
-def _register_addresses(context: Any, builder: Any, array_type: Any, args: Any) -> list[Any]:
-    first = _field_address(context, builder, array_type, *args[:3])
+def _register_addresses(context: Any, builder: Any, array_type: Any, first: Any) -> list[Any]:
     pointer = _tile_type(array_type.dtype).register_type(context).as_pointer()
     return [
         builder.bitcast(builder.gep(first, [_intp(lane)]), pointer) for lane in range(0, TILE, PATH.lanes)
     ]
+
+
+def _load(context: Any, builder: Any, array_type: Any, first: Any) -> Any:
+    addresses = _register_addresses(context, builder, array_type, first)
+    return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
 
 
 @intrinsic
@@ -83,10 +87,20 @@ def load(typing: Any, tiled: Any, tile: Any, field: Any) -> Any:
     """One field of one tile."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addresses = _register_addresses(context, builder, tiled, args)
-        return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+        return _load(context, builder, tiled, _field_address(context, builder, tiled, *args))
 
     return _tile_type(tiled.dtype)(tiled, types.intp, types.intp), lower
+
+
+@intrinsic
+def load_at(typing: Any, array: Any, start: Any) -> Any:
+    """A tile of values from any place in an array's memory, which takes no arithmetic on the address."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        return _load(context, builder, array, first)
+
+    return _tile_type(array.dtype)(array, types.intp), lower
 
 
 @intrinsic
@@ -94,7 +108,8 @@ def store(typing: Any, tiled: Any, tile: Any, field: Any, vector: Any) -> Any:
     """Write one field of one tile."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for index, address in enumerate(_register_addresses(context, builder, tiled, args)):
+        first = _field_address(context, builder, tiled, *args[:3])
+        for index, address in enumerate(_register_addresses(context, builder, tiled, first)):
             value = builder.extract_value(args[3], index)
             if isinstance(tiled.dtype, types.Float):
                 # Else LLVM turns a stored choice into a masked store, which is ten times slower on AMD.
@@ -120,6 +135,7 @@ def spread(typing: Any, tiled: Any, panel: Any, field: Any) -> Any:
 
 
 int32_tile = intrinsic(lambda typing, number: filled(_tile_type(types.int32), number))
+int64_tile = intrinsic(lambda typing, number: filled(_tile_type(types.int64), number))
 float32_tile = intrinsic(lambda typing, number: filled(_tile_type(types.float32), number))
 float64_tile = intrinsic(lambda typing, number: filled(_tile_type(types.float64), number))
 int32_panel = intrinsic(

@@ -218,8 +218,8 @@ def count_ones(builder: Any, dtype: Any, word: Any) -> Any:
 
 @intrinsic
 def ones_in(typing: Any, word: Any) -> Any:
-    """The number of set bits in one 32-bit word."""
-    return types.int32(types.int32), lambda context, builder, signature, args: builder.ctpop(args[0])
+    """The number of set bits in one 64-bit word."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 def converter(
@@ -243,10 +243,17 @@ def converter(
 
 float64_to_float32 = converter(types.float32, ir.IRBuilder.fptrunc)
 int32_to_float32 = converter(types.float32, ir.IRBuilder.sitofp)
-int32_to_float64 = converter(types.float64, ir.IRBuilder.sitofp)
 float32_to_int32 = converter(types.int32, ir.IRBuilder.fptosi)
 
 #: A mask as float64 ones and zeros.
 indicator = converter(
     types.float64, lambda builder, mask, floats: builder.select(mask, floats(1.0), floats(0.0))
+)
+
+#: For int64 lanes below 2**31, since AVX2 converts only 32-bit ones.
+count_to_float64 = converter(
+    types.float64,
+    lambda builder, counts, floats: builder.sitofp(
+        builder.trunc(counts, ir.VectorType(ir.IntType(32), floats.count)), floats
+    ),
 )

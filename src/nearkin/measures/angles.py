@@ -89,6 +89,8 @@ class SparseCosine(SparseFormula):
     """Rows would have length 1 if they were centred. A size is the length that centring would take off."""
 
     def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+        if size == 0:  # as under cosine, where this is most of a search's work
+            return where(total <= _NEARLY_PARALLEL, minimum(1 - total, 2.0), ASK_AGAIN)
         cosine = total - sizes * size
         sure = (cosine <= _NEARLY_PARALLEL) & (abs(sizes * size) <= _LARGEST_SHIFT)
         return where(sure, minimum(1 - cosine, 2.0), ASK_AGAIN)

@@ -137,7 +137,7 @@ class _ReadPacked:
             )
         native = np.ascontiguousarray(rows, rows.dtype.newbyteorder("="))
         words = as_words(native.view(np.uint8))
-        if np.bitwise_count(np.bitwise_or.reduce(words[:, :-1].view(np.uint32))).sum() > self.bits:
+        if np.bitwise_count(np.bitwise_or.reduce(words[:, :-1].view(np.uint64))).sum() > self.bits:
             raise ValueError(
                 f"packed is {self.bits}, but more bits than that are in use. Set the spare ones to 0."
             )

@@ -1,6 +1,6 @@
 """Rows of 0 and 1 as packed words, and distances from the four counts of two such rows.
 
-A packed row is 32-bit words, then its number of ones. So one count of shared ones gives all four.
+A packed row is 64-bit words, then its number of ones. So one count of shared ones gives all four.
 """
 
 from typing import Any, NamedTuple
@@ -9,12 +9,12 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, record
 from nearkin.compiled.strips import number, single
-from nearkin.compiled.tiles import Array, int32_tile, load
-from nearkin.compiled.vectors import Vector, count_ones, int32_to_float64, maximum, ones_in
+from nearkin.compiled.tiles import Array, int64_tile, load
+from nearkin.compiled.vectors import Vector, count_ones, count_to_float64, maximum, ones_in
 from nearkin.measures.formulas import ASK_AGAIN
 from nearkin.measures.sparse import SparseFormula, SparseRows
 
-WORD_BITS = 32
+WORD_BITS = 64
 
 
 class Odds(NamedTuple):
@@ -54,7 +54,7 @@ class CountsFormula(NamedTuple):
         return self.from_counts(both, in_x - both, in_y - both, (self.bits - in_x) - (in_y - both))
 
     def cost(self, columns: int) -> float:
-        return 8 + columns / 2
+        return 8 + columns
 
     def distance(self, x: Array, y: Array) -> float:
         both = 0
@@ -63,10 +63,10 @@ class CountsFormula(NamedTuple):
         return float(number(self.from_ones(single(both), single(x[-1]), single(y[-1]))))
 
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
-        both = int32_tile(0)
+        both = int64_tile(0)
         for word in range(len(x) - 1):
             both += count_ones(load(rows, tile, word) & x[word])
-        return self.from_ones(int32_to_float64(both), int32_to_float64(load(rows, tile, len(x) - 1)), x[-1])
+        return self.from_ones(count_to_float64(both), count_to_float64(load(rows, tile, len(x) - 1)), x[-1])
 
 
 @record
@@ -115,10 +115,10 @@ def as_flags(data: Any) -> Array | None:
 
 def as_words(packed: Array) -> Array:
     """From rows of bytes."""
-    words = np.zeros((len(packed), -(-packed.shape[1] // 4) + 1), np.uint32)
+    words = np.zeros((len(packed), -(-packed.shape[1] // 8) + 1), np.uint64)
     words.view(np.uint8)[:, : packed.shape[1]] = packed
     words[:, -1] = np.einsum("ij->i", np.bitwise_count(words), dtype=np.uint32)
-    return words.view(np.int32)
+    return words.view(np.int64)
 
 
 def pack(flags: Array) -> Array:

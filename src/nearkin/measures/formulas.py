@@ -29,7 +29,7 @@ class Formula(Protocol):
 
 
 class MatrixFormula(Formula, Protocol):
-    """A record, for rows that are a matrix of floats or of 32-bit words."""
+    """A record, for rows that are a matrix of floats or of packed bits."""
 
     def distance(self, x: Array, y: Array) -> float:
         """The float64 distance that is reported and ranked."""

@@ -118,9 +118,8 @@ def gower_frames(formula: GowerFormula, samples: Array) -> Frames:
 @inlined
 def fetch_soon(row: Array) -> None:
     """Start to fetch a row from memory. The processor carries on by itself after the first lines."""
-    per_line = CACHE_LINE // row.itemsize
-    for column in range(0, min(len(row), 16 * per_line), per_line):
-        prefetch(row, column)
+    for offset in range(0, min(row.nbytes, 16 * CACHE_LINE), CACHE_LINE):
+        prefetch(row, offset)
 
 
 @inlined

@@ -146,7 +146,7 @@ def _search_chunk(
             )
         bar = collector.limits[query]
         for tile in range(len(touched)):
-            if all_marked and least_untouched > bar and not touched[tile]:
+            if all_marked and not touched[tile] and least_untouched > bar:
                 continue
             found = formula.from_total(load(totals, tile, 0), size, load(chunk.sizes, tile, 0))
             store(totals, tile, 0, float64_tile(0.0))

@@ -97,13 +97,13 @@ def sift(
     """List the hits among the active queries and the tiles from ``first`` to ``last``, and count them."""
     # The tiles after these are fetched from memory a few lines at a time, while these are in use.
     values = screen[0]
-    ahead, stop = last * values[0].size, (2 * last - first) * values[0].size
+    ahead, stop = last * values[0].nbytes, (2 * last - first) * values[0].nbytes
     hits, tiles = 0, range(first, last)
     in_panels = active - active % PANEL
     for slot in range(0, in_panels, PANEL):
         for _ in range(_LINES_PER_PANEL):
             prefetch(values, min(ahead, stop))
-            ahead += CACHE_LINE // values.itemsize
+            ahead += CACHE_LINE
         hits = _sift_panel(formula, screen, tiles, ids, sieve, (slot, slot + 1, slot + 2, slot + 3), hits)
     for slot in range(in_panels, active):
         hits = _sift_panel(formula, screen, tiles, ids, sieve, (slot,), hits)
