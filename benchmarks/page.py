@@ -42,10 +42,23 @@ overstates its time by about 5%.""",
     "One query at a time": "Euclidean, search alone. Each time is the mean of one call, over 512 calls.",
     "Large k": "Euclidean, search alone.",
     "Other measures": """\
-Search alone, on 64 normal columns, or for haversine on points spread over the sphere. Where a measure is
-Euclidean on scaled, whitened or normalised rows, FAISS gets rows prepared that way, which is not timed.""",
-    "Full matrices": "`pairwise(X, Y)` on normal data with so many rows each, and one thread for all.",
-    "One pair": "`distance(x, y, name)` on two arrays of 16 numbers, against SciPy's function of that name.",
+Search alone, on 64 normal columns. Bray-Curtis gets their exponentials, Jensen-Shannon those as shares,
+nan_euclidean 10% gaps, hamming and ordinal six levels, and haversine points spread over the sphere.
+
+The peers are FAISS and scikit-learn. Where a measure is Euclidean on scaled, whitened or normalised rows,
+FAISS gets rows prepared that way, which is not timed. Neither has Tanimoto, so its peer is NumPy. A user's
+own term is held against the peers' built-in Manhattan.""",
+    "Bits": """\
+Search alone, on random packed rows. FAISS has no Jaccard for bits, so its peers are USearch's exact search,
+and NumKong's matrices with a selection in NumPy. Only scikit-learn searches under the other measures.""",
+    "Sparse rows": """\
+Search alone, on scikit-learn's TF-IDF. The sentences are those of the embeddings. SMS is the SMS Spam
+Collection, by Almeida and Gómez Hidalgo, and its 5,574 messages are also the queries. Jaccard gets each
+word's presence. `sparse_dot_topn` is given rows of unit length in float32 and float64, and their conversion
+is not timed.""",
+    "Full matrices": "`pairwise(X, Y)` on the data above, with so many rows each and one thread for all.",
+    "Condensed matrices": "`pairwise(X, condensed=True)` against `pdist`, on one thread.",
+    "One pair": "`distance(x, y, name)` on two arrays of 16 values, against SciPy's function of that name.",
     "Memory": """\
 Measured by `tracemalloc`. The ratio is nearkin's figure over the other, so lower is better. An index is
 measured after a search, with its copy of the rows. A search's figure is its peak beyond its results. With
@@ -69,7 +82,7 @@ METHOD = """\
   Embeddings are searched by inner product, which is cheaper and ranks them alike.
 - `OPENBLAS_CORETYPE` gives the peers the BLAS kernel for the processor, since the OpenBLAS inside FAISS does
   not recognise newer ones.
-- About 32 queries of each case are checked against SciPy's float64 `cdist` or a plain NumPy Gower. nearkin's
+- About 32 queries of each case are checked against plain float64 distances by SciPy or NumPy. nearkin's
   neighbours and distances must match to a relative 1e-12, or the run fails. "Its right neighbours" is the
   share of the peer's neighbours that are no farther than the true k-th, to a relative 1e-6.
 
@@ -81,8 +94,9 @@ make bench ARGS="--only 'manhattan|gower'"       # print these cases, and leave 
 make bench ARGS="--rows 10000 --queries 512"     # a quick trial, which also only prints
 ```
 
-The Adult and start-up cases need `NEARKIN_TEST_DATA` set to a folder that holds `data/adult.data` and
-`data/Telco-Customer-Churn.csv`. The first run fetches the embedding model and keeps its vectors in `.cache/`.
+The Adult, SMS and start-up cases need `NEARKIN_TEST_DATA` set to a folder whose `data/` holds `adult.data`,
+`SMSSpamCollection` and `Telco-Customer-Churn.csv`. The first run fetches the embedding model, and keeps the
+sentences and their vectors in `.cache/`.
 Cases are listed in `benchmarks/cases.py`."""
 
 

@@ -91,3 +91,18 @@ def test_reading_options_reach_the_reader(run, content, options, cell):
     Path("odd.csv").write_bytes(content)
     [row] = run(f"neighbors odd.csv --row 0 -k 1 {options}").rows
     assert list(row.values())[-1] == cell
+
+
+@pytest.mark.parametrize(
+    ("options", "distance"),
+    [
+        ("minkowski --setting p=1", 2),
+        ("jaccard --setting mismatch_weight=2", 0.8),
+        ("hamming --setting count=1", 2),
+    ],
+)
+def test_a_metric_takes_its_settings(run, options, distance):
+    Path("flags.csv").write_text("a,b,c\n1,1,0\n1,0,1\n")
+    assert (
+        float(run(f"neighbors flags.csv --row 0 -k 1 --metric {options}").column("distance")[0]) == distance
+    )

@@ -1,16 +1,19 @@
 """From options to the table, the queries and the measure."""
 
+import inspect
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Source
-from nearkin.measures import FittedMeasure, Metric, by_name
+from nearkin.measures import Canberra, FittedMeasure, Haversine, Interval, Metric, Ordinal, by_name
+from nearkin.measures.binary import BinaryMeasure
+from nearkin.measures.names import measures_by_name
 from nearkin.tables import Table, read_table
 
 EARTH_RADIUS_KM = 6371.0088
-_UNITS = {"haversine": ", from degrees to kilometres"}
+_SETTINGS = {"p", "base", "radius", "count", "match_weight", "mismatch_weight", "low", "high"}
 
 
 class Queries(NamedTuple):
@@ -77,27 +80,41 @@ def _read(path: Path, source: Source, **options: Any) -> Table:
 
 def choose_metric(source: Source) -> Metric:
     """Return the measure that the options describe."""
-    weights = {}
-    for name, text in _pairs(source.weight, "--weight", "age=2"):
-        try:
-            weights[name] = float(text)
-        except ValueError:
-            raise ValueError(f"The weight of {name!r} must be a number such as 0.5, not {text!r}.") from None
+    weights = {
+        name: _number(text, f"The weight of {name!r}")
+        for name, text in _pairs(source.weight, "--weight", "age=2")
+    }
+    given = {
+        name.strip(): _number(text, f"The setting {name!r}")
+        for name, text in _pairs(source.setting, "--setting", "p=3")
+    }
     name = source.metric.strip().lower()
-    if name == "auto" and not weights:
+    if name == "auto" and not weights and not given:
         return name
-    settings: dict[str, Any] = {"degrees": True, "radius": EARTH_RADIUS_KM} if name == "haversine" else {}
-    return by_name(
-        "gower" if name == "auto" else name, **settings | ({"weights": weights} if weights else {})
-    )
+    name = "gower" if name == "auto" else name
+    if name in Ordinal.names:
+        raise ValueError("For ordered levels, use --metric gower and list them, as in --kind size=S,M,L.")
+    fields = set(inspect.signature(measures_by_name().get(name) or type(by_name(name))).parameters)
+    if weights and "weights" not in fields:
+        raise ValueError(f"The metric {name!r} takes no --weight. Use --ignore to leave a column out.")
+    if unknown := given.keys() - (known := fields & _SETTINGS):
+        choices = listed(sorted(known)) if known else "none"
+        raise ValueError(f"The metric {name!r} has no setting {min(unknown)!r}. It has {choices}.")
+    defaults: dict[str, Any] = {"degrees": True, "radius": EARTH_RADIUS_KM} if name == "haversine" else {}
+    return by_name(name, **defaults | given | ({"weights": weights} if weights else {}))
+
+
+def _number(text: str, owner: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{owner} must be a number such as 0.5, not {text!r}.") from None
 
 
 def _pairs(settings: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
     for setting in settings or ():
         if "=" not in setting:
-            raise ValueError(
-                f"{option} takes a column and a value, as in {option} {example}, not {setting!r}."
-            )
+            raise ValueError(f"{option} takes a name and a value, as in {option} {example}, not {setting!r}.")
     return [(name, value) for name, _, value in (setting.partition("=") for setting in settings or ())]
 
 
@@ -105,7 +122,16 @@ def describe_measure(measure: FittedMeasure) -> None:
     """Note which measure is in use on which kinds of column, and what it leaves out."""
     ignored = measure.ignored
     kinds = Counter(kind for name, kind in measure.kinds.items() if name not in ignored)
-    scale = "" if measure.measure.needs_a_table else _UNITS.get(measure.name, ", unscaled")
+    chosen = measure.measure
+    scale = (
+        ""
+        if chosen.needs_a_table or isinstance(chosen, BinaryMeasure | Canberra | Interval)
+        else ", unscaled"
+    )
+    if isinstance(chosen, Haversine):
+        scale = ", from degrees to " + (
+            "kilometres" if chosen.radius == EARTH_RADIUS_KM else "the radius's unit"
+        )
     breakdown = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
     note(f"{measure.name.capitalize()} distance on {counted(kinds.total(), 'column')}{scale}: {breakdown}.")
     for reason in dict.fromkeys(ignored.values()):

@@ -31,9 +31,14 @@ class Source:
         str,
         Option(
             metavar="NAME",
-            help="gower, or for numbers: seuclidean, mahalanobis, euclidean, cosine, haversine and more.",
+            help="gower; for numbers seuclidean, mahalanobis, euclidean, cosine or haversine; for flags jaccard; "
+            "for labels hamming; and more.",
         ),
     ] = "gower"
+    setting: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=N", help="A setting of the metric, such as p=3 for minkowski. Repeatable."),
+    ] = None
     kind: Annotated[
         list[str] | None,
         Option(

@@ -31,13 +31,14 @@ def count_tiles(rows: int) -> int:
     return -(-rows // TILE)
 
 
-def tiled_zeros(tiles: int, fields: int, dtype: DTypeLike) -> Array:
-    """A tiled array that starts on a cache line, so that no load straddles two."""
-    shape = (tiles, fields, TILE)
-    if tiles * fields <= _UNALIGNED_LINES:
-        return np.zeros(shape, dtype)
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line, so that no load straddles two."""
     memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+def tiled_zeros(tiles: int, fields: int, dtype: DTypeLike) -> Array:
+    return (np.zeros if tiles * fields <= _UNALIGNED_LINES else aligned_zeros)((tiles, fields, TILE), dtype)
 
 
 def side_by_side(rows: Array) -> Array:

@@ -98,8 +98,8 @@ class BinaryMeasure(Measure):
             return
         Measure.check(self, rows, layout)
         problem = (
-            f"holds {{}}, but {self.name} distance takes only 0 and 1. Pass X != 0 to compare what is "
-            'present, use metric="tanimoto" for amounts, or packed=True for packed bits.'
+            f"holds {{}}, but {self.name} distance takes only 0 and 1. Turn amounts into those first, or use "
+            'metric="tanimoto".' + " For packed bits, give the measure packed=True." * (type(layout) is int)
         )
         refuse_cells(with_origins(rows, layout), layout, lambda cells: (cells != 0) & (cells != 1), problem)
 

@@ -51,8 +51,11 @@ class BoundedFormula(MatrixFormula, Protocol):
 class BlockFormula(Formula, Protocol):
     """One that Python calls, for users' own functions and for mixtures."""
 
-    def block(self, queries: Rows, rows: Rows, measure_all: MeasureAll) -> Array:
-        """The distance from each query to each row. ``measure_all`` gives the same for any other formula."""
+    def fill(self, queries: Rows, rows: Rows, out: Array, left: int, measure_all: MeasureAll) -> None:
+        """Write the distance from query q to row r in ``out[q, left + r]``.
+
+        ``measure_all`` gives the matrix of any other formula.
+        """
 
 
 class OtherRows(Protocol):

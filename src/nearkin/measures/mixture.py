@@ -77,7 +77,9 @@ class MixtureFormula:
     def cost(self, columns: int) -> float:
         return 40 + 4 * columns + sum(part.measure.formula.cost(len(part.columns)) for part in self.parts)
 
-    def block(self, queries: MixedRows, rows: MixedRows, measure_all: MeasureAll) -> Array:
+    def fill(
+        self, queries: MixedRows, rows: MixedRows, out: Array, left: int, measure_all: MeasureAll
+    ) -> None:
         totals, weights = np.zeros((2, len(queries), len(rows)))
         comparable = np.zeros(totals.shape, bool)
 
@@ -99,7 +101,9 @@ class MixtureFormula:
                     part.measure.formula, queries.parts[at][down], rows.parts[at][across]
                 )
             add(terms[by_query].take(by_row, axis=1), part.weight)
-        return np.divide(totals, weights, out=np.where(comparable, 0.0, np.nan), where=weights > 0)
+        distances = out[:, left : left + len(rows)]
+        distances[:] = np.where(comparable, 0.0, np.nan)
+        np.divide(totals, weights, out=distances, where=weights > 0)
 
 
 def _distinct(places: Array) -> tuple[Array, Array]:

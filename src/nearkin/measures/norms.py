@@ -14,7 +14,7 @@ from nearkin.compiled.strips import number
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import Vector, maximum, sqrt, where
 from nearkin.measures.base import Fit, Measure
-from nearkin.measures.coordinatewise import NO_CONSTANTS, CoordinatewiseFormula, NormFormula
+from nearkin.measures.coordinatewise import NO_CONSTANTS, CoordinatewiseFormula, PowerFormula
 from nearkin.measures.formulas import LARGEST_TOTAL
 from nearkin.measures.inputs import Layout
 from nearkin.measures.sparse import SparseFormula, SparseRows
@@ -28,13 +28,13 @@ _MOST_MULTIPLICATIONS = 8  # a small whole power is quicker, and exact on whole 
 
 
 @record
-class ManhattanFormula(NormFormula):
+class ManhattanFormula(CoordinatewiseFormula):
     def term(self, gap: Vector) -> Vector:
         return abs(gap)
 
 
 @record
-class ChebyshevFormula(NormFormula):
+class ChebyshevFormula(CoordinatewiseFormula):
     def term(self, gap: Vector) -> Vector:
         return abs(gap)
 
@@ -43,7 +43,7 @@ class ChebyshevFormula(NormFormula):
 
 
 @record
-class EuclideanFormula(NormFormula):
+class EuclideanFormula(PowerFormula):
     def term(self, gap: Vector) -> Vector:
         return gap * gap
 
@@ -77,7 +77,7 @@ class SquaredSums(EuclideanFormula):
 
 
 @record
-class MinkowskiFormula(NormFormula):
+class MinkowskiFormula(PowerFormula):
     def term(self, gap: Vector) -> Vector:
         return power(abs(gap), self.power)
 
@@ -152,7 +152,7 @@ def with_total_sizes(rows: SparseRows, factors: Array | None, term_power: float)
 class Norm(Measure):
     weights: Weights = None
 
-    formula: ClassVar[type[NormFormula]]
+    formula: ClassVar[type[CoordinatewiseFormula]]
     sparse_formula: ClassVar[type[SparseFormula] | None] = None
     term_power: ClassVar[float]
 

@@ -12,7 +12,7 @@ from numba import types
 from numba.core.errors import NumbaError
 
 from nearkin.compiled.decorators import foreign
-from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.compiled.tiles import Array, aligned_zeros, as_plain_float64
 from nearkin.measures.base import LAWS, Fit, Measure
 from nearkin.measures.formulas import MeasureAll, Rows, words_of
 from nearkin.measures.inputs import Layout, fit_layout, origins, read_like, refuse_infinity, with_origins
@@ -25,11 +25,6 @@ _LINE = 256  # rows whose running totals the inner loop passes over
 
 # A formula such as 1 - cosine can round to just below 0.
 _RESIDUE = 1e-12
-
-
-def _without_residue(distances: Array) -> Array:
-    distances[(distances <= 0) & (distances > -_RESIDUE)] = 0
-    return distances
 
 
 class _OwnMeasure(Measure):
@@ -48,13 +43,12 @@ def _unchanged(total: float) -> float:
     return total
 
 
-def _compile(term: Any, combine: Any, finish: Any) -> Callable[[Array, Array, Array, Array], None]:
+def _compile(term: Any, combine: Any, finish: Any) -> Callable[..., None]:
     term, combine, finish = map(foreign, (term, combine, finish))
 
     # The loops run across rows, so LLVM can put any plain arithmetic into vectors without reordering it.
-    def fill(queries: Array, columns: Array, weights: Array, out: Array) -> None:
+    def fill(queries: Array, columns: Array, weights: Array, totals: Array, out: Array, left: int) -> None:
         for query in range(len(queries)):
-            totals = out[query]
             for column in range(len(weights)):
                 value, weight, values = queries[query, column], weights[column], columns[column]
                 if column:
@@ -63,13 +57,15 @@ def _compile(term: Any, combine: Any, finish: Any) -> Callable[[Array, Array, Ar
                 else:
                     for row in range(len(totals)):
                         totals[row] = weight * term(value, values[row])
+            distances = out[query][left:]
             for row in range(len(totals)):
-                totals[row] = finish(totals[row])
+                distance = finish(totals[row])
+                distances[row] = 0.0 if -_RESIDUE < distance <= 0 else distance
 
     compiled: Any = foreign(fill)
-    matrix = types.float64[:, ::1]
+    vector, matrix = types.float64[::1], types.float64[:, ::1]
     try:
-        compiled.compile((matrix, matrix, types.float64[::1], matrix))
+        compiled.compile((matrix, matrix, vector, vector, matrix, types.intp))
     except NumbaError as error:
         raise TypeError(
             "Numba cannot compile these functions. term(x, y) and combine(total, term) take two numbers and "
@@ -104,7 +100,7 @@ class Coordinatewise(_OwnMeasure):
         return "coordinatewise"
 
     @cached_property
-    def compiled(self) -> Callable[[Array, Array, Array, Array], None]:
+    def compiled(self) -> Callable[..., None]:
         return _compile(self.term, self.combine, self.finish)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -124,15 +120,13 @@ class _TermsFormula:
     def cost(self, columns: int) -> float:
         return 4 + 2 * columns
 
-    def block(self, queries: Array, rows: Array, measure_all: MeasureAll) -> Array:
+    def fill(self, queries: Array, rows: Array, out: Array, left: int, measure_all: MeasureAll) -> None:
         queries, rows = as_plain_float64(with_origins(queries, self.layout)), with_origins(rows, self.layout)
-        distances = np.empty((len(queries), len(rows)))
+        lines = aligned_zeros((rows.shape[1] + 1, _LINE), np.float64)
         for start in range(0, len(rows), _LINE):
-            columns = as_plain_float64(rows[start : start + _LINE].T)
-            part = np.empty((len(queries), columns.shape[1]))
-            self.measure.compiled(queries, columns, self.weights, part)
-            distances[:, start : start + _LINE] = _without_residue(part)
-        return distances
+            some = rows[start : start + _LINE]
+            lines[:-1, : len(some)] = some.T
+            self.measure.compiled(queries, lines, self.weights, lines[-1, : len(some)], out, left + start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +233,7 @@ class _FunctionFormula:
     def cost(self, columns: int) -> float:
         return 10_000
 
-    def block(self, queries: Rows, rows: Rows, measure_all: MeasureAll) -> Array:
+    def fill(self, queries: Rows, rows: Rows, out: Array, left: int, measure_all: MeasureAll) -> None:
         each_row = _read_only_rows(rows)
         found = [self.function(query, row) for query in _read_only_rows(queries) for row in each_row]
         for kind, example in dict(zip(map(type, found), found, strict=True)).items():
@@ -247,4 +241,5 @@ class _FunctionFormula:
                 raise TypeError(
                     f"The metric must return one number for two rows, but it returned {example!r}."
                 )
-        return _without_residue(np.array(found, np.float64).reshape(len(queries), len(rows)))
+        distances = np.array(found, np.float64).reshape(len(queries), len(rows))
+        out[:, left : left + len(rows)] = np.where((distances > -_RESIDUE) & (distances <= 0), 0.0, distances)

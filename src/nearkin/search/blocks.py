@@ -6,7 +6,8 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.tiles import Array, count_tiles, lane_bits, store, tiled_zeros
+from nearkin.compiled.tiles import Array, count_tiles, float64_tile, lane_bits, store, tiled_zeros
+from nearkin.compiled.vectors import minimum
 from nearkin.measures.formulas import ASK_AGAIN, BlockFormula, Formula, MatrixFormula, Rows, as_plain
 from nearkin.measures.sparse import SparseFormula
 from nearkin.search.frames import gather
@@ -34,14 +35,14 @@ def _measure_matrices(
         for tile in range(tiles):
             gather(rows, chunk[tile * TILE : (tile + 1) * TILE], range(rows.shape[1]), tiled, tile)
         for query in range(len(queries)):
-            places, unsure = out[query][left + start :], int(not in_tiles)
+            places, least = out[query][left + start :], float64_tile(0.0)
             for tile in range(tiles):
                 distances = formula.tile_distances(queries[query], tiled, tile)
                 store(places if tile < whole else spare, tile, 0, distances)
-                unsure |= lane_bits(distances == ASK_AGAIN)[0]
+                least = minimum(distances, least)
             for at in range(whole * TILE, len(chunk)):
                 places[at] = spare[at]
-            for at in range(len(chunk) if unsure else 0):
+            for at in range(len(chunk) if not in_tiles or lane_bits(least == ASK_AGAIN)[0] else 0):
                 if not in_tiles or places[at] == ASK_AGAIN:
                     places[at] = formula.distance(rows[chunk[at]], queries[query])
 
@@ -57,7 +58,7 @@ def measure_block(formula: Any, queries: Rows, rows: Rows, ids: Array, out: Arra
             cast(MatrixFormula, formula), queries, rows, ids, tiled, np.empty(tiles * TILE), out, left
         )
     else:
-        out[:, left : left + len(ids)] = cast(BlockFormula, formula).block(queries, rows[ids], measure_all)
+        cast(BlockFormula, formula).fill(queries, rows[ids], out, left, measure_all)
 
 
 def measure_all(formula: Formula, queries: Rows, rows: Rows) -> Array:

@@ -1,5 +1,7 @@
 """The search with no screen and nothing to build: the formula on every row, a block at a time."""
 
+import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +39,8 @@ def _offer_block(distances: Array, ids: Array, following: Array, collector: Coll
 
 
 def _refuse_negatives(distances: Array, ids: Array) -> None:
-    if (negative := distances < 0).any():
-        query, at = np.argwhere(negative)[0]
+    if np.fmin.reduce(distances, None) < 0:
+        query, at = np.argwhere(distances < 0)[0]
         raise ValueError(
             f"The metric gave {distances[query, at]:g} for row {ids[at]}, but a search needs distances of "
             "0 or more. Turn a similarity into a distance, for example with nearkin.conversions."
@@ -64,14 +66,18 @@ class DirectSearch(NamedTuple):
             cycles / CYCLES_PER_CALL,
             len(queries) * len(self.ids) / _BLOCK_PAIRS,
         )
-        chunk = TILE * count_tiles(1 + int(len(self.ids) / parts))
+        chunk = max(TILE, 2 ** math.ceil(math.log2(len(self.ids) / parts)))
         steps = -(-len(self.ids) // chunk)
         jump = coprime_jump(steps)
+        blocks: dict[
+            int, Array
+        ] = {}  # one for each thread, since fresh pages would cost as much as distances
 
         def advance(leg: Leg, collector: Collector) -> int:
             step, _, stride = leg
             ids = self.ids[step * jump % steps * chunk :][:chunk]
-            distances = np.empty((len(queries), chunk))
+            if (distances := blocks.get(threading.get_ident())) is None:
+                distances = blocks[threading.get_ident()] = np.empty((len(queries), chunk))
             measure_block(self.formula, queries, self.rows, ids, distances)
             if not isinstance(self.formula, tuple):  # a user's own function
                 _refuse_negatives(distances[:, : len(ids)], ids)

@@ -9,7 +9,7 @@ from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.words import WORD
 from nearkin.measures.bits import CountsFormula
-from nearkin.measures.coordinatewise import CoordinatewiseFormula, NormFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.measures.formulas import Formula, Rows
 from nearkin.measures.gower import GowerFormula
 from nearkin.measures.matching import MismatchFormula
@@ -81,10 +81,10 @@ _FAMILIES: dict[type, Family] = {
     EuclideanFormula: Family((EuclideanScreen, FloatScreen)),
     ManhattanFormula: Family((ManhattanScreen, FloatScreen)),
     MinkowskiFormula: Family((TermScreen,)),
-    NormFormula: Family((FloatScreen,)),
     CanberraFormula: Family((RelativeScreen,), scale_free_frames, _by_contrast),
     RelativeFormula: Family((RelativeScreen,), unmoved_frames),
     MismatchFormula: Family((LabelScreen,), label_frames),
+    CoordinatewiseFormula: Family((FloatScreen,)),  # any other is taken to be a norm
     GowerFormula: Family(
         (GowerByteScreen, GowerFloatScreen), gower_frames, lambda formula, sample: formula.slopes
     ),

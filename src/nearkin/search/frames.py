@@ -14,7 +14,7 @@ from nearkin.compiled.decorators import inlined
 from nearkin.compiled.strips import prefetch
 from nearkin.compiled.tiles import CACHE_LINE, Array, load, store
 from nearkin.compiled.vectors import float64_to_float32, maximum, minimum
-from nearkin.measures.coordinatewise import CoordinatewiseFormula, NormFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.measures.gower import GowerFormula
 
 #: Nearly all coordinates of a cell's points lie within this of 0.
@@ -59,7 +59,7 @@ def spreads(deviations: Array) -> Array:
     return np.where(usual > 0, usual, 1)
 
 
-def norm_frames(formula: NormFormula, samples: Array) -> Frames:
+def norm_frames(formula: CoordinatewiseFormula, samples: Array) -> Frames:
     """One unit for all the weighted columns, with the window about the middle."""
     centres = middles(samples)
     with np.errstate(over="ignore"):
@@ -70,7 +70,7 @@ def norm_frames(formula: NormFormula, samples: Array) -> Frames:
     return Frames(centres, np.where(scales < _LEAST_SCALE, 0, scales), units)
 
 
-def sized_frames(formula: NormFormula, samples: Array) -> Frames:
+def sized_frames(formula: CoordinatewiseFormula, samples: Array) -> Frames:
     """A norm's frames, in which the last column is always 0."""
     centres, scales, units = norm_frames(formula, samples[:, :, :-1])
     return Frames(np.pad(centres, ((0, 0), (0, 1))), np.pad(scales, ((0, 0), (0, 1))), units)

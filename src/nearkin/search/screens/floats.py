@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.compiled.decorators import record
 from nearkin.compiled.tiles import Array, Panel, float32_panel, float32_tile, load, spread, store, tiled_zeros
 from nearkin.compiled.vectors import Vector
-from nearkin.measures.coordinatewise import NormFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.search.screens.base import widened
 
 
@@ -24,7 +24,7 @@ class FloatScreen(NamedTuple):
     def cost(cls, columns: int) -> float:
         return 0.1 + columns / 10
 
-    def encode(self, formula: NormFormula, points: Array, unit: float, tile: int) -> None:
+    def encode(self, formula: CoordinatewiseFormula, points: Array, unit: float, tile: int) -> None:
         total = float32_tile(0.0)
         for column in range(points.shape[1]):
             value = load(points, 0, column)
@@ -33,11 +33,13 @@ class FloatScreen(NamedTuple):
         if len(self.lengths):
             store(self.lengths, tile, 0, formula.finish(total))
 
-    def bar(self, formula: NormFormula, tile: int, reach: Vector) -> Vector:
+    def bar(self, formula: CoordinatewiseFormula, tile: int, reach: Vector) -> Vector:
         # The drift inside ``widened`` is enough for the rounding of the total in ``sift``.
         return formula.term(widened(reach, load(self.lengths, tile, 0), self.values.shape[1]))
 
-    def sift(self, formula: NormFormula, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
+    def sift(
+        self, formula: CoordinatewiseFormula, tile: int, probes: Self, panel: Panel, bars: Vector
+    ) -> Vector:
         total = float32_panel(panel, 0.0)
         for column in range(self.values.shape[1]):
             gap = load(self.values, tile, column) - spread(probes.values, panel, column)

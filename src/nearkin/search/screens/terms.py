@@ -14,7 +14,7 @@ from nearkin.compiled.decorators import record
 from nearkin.compiled.powers import FLOAT32_ERROR
 from nearkin.compiled.tiles import Array, Panel, float32_panel, load, spread, store, tiled_zeros
 from nearkin.compiled.vectors import Vector, maximum
-from nearkin.measures.coordinatewise import NormFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.search.screens.base import EPSILON, TINY, drift
 
 
@@ -33,17 +33,19 @@ class TermScreen(NamedTuple):
     def cost(cls, columns: int) -> float:
         return 0.1 + columns
 
-    def encode(self, formula: NormFormula, points: Array, unit: float, tile: int) -> None:
+    def encode(self, formula: CoordinatewiseFormula, points: Array, unit: float, tile: int) -> None:
         for column in range(points.shape[1]):
             value = load(points, 0, column)
             store(self.values, tile, column, value)
             if len(self.errors):
                 store(self.errors, tile, column, abs(value) * (2 * EPSILON) + TINY)
 
-    def bar(self, formula: NormFormula, tile: int, reach: Vector) -> Vector:
+    def bar(self, formula: CoordinatewiseFormula, tile: int, reach: Vector) -> Vector:
         return (1 - 16 * EPSILON - FLOAT32_ERROR) / (reach + TINY)
 
-    def sift(self, formula: NormFormula, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
+    def sift(
+        self, formula: CoordinatewiseFormula, tile: int, probes: Self, panel: Panel, bars: Vector
+    ) -> Vector:
         columns = self.values.shape[1]
         total = float32_panel(panel, 0.0)
         for column in range(columns):
