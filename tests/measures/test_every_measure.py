@@ -170,6 +170,9 @@ def test_every_entry_point(case):
     ):
         assert_array_equal(found, line.argsort(kind="stable")[: np.sum(line <= radius)])
 
+    regrown = index.take(np.arange(120)).extended(rows[120:])
+    assert_array_equal(regrown.query(queries, k=5), (distances, ids))
+
     model = nk.KNeighborsRegressor(metric=case.name, metric_params=case.settings).fit(rows, np.arange(200))
     assert_allclose(model.predict(queries), [reference.mean_with_ties(line, 5) for line in matrix])
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 # The other screens use no instruction that these do not.
-FINGERPRINTED = ("euclidean 8-bit", "manhattan 8-bit", "minkowski 0.5", "gower 8-bit", "gower float32")
+FINGERPRINTED = ("euclidean 8-bit", "manhattan 8-bit", "gower 8-bit", "gower float32")
 
 
 def fingerprint():
@@ -26,6 +26,9 @@ def fingerprint():
                 for part in screened_index(problem, screen).query(problem.queries):
                     digest.update(np.ascontiguousarray(part))
         digest.update(nk.pairwise(problem.queries, problem.rows, problem.metric))
+    amounts = np.random.default_rng(0).lognormal(size=(70, 41))
+    for metric in (nk.measures.Minkowski(0.5), "jensenshannon"):
+        digest.update(nk.pairwise(amounts, metric=metric))
     flags = np.random.default_rng(0).random((5000, 150)) < 0.3
     for rows in (flags, csr_array(flags)):
         index = nk.Index(rows, "jaccard")

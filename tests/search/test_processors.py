@@ -5,7 +5,7 @@ import platform
 import pytest
 from numba.core.codegen import get_host_cpu_features
 
-from nearkin.compiled.processor import choose_path
+from nearkin.compiled.processor import PATH, choose_path
 from tests.processes import run_python
 from tests.search.processors import fingerprint
 
@@ -35,6 +35,8 @@ def can_run(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_path_gives_the_same_bits(target, tmp_path):
     report = "from nearkin.compiled.processor import PATH; print(PATH.name, PATH.has_vnni, fingerprint())"
+    if f"{PATH.name}{' vnni' * PATH.has_vnni}" == target:
+        pytest.skip("this is the path that the others are compared with")
     if can_run(target):
         found = run_for(target, report)
     elif target.startswith("avx512") and can_run("avx2"):

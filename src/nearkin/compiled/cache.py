@@ -14,6 +14,7 @@ import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,6 @@ def _read_sources() -> bytes:
 _SOURCES = _read_sources()
 
 
-def _digest(payload: bytes) -> bytes:
-    return hashlib.sha256(_SOURCES + payload).digest()
-
-
 @functools.cache
 def _toolchain(codegen: Any) -> str:
     options = (numba.config.OPT, numba.config.BOUNDSCHECK)
@@ -64,8 +61,13 @@ class NoCache(caching.NullCache):  # type: ignore[misc]
 class KernelCache(NoCache):
     """The two calls that a Numba dispatcher makes to its cache."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__name__}"
+        # A kernel of a higher layer may use compiled code from its own file, and from those layers.
+        self._sources = _SOURCES + Path(function.__code__.co_filename).read_bytes()
+
+    def _digest(self, payload: bytes) -> bytes:
+        return hashlib.sha256(self._sources + payload).digest()
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         variant = hashlib.sha256(f"{signature}{_toolchain(codegen)}".encode()).hexdigest()[:24]
@@ -75,7 +77,7 @@ class KernelCache(NoCache):
         with contextlib.suppress(OSError):
             content = self._file(signature, context.codegen()).read_bytes()
             digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-            if digest == _digest(payload):
+            if digest == self._digest(payload):
                 # Numba would first import all of its NumPy support and SciPy's BLAS. Kernels need neither.
                 return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
         _log.info("compiling %s", self._name)
@@ -88,5 +90,5 @@ class KernelCache(NoCache):
             file.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=file.parent) as folder:
                 draft = Path(folder, file.name)
-                draft.write_bytes(_digest(payload) + payload)
+                draft.write_bytes(self._digest(payload) + payload)
                 draft.replace(file)

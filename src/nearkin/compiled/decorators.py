@@ -34,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 def kernel(function: Function) -> Function:
     """Compile on the first call from Python, keep the result on disk, and run without the GIL."""
     dispatcher = numba.njit(function, nogil=True, forceinline=False, **_FLAGS)
-    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__name__}")
+    dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 

@@ -68,6 +68,9 @@ class OtherRows(Protocol):
 
     def __getitem__(self, chosen: slice | Array) -> Self: ...
 
+    def joined(self, more: Self) -> Self:
+        """These rows, then some more."""
+
     def words(self) -> tuple[Array, Array]:
         """uint32 words, and where each row's start and the last row's end. Equal words mean equal rows."""
 
@@ -78,6 +81,12 @@ def words_of(rows: Rows) -> tuple[Array, Array]:
         return cast(OtherRows, rows).words()
     words = np.ascontiguousarray(rows).view(np.uint32)
     return words.ravel(), np.arange(len(rows) + 1) * words.shape[1]
+
+
+def joined(rows: Rows, more: Rows) -> Rows:
+    return (
+        np.concatenate([rows, more]) if isinstance(rows, np.ndarray) else cast(OtherRows, rows).joined(more)
+    )
 
 
 def as_plain(rows: Rows) -> Rows:

@@ -10,7 +10,7 @@ from nearkin.compiled.decorators import record
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import Vector
 from nearkin.measures.base import FittedMeasure
-from nearkin.measures.formulas import MeasureAll, Rows, as_plain, words_of
+from nearkin.measures.formulas import MeasureAll, Rows, as_plain, joined, words_of
 from nearkin.measures.gower import Gower, GowerFormula
 from nearkin.measures.inputs import refuse_infinity
 from nearkin.measures.names import fit_metric
@@ -63,6 +63,17 @@ class MixedRows:
     def __getitem__(self, chosen: slice | Array) -> Self:
         others = None if self.others is None else self.others[chosen]
         return type(self)(self.codes[chosen], others, self.places[chosen], self.parts)
+
+    def joined(self, more: Self) -> Self:
+        pairs = list(zip(self.parts, more.parts, strict=True))
+        earlier = np.array([0 if first is None else len(first) for first, _ in pairs], np.int64)
+        parts = [
+            second if first is None else first if second is None else joined(first, second)
+            for first, second in pairs
+        ]
+        places = joined(self.places, np.where(more.places < 0, -1, more.places + earlier))
+        others = None if self.others is None else joined(self.others, more.others)
+        return type(self)(joined(self.codes, more.codes), others, places, tuple(parts))
 
     def words(self) -> tuple[Array, Array]:
         return words_of(self.codes)

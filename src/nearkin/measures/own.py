@@ -14,7 +14,7 @@ from numba.core.errors import NumbaError
 from nearkin.compiled.decorators import foreign
 from nearkin.compiled.tiles import Array, aligned_zeros, as_plain_float64
 from nearkin.measures.base import LAWS, Fit, Measure
-from nearkin.measures.formulas import MeasureAll, Rows, words_of
+from nearkin.measures.formulas import MeasureAll, Rows, joined, words_of
 from nearkin.measures.inputs import Layout, fit_layout, origins, read_like, refuse_infinity, with_origins
 from nearkin.measures.weights import Weights, column_weights
 from nearkin.tables import Schema, Table, as_matrix, as_table
@@ -161,6 +161,9 @@ class ValueRows:
 
     def __getitem__(self, chosen: slice | Array) -> Self:
         return type(self)(self.values[chosen], self.codes[chosen])
+
+    def joined(self, more: Self) -> Self:
+        return type(self)(joined(self.values, more.values), joined(self.codes, more.codes))
 
     def words(self) -> tuple[Array, Array]:
         return words_of(self.codes)

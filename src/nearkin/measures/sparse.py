@@ -83,10 +83,17 @@ class SparseRows:
         """These rows' own values, columns and starts, as SciPy's CSR format has them."""
         starts = np.concatenate([[0], self.lengths.cumsum()])
         offsets = self.entries.starts - starts[:-1]
-        places: Any = slice(offsets[0], offsets[0] + starts[-1])
-        if (offsets != offsets[0]).any():
+        first = offsets[0] if len(offsets) else 0
+        places: Any = slice(first, first + starts[-1])
+        if (offsets != first).any():
             places = np.arange(starts[-1]) + offsets.repeat(self.lengths)
         return self.entries.values[places], self.entries.columns[places], starts
+
+    def joined(self, more: Self) -> Self:
+        values, columns, _ = map(np.concatenate, zip(self.gathered(), more.gathered(), strict=True))
+        lengths = np.concatenate([self.lengths, more.lengths])
+        sizes, ends = np.concatenate([self.entries.sizes, more.entries.sizes]), lengths.cumsum()
+        return replace(self, entries=Entries(ends - lengths, ends, sizes, columns, values))
 
     def words(self) -> tuple[Array, Array]:
         values, columns, starts = self.gathered()

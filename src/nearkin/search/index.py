@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import TooNarrowError
-from nearkin.measures.formulas import Rows
+from nearkin.measures.formulas import Rows, joined
+from nearkin.measures.inputs import refuse_empty
 from nearkin.search.collectors import Matches
 from nearkin.search.copies import find_copies
 from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
@@ -58,10 +59,6 @@ class Index:
             raise ValueError(f"Unknown algorithm {algorithm!r}. The choices are {', '.join(_ALGORITHMS)}.")
         count_threads(n_jobs)
         measure, rows = fit_metric(metric, X)
-        if len(rows) > MOST_ROWS:
-            raise ValueError(
-                f"An index holds at most {MOST_ROWS:,} rows, not {len(rows):,}. Split the table."
-            )
         self.__setstate__({"measure": measure, "rows": rows, "n_jobs": n_jobs})
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,6 +66,8 @@ class Index:
         return {"measure": self.measure, "rows": self._scan.rows, "n_jobs": self.n_jobs}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if (count := len(state["rows"])) > MOST_ROWS:
+            raise ValueError(f"An index holds at most {MOST_ROWS:,} rows, not {count:,}. Split the table.")
         self.measure, self.n_jobs = state["measure"], state["n_jobs"]
         self._scan = Scan(self.measure.formula, _own_copy(state["rows"], self._job()))
         self._wider_scan: Scan | None = None
@@ -78,6 +77,22 @@ class Index:
 
     def __repr__(self) -> str:
         return f"<Index of {len(self):,} rows, {self.measure.name} distance>"
+
+    def extended(self, X: Any) -> Self:
+        """A new index of these rows and then those of ``X``, under the same fitted measure."""
+        measure, rows, more = self.measure.encode_beside(self._scan.rows, X)
+        return self._like(measure, joined(rows, more))
+
+    def take(self, positions: Array) -> Self:
+        """A new index of some of the rows, in this order, under the same fitted measure."""
+        rows = self._scan.rows[positions]
+        refuse_empty(rows)
+        return self._like(self.measure, rows)
+
+    def _like(self, measure: FittedMeasure, rows: Rows) -> Self:
+        index = object.__new__(type(self))
+        index.__setstate__({"measure": measure, "rows": rows, "n_jobs": self.n_jobs})
+        return index
 
     def query(self, Q: Any = None, k: int = 10, *, progress: Progress | None = None) -> tuple[Array, Array]:
         """The distances and ids of each query's ``k`` nearest rows, both shaped ``(len(Q), k)``.
