@@ -32,6 +32,12 @@ def check_exact(truth: np.ndarray, distances: np.ndarray, ids: np.ndarray, k: in
         "a row is given twice": np.diff(np.sort(ids)) == 0,
         "equal distances are not in order of id": (np.diff(distances) == 0) & (np.diff(ids) < 0),
     }
+    # Where the plain formula gives the very same bits, its ties are ours, and the first ids must win them.
+    exact = (distances == np.take_along_axis(truth, ids, axis=1)).all() and (
+        distances[:, -2:] == distances[:, -1:]
+    ).all(axis=1).any()
+    if exact and not floor:
+        faults["a tie went to a later row"] = ids != truth.argsort(kind="stable")[:, :k]
     for fault, where in faults.items():
         if where.any():
             raise Disagreement(f"{fault}, for {where.any(axis=1).sum()} of {len(truth)} sampled queries")

@@ -42,9 +42,7 @@ def peers_of(spec: Spec, job: Job, values: np.ndarray, settings: Settings) -> li
         return [scikit_learn_with_measure(spec, "ball_tree", job)]
     if spec.name == "tanimoto":
         narrow = job._replace(rows=job.rows.astype(np.float32), queries=job.queries.astype(np.float32))
-        return [
-            by_matrix("NumPy float32 matrix product", partial(tanimoto_by_products, rows=narrow.rows), narrow)
-        ]
+        return [by_matrix("NumPy float32 matrix product", tanimoto_by_products(narrow.rows), narrow)]
     makers = [partial(faiss_with_measure, spec)] * (spec.in_faiss is not None)
     makers += [partial(scikit_learn_with_measure, spec, "brute")] * (spec.name != "jensenshannon")
     return [on_first(32 if spec.is_slow else 128, job, make) for make in makers]

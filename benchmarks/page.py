@@ -56,7 +56,9 @@ Search alone, on scikit-learn's TF-IDF. The sentences are those of the embedding
 Collection, by Almeida and Gómez Hidalgo, and its 5,574 messages are also the queries. Jaccard gets each
 word's presence. `sparse_dot_topn` is given rows of unit length in float32 and float64, and their conversion
 is not timed.""",
-    "Full matrices": "`pairwise(X, Y)` on the data above, with so many rows each and one thread for all.",
+    "Full matrices": """\
+`pairwise(X, Y)` on the data above, with so many rows each and one thread for all. The target is 4x SciPy,
+and 1x an inexact matrix product. SciPy has no Tanimoto or nan_euclidean.""",
     "Condensed matrices": "`pairwise(X, condensed=True)` against `pdist`, on one thread.",
     "One pair": "`distance(x, y, name)` on two arrays of 16 values, against SciPy's function of that name.",
     "Memory": """\

@@ -98,6 +98,6 @@ def search(name: str, corpus: str, terms: str, case: str, settings: Settings) ->
 
     outcome = contest(job, peers, plain, floor=1e-14)
     label = f"{case}, {rows.shape[0]:,} rows"
-    yield outcome.row("Sparse rows", label, Target(5 if name in ("euclidean", "manhattan") else 2))
+    yield outcome.row("Sparse rows", label, Target(2 if name == "cosine" else 5))
     if name == "cosine":
         yield outcome.row("Sparse rows", f"{label}, with the build", time="with_build")

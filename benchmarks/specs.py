@@ -44,12 +44,17 @@ def flags(normal: np.ndarray) -> np.ndarray:
     return normal > 0
 
 
-def tanimoto_by_products(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    products = queries @ rows.T
-    unions = np.add.outer(np.einsum("ij,ij->i", queries, queries), np.einsum("ij,ij->i", rows, rows))
-    unions -= products
-    products /= unions
-    return np.subtract(1, products, out=products)
+def tanimoto_by_products(rows: np.ndarray) -> Change:
+    """What gives some queries' distances to these rows."""
+    squares = np.einsum("ij,ij->i", rows, rows)
+
+    def distances(queries: np.ndarray) -> np.ndarray:
+        products, unions = queries @ rows.T, np.add.outer(np.einsum("ij,ij->i", queries, queries), squares)
+        unions -= products
+        products /= unions
+        return np.subtract(1, products, out=products)
+
+    return distances
 
 
 class Spec(NamedTuple):
@@ -83,7 +88,7 @@ class Spec(NamedTuple):
     def plain(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """With statistics from the rows alone."""
         if self.plain_source == "NumPy":
-            return tanimoto_by_products(queries, rows)
+            return tanimoto_by_products(rows)(queries)
         if self.plain_source == "scikit-learn":
             return pairwise_distances(queries, rows, metric=self.name)
         return scipy.cdist(queries, rows, self.name, **self.fitted_settings(rows))
@@ -127,7 +132,7 @@ SEARCHED = [
     named("braycurtis", make=np.exp, in_faiss=faiss.METRIC_BrayCurtis),
     named("jensenshannon", make=shares, in_faiss=faiss.METRIC_JensenShannon, is_slow=True),
     named("nan_euclidean", make=with_gaps, in_faiss=faiss.METRIC_NaNEuclidean),
-    named("tanimoto", target=2),
+    named("tanimoto"),
     Spec("hamming, matching and nominal, on labels", "hamming", "hamming", make=labels),
     Spec(
         "ordinal",
@@ -143,7 +148,6 @@ SEARCHED = [
         nk.measures.Coordinatewise(absolute_gap),
         "cityblock",
         in_faiss=faiss.METRIC_L1,
-        target=2,
     ),
 ]
 BINARY = [

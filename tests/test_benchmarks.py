@@ -51,6 +51,11 @@ def test_wrong_ids_fail_though_the_distances_are_right(answer, first_two, fault)
         check_exact(truth, distances, ids, K)
 
 
+def test_a_tie_at_the_last_place_must_go_to_the_first_rows():
+    with pytest.raises(Disagreement, match="later row"):
+        check_exact(np.ones((1, 5)), np.ones((1, 2)), np.array([[3, 4]]), 2)
+
+
 def test_float32_distances_fail(answer):
     truth, distances, ids = answer
     with pytest.raises(Disagreement):

@@ -115,3 +115,44 @@ def test_an_unseen_category_is_a_mismatch():
     model = nk.KNeighborsClassifier(1, metric="hamming").fit({"a": ["x", "y"], "b": ["p", "q"]}, [0, 1])
     assert model.kneighbors({"a": ["z"], "b": ["q"]}, 2)[0].tolist() == [[0.5, 1]]
     assert model.predict({"a": ["z"], "b": ["q"]}) == 1
+
+
+def test_rows_packed_in_two_orders_are_refused():
+    with pytest.raises(ValueError, match="one order"):
+        nk.distance(np.array([240], np.uint8), np.array([15], np.uint8), Hamming(packed=4))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("1.10", "1.1"),
+        ("02134", "2134"),
+        ("1e3", "1000"),
+        ("maybe", "true"),
+        ("yes", "true"),
+        (2**53 + 1, 2**53),
+    ],
+)
+def test_labels_that_differ_are_never_taken_for_one(first, second):
+    for x, y in ((first, second), (second, first)):
+        assert nk.distance(x, y, "nominal") == nk.pairwise([[x], [y]], metric="nominal")[0, 1] == 1
+        assert nk.Index([[y], [y]], "hamming").query([[x]], 1)[0] == 1
+
+
+def test_a_column_of_distinct_strings_is_compared_like_any_other():
+    assert nk.pairwise([[f"w{at}", at % 2] for at in range(100)], metric="hamming")[0, 2] == 0.5
+
+
+@pytest.mark.xdist_group("labels")
+def test_rows_that_differ_everywhere_are_exactly_1_apart_under_any_weights():
+    for seed in range(20):
+        weights = np.random.default_rng(seed).uniform(0.1, 3, 40) * 10.0 ** (seed * 16)
+        measure = SimpleMatching(1, 1e20, weights)
+        assert nk.distance(np.full(40, 2), np.full(40, 3), measure) == 1
+        assert (nk.pairwise(np.full((5, 40), 2), np.full((2, 40), 3), measure) == 1).all()
+
+
+def test_a_few_rows_are_never_sliced():
+    index = nk.Index(FLAGS, "jaccard")
+    index.query(FLAGS.repeat(8000, axis=0), 1)
+    assert index._scan.planner.built is None

@@ -218,3 +218,22 @@ def test_free_text_and_unseen_values_reach_a_columns_function():
 def test_mistakes_in_a_columns_measure(visits, measures, message):
     with pytest.raises(ValueError, match=message):
         Gower(measures=measures).fit(visits)
+
+
+def test_strings_that_look_like_numbers_reach_a_function_as_strings():
+    table = {"zip": ["90210", "90211", "10001"]}
+    expected = [[0, 0, 1], [0, 0, 1], [1, 1, 0]]
+    assert nk.pairwise(table, metric=lambda x, y: x[0][:3] != y[0][:3]).tolist() == expected
+    assert (
+        nk.pairwise(table, metric=Gower(measures={"zip": lambda a, b: a[:3] != b[:3]})).tolist() == expected
+    )
+    assert nk.distance(["1.10"], ["1.1"], lambda x, y: x[0] != y[0]) == 1
+
+
+def test_an_interval_of_huge_integers():
+    assert nk.distance(2**60, 2**60 + 1, Interval(2**60, 2**60 + 10)) == 0.1
+
+
+def test_a_weight_of_0_cannot_take_a_column_out_of_a_tuple(visits):
+    with pytest.raises(ValueError, match="out of the tuple"):
+        Gower(weights={"lat": 0}, measures={("lat", "lon"): "euclidean"}).fit(visits)

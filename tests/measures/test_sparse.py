@@ -63,6 +63,16 @@ def test_chunks_and_threads_never_change_an_answer(metric, columns, entries, mon
         assert_array_equal(index.query(queries[:2], k), reference.nearest(matrix[:2], k))
 
 
+@each_metric
+def test_a_large_shared_column_loses_no_neighbour(metric):
+    """It makes every pair cancel, so the search relies on its lower bounds."""
+    for offset in (2000, 1e9):
+        years = offset + np.random.default_rng(0).integers(3, size=(600, 1))
+        rows = sparse.hstack([scattered(600, 300, 5), years], format="csr")
+        expected = reference.nearest(nk.pairwise(rows[:30], rows, metric), 10)
+        assert_array_equal(nk.Index(rows, metric).query(rows[:30]), expected)
+
+
 @with_cosine
 def test_real_texts_agree_with_scikit_learn(data_folder):
     texts = (data_folder / "SMSSpamCollection").read_text(encoding="utf-8").splitlines()

@@ -106,7 +106,7 @@ def _a_matching_measure(random, columns, seed):
     return (
         nk.measures.Hamming(weights, count=True)
         if seed % 2
-        else nk.measures.SimpleMatching(0.3 * seed + 0.1, 1, weights)
+        else nk.measures.SimpleMatching(0.3 * seed + 0.1, 10.0 ** (seed % 5 * 4), weights)
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 # The other screens use no instruction that these do not.
-FINGERPRINTED = ("euclidean 8-bit", "manhattan 8-bit", "gower 8-bit", "gower float32")
+FINGERPRINTED = ("euclidean 8-bit", "manhattan 8-bit", "gower 8-bit", "gower float32", "labels")
 
 
 def fingerprint():

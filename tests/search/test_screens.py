@@ -80,3 +80,11 @@ def test_float32_rows_give_the_answers_of_their_float64_values(shape):
     for index in (nk.Index(narrow.rows), screened_index(narrow, SCREENS["euclidean 8-bit"][1])):
         assert index._scan.rows.dtype == np.float32
         assert_array_equal(index.query(problem.queries), reference.nearest(matrix, 10))
+
+
+@pytest.mark.xdist_group("braycurtis")
+def test_rows_whose_quotient_underflows_tie_at_0():
+    problem = Problem(np.c_[np.full(300, 1e300), np.arange(300)[::-1] * 1e-30], [[1e300, 0]], "braycurtis")
+    assert screened_index(problem, SCREENS["braycurtis"][1]).query(problem.queries, 3)[1].tolist() == [
+        [0, 1, 2]
+    ]

@@ -71,8 +71,9 @@ def test_ordered_levels_follow_the_declaration_and_not_the_alphabet():
 @pytest.mark.parametrize(
     "query", [[20], [20.0], ["20"], ["20.0"], ["020"], np.float32([20]), pd.Categorical([20])]
 )
-def test_a_query_of_another_type_finds_its_level(training, query):
-    assert_array_equal(codes(training, query, "nominal"), [2])
+def test_a_query_of_another_type_finds_its_level_but_strings_must_be_equal(training, query):
+    are_other_strings = isinstance(training[2], str) and isinstance(query[0], str) and query[0] != training[2]
+    assert_array_equal(codes(training, query, "nominal").clip(-1), [-1 if are_other_strings else 2])
 
 
 def test_levels_that_only_look_alike_stay_apart():

@@ -1,6 +1,7 @@
 """From options to the table, the queries and the measure."""
 
 import inspect
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -106,9 +107,12 @@ def choose_metric(source: Source) -> Metric:
 
 def _number(text: str, owner: str) -> float:
     try:
-        return float(text)
+        number = float({"true": "1", "false": "0"}.get(text.strip().lower(), text))
     except ValueError:
-        raise ValueError(f"{owner} must be a number such as 0.5, not {text!r}.") from None
+        number = math.nan
+    if math.isnan(number):
+        raise ValueError(f"{owner} must be a number such as 0.5, not {text!r}.")
+    return number
 
 
 def _pairs(settings: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:

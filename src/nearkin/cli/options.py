@@ -31,8 +31,8 @@ class Source:
         str,
         Option(
             metavar="NAME",
-            help="gower; for numbers seuclidean, mahalanobis, euclidean, cosine or haversine; for flags jaccard; "
-            "for labels hamming; and more.",
+            help="gower; for numbers seuclidean, mahalanobis, euclidean, cosine or haversine; "
+            "for flags jaccard; for labels hamming; and more.",
         ),
     ] = "gower"
     setting: Annotated[

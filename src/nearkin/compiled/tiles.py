@@ -162,6 +162,10 @@ def split(typing: Any, panel: VectorType) -> Any:
     return result(panel), lower
 
 
+def _all(builder: Any, flags: Any) -> Any:
+    return call_llvm(builder, f"llvm.vector.reduce.and.v{flags.type.count}i1", cgutils.bool_t, flags)
+
+
 @intrinsic
 def all_negative(typing: Any, vector: VectorType) -> Any:
     """Whether every float32 lane has its sign bit set."""
@@ -169,10 +173,17 @@ def all_negative(typing: Any, vector: VectorType) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words = vector.holding(types.int32).register_type(context)
         registers = [builder.bitcast(register, words) for register in cgutils.unpack_tuple(builder, args[0])]
-        signs = builder.icmp_signed("<", functools.reduce(builder.and_, registers), words(0))
-        return call_llvm(builder, f"llvm.vector.reduce.and.v{vector.lanes}i1", cgutils.bool_t, signs)
+        return _all(builder, builder.icmp_signed("<", functools.reduce(builder.and_, registers), words(0)))
 
     return types.boolean(vector), lower
+
+
+@intrinsic
+def all_lanes(typing: Any, mask: VectorType) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _all(builder, functools.reduce(builder.and_, cgutils.unpack_tuple(builder, args[0])))
+
+    return types.boolean(mask), lower
 
 
 @intrinsic

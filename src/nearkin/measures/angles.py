@@ -9,11 +9,10 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, record
 from nearkin.compiled.strips import number, single
-from nearkin.compiled.tiles import Array, lane_bits
-from nearkin.compiled.vectors import Vector, minimum, where
+from nearkin.compiled.tiles import Array, all_lanes, lane_bits
+from nearkin.compiled.vectors import Vector, maximum, minimum, where
 from nearkin.measures.base import Fit, Measure
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
-from nearkin.measures.formulas import ASK_AGAIN
 from nearkin.measures.inputs import Layout, origins
 from nearkin.measures.norms import EuclideanFormula
 from nearkin.measures.preparation import Prepare, divide, peak_of
@@ -88,12 +87,14 @@ class _UnitRows(NamedTuple):
 class SparseCosine(SparseFormula):
     """Rows would have length 1 if they were centred. A size is the length that centring would take off."""
 
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
-        if size == 0:  # as under cosine, where this is most of a search's work
-            return where(total <= _NEARLY_PARALLEL, minimum(1 - total, 2.0), ASK_AGAIN)
-        cosine = total - sizes * size
-        sure = (cosine <= _NEARLY_PARALLEL) & (abs(sizes * size) <= _LARGEST_SHIFT)
-        return where(sure, minimum(1 - cosine, 2.0), ASK_AGAIN)
+    def from_total(self, total: Vector, size: float, sizes: Vector, error: float) -> Vector:
+        if size == 0 and all_lanes(total <= _NEARLY_PARALLEL):  # most of a search's work under cosine
+            return minimum(1 - total, 2.0)
+        cosine, shift = total - sizes * size, abs(sizes * size)
+        least = maximum((1 - cosine) - (abs(sizes) + 1) * ((abs(size) + 1) * error), 0.0)
+        return where(
+            (cosine <= _NEARLY_PARALLEL) & (shift <= _LARGEST_SHIFT), minimum(1 - cosine, 2.0), least * -1
+        )
 
     def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
         shift = (sizes[0] - sizes[1]) / math.sqrt(self.columns)

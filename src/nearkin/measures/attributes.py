@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.measures.base import Fit, Measure
 from nearkin.measures.gower import Gower
-from nearkin.measures.inputs import Layout, fit_layout
+from nearkin.measures.inputs import Layout, as_schema, fit_layout
 from nearkin.measures.matching import SimpleMatching
 from nearkin.tables import as_table
 
@@ -90,5 +90,9 @@ class Interval(_Scale):
 
     def fit_formula(self, rows: Array, layout: Layout) -> Fit:
         columns = rows.shape[1]
-        ends = rows if self.needs_a_table else np.outer([self.low, self.high], np.ones(columns))
-        return Gower().fit_formula(ends, columns)
+        if self.low is None or self.high is None:
+            return Gower().fit_formula(rows, columns)
+        taken = [column.origin for column in as_schema(layout).used]
+        return Gower().fit_formula(
+            np.array([[end - each for each in taken] for end in (self.low, self.high)], float), columns
+        )

@@ -14,7 +14,6 @@ from nearkin.measures.base import Fit, FittedMeasure, Measure
 from nearkin.measures.bits import (
     CountsFormula,
     Odds,
-    ShareFormula,
     SparseCounts,
     UnpackedCounts,
     as_flags,
@@ -112,7 +111,7 @@ class BinaryMeasure(Measure):
             raise ValueError(
                 f"packed is {bits}, but these rows hold {room} bits. Give the number in use, or True."
             )
-        return self.counts_formula(bits), _ReadPacked(rows.itemsize, bits)
+        return self.counts_formula(bits), _ReadPacked(rows.itemsize, bits, _in_use(_packed_words(rows)))
 
     def fit_sparse(self, rows: SparseRows) -> Fit:
         if self.packed:
@@ -124,10 +123,20 @@ class BinaryMeasure(Measure):
         return None if self.packed else (UnpackedCounts(self.counts_formula(columns)), AsGiven(columns))
 
 
-@dataclass(frozen=True)
+def _packed_words(rows: Array) -> Array:
+    return as_words(np.ascontiguousarray(rows, rows.dtype.newbyteorder("=")).view(np.uint8))
+
+
+def _in_use(words: Array) -> Array:
+    bits: Array = np.bitwise_or.reduce(words[:, :-1].view(np.uint64))
+    return bits
+
+
+@dataclass(frozen=True, eq=False)
 class _ReadPacked:
     itemsize: int
     bits: int
+    in_use: Array  # by any fitted row
 
     def __call__(self, rows: Array) -> Array:
         if rows.itemsize != self.itemsize:
@@ -135,11 +144,11 @@ class _ReadPacked:
                 f"These rows are packed in {8 * rows.itemsize}-bit numbers, but the fitted rows in "
                 f"{8 * self.itemsize}-bit ones. Give both the same type."
             )
-        native = np.ascontiguousarray(rows, rows.dtype.newbyteorder("="))
-        words = as_words(native.view(np.uint8))
-        if np.bitwise_count(np.bitwise_or.reduce(words[:, :-1].view(np.uint64))).sum() > self.bits:
+        words = _packed_words(rows)
+        if np.bitwise_count(_in_use(words) | self.in_use).sum() > self.bits:
             raise ValueError(
-                f"packed is {self.bits}, but more bits than that are in use. Set the spare ones to 0."
+                f"packed is {self.bits}, but more bits than that are in use. Pack all rows in one "
+                "order, with the spare bits 0."
             )
         return words
 
@@ -177,7 +186,7 @@ class Jaccard(BinaryMeasure):
         return super().laws - ({"triangle"} if self.mismatch_weight < self.match_weight else set())
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, weighted_odds(self.match_weight, self.mismatch_weight))
+        return CountsFormula(bits, weighted_odds(self.match_weight, self.mismatch_weight))
 
 
 class Dice(BinaryMeasure):
@@ -192,7 +201,7 @@ class Dice(BinaryMeasure):
     breaks = frozenset({"triangle"})
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, Odds(agreement=2.0))
+        return CountsFormula(bits, Odds(agreement=2.0))
 
 
 class SokalSneath(BinaryMeasure):
@@ -201,7 +210,7 @@ class SokalSneath(BinaryMeasure):
     names = ("sokalsneath",)
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, Odds(difference=2.0))
+        return CountsFormula(bits, Odds(difference=2.0))
 
 
 class RogersTanimoto(BinaryMeasure):
@@ -210,7 +219,7 @@ class RogersTanimoto(BinaryMeasure):
     names = ("rogerstanimoto", "sokalmichener")
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, Odds(difference=2.0), zeros_agree=1.0)
+        return CountsFormula(bits, Odds(difference=2.0), zeros_agree=1.0)
 
 
 class RussellRao(BinaryMeasure):
@@ -220,7 +229,7 @@ class RussellRao(BinaryMeasure):
     breaks = frozenset({"identity"})
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, zeros_differ=1.0)
+        return CountsFormula(bits, zeros_differ=1.0)
 
 
 @record

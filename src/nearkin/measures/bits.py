@@ -3,7 +3,7 @@
 A packed row is 64-bit words, then its number of ones. So one count of shared ones gives all four.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -22,21 +22,26 @@ class Odds(NamedTuple):
 
     agreement: float = 1.0
     difference: float = 1.0
-    counts_only: float = 0.0  # 1 for the number of differences, in place of their share
+
+
+#: Asks for the number of differences, in place of their share.
+COUNT: Final = Odds(agreement=0.0)
 
 
 @inlined
-def share(agreements: Vector, differences: Vector, odds: tuple[float, float, float]) -> Vector:
-    agreement, difference, counts_only = odds
-    if counts_only:
+def share(agreements: Vector, differences: Vector, agreement: float, difference: float) -> Vector:
+    """The weighted share of differences, with 0 for 0 / 0."""
+    if not agreement:
         return differences
-    return maximum(
-        difference * differences / (agreement * agreements + difference * differences), 0.0
-    )  # 0 for 0 / 0
+    return maximum(difference * differences / (agreement * agreements + difference * differences), 0.0)
 
 
+@record
 class CountsFormula(NamedTuple):
-    """A measure gives ``from_counts``. It must not rise as a column that differs comes to agree."""
+    """The share of differences among the columns that count, unless a measure has its own ``from_counts``.
+
+    That must not rise as a column that differs comes to agree.
+    """
 
     bits: int
     odds: Odds = Odds()
@@ -44,11 +49,8 @@ class CountsFormula(NamedTuple):
     zeros_differ: float = 0.0  # 1 if it is a difference
 
     def from_counts(self, both: Vector, only_x: Vector, only_y: Vector, neither: Vector) -> Vector:
-        agreements, differences = (
-            both + self.zeros_agree * neither,
-            only_x + only_y + self.zeros_differ * neither,
-        )
-        return share(agreements, differences, self.odds)
+        differences = only_x + only_y + self.zeros_differ * neither
+        return share(both + self.zeros_agree * neither, differences, self.odds[0], self.odds[1])
 
     def from_ones(self, both: Vector, in_x: Vector, in_y: Vector) -> Vector:
         return self.from_counts(both, in_x - both, in_y - both, (self.bits - in_x) - (in_y - both))
@@ -67,11 +69,6 @@ class CountsFormula(NamedTuple):
         for word in range(len(x) - 1):
             both += count_ones(load(rows, tile, word) & x[word])
         return self.from_ones(count_to_float64(both), count_to_float64(load(rows, tile, len(x) - 1)), x[-1])
-
-
-@record
-class ShareFormula(CountsFormula):
-    """The share of differences among the columns that count."""
 
 
 @record
@@ -98,7 +95,7 @@ class UnpackedCounts(NamedTuple):
 class SparseCounts(SparseFormula):
     """Every entry is 1, and a size is the number of them."""
 
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
+    def from_total(self, total: Vector, size: float, sizes: Vector, error: float) -> Vector:
         return self.inner.from_ones(total, sizes, size)
 
 

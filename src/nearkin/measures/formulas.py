@@ -75,6 +75,11 @@ class OtherRows(Protocol):
         """uint32 words, and where each row's start and the last row's end. Equal words mean equal rows."""
 
 
+def is_compiled(formula: Formula) -> bool:
+    """Whether it is a record of nearkin's own. Otherwise it is a BlockFormula, with a user's part in it."""
+    return isinstance(formula, tuple)
+
+
 def words_of(rows: Rows) -> tuple[Array, Array]:
     """What ``OtherRows.words`` gives, for any rows."""
     if not isinstance(rows, np.ndarray):

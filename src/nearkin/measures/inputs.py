@@ -1,7 +1,7 @@
 """Users' rows as a matrix of numbers, dense or sparse, and the checks on cells that measures share."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseRows
-from nearkin.tables import Kinds, Schema, as_matrix, as_table, is_sparse
+from nearkin.tables import Kinds, Schema, Table, as_matrix, as_table, is_sparse
 
 #: A table's columns, or the width of a plain matrix, for which a schema would be slow to make.
 Layout: TypeAlias = Schema | int
@@ -37,6 +37,20 @@ def fit_layout(X: Any, kinds: Kinds | None = None) -> tuple[Array, Layout]:
     table = as_table(X)
     schema = Schema.fit(table, kinds)
     return schema.encode(table), schema
+
+
+def as_labels(table: Table, names: Iterable[Any]) -> dict[Any, str]:
+    """The kinds that keep those of these columns that a program gave as strings just as they are.
+
+    They would otherwise be read as numbers or dates, or be left out as identifiers or free text.
+    """
+    return dict.fromkeys(set(names) & set(table.undeclared_strings), "nominal")
+
+
+def as_kept(table: Table, names: Iterable[Any]) -> dict[Any, str]:
+    """The kinds that keep in those of these columns that look like identifiers or free text."""
+    kinds = table.kinds
+    return {name: "nominal" for name in names if kinds[name] in ("identifier", "text")}
 
 
 def origins(layout: Layout) -> Array | None:
@@ -143,11 +157,11 @@ def refuse_infinity(rows: Rows, layout: Layout, gap: str = "NaN") -> None:
 
 def refuse_gaps_and_infinity(rows: Rows, layout: Layout, measure: str) -> None:
     if not all_finite(rows):
-        refuse_infinity(rows, layout, gap='NaN and use metric="gower"')
-        problem = (
-            f"is missing (NaN), which {measure} distance cannot take. "
-            'Fill the gap, or use metric="gower", which passes over gaps.'
+        refuse_infinity(
+            rows, layout, gap="0" if isinstance(rows, SparseRows) else 'NaN and use metric="gower"'
         )
+        remedy = ', or use metric="gower", which passes over gaps' * (not isinstance(rows, SparseRows))
+        problem = f"is missing (NaN), which {measure} distance cannot take. Fill the gap{remedy}."
         refuse_cells(rows, layout, np.isnan, problem)
 
 

@@ -7,14 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearkin.compiled.decorators import record
+from nearkin.compiled.memory import require_memory
+from nearkin.compiled.strips import number
 from nearkin.compiled.tiles import Array
-from nearkin.compiled.vectors import Vector, indicator, maximum
+from nearkin.compiled.vectors import Vector, indicator
 from nearkin.measures.base import Fit, FittedMeasure, Measure, TooNarrowError
 from nearkin.measures.binary import BinaryMeasure, weighted_odds
-from nearkin.measures.bits import CountsFormula, Odds, ShareFormula, pack, share, unpack
+from nearkin.measures.bits import COUNT, CountsFormula, Odds, pack, share, unpack
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.measures.formulas import Formula, Rows
-from nearkin.measures.inputs import Layout, first_cell
+from nearkin.measures.inputs import Layout, as_labels, first_cell, refuse_cells
 from nearkin.measures.preparation import AsGiven, Step
 from nearkin.measures.sparse import SparseRows
 from nearkin.measures.weights import Weights, column_weights, weightless
@@ -22,23 +24,50 @@ from nearkin.tables import Table, as_table
 
 __all__ = ["Hamming", "SimpleMatching"]
 
+_ROUNDING = 1e-9  # of a sum of weights, which subtracting it from another would magnify
+
+
+@record
+class _Agreements(CoordinatewiseFormula):
+    def gap(self, x: Vector, y: Vector) -> Vector:
+        return indicator(x == y)
+
 
 @record
 class MismatchFormula(CoordinatewiseFormula):
-    """The total is the weight of the columns that differ, ``power`` that of all, and the constants Odds."""
+    """The total is the weight of the columns that differ. The constants are the Odds, and the weight of all.
+
+    Unequal weights round as they add up, so the agreeing ones are then added up too, and not subtracted.
+    """
 
     def gap(self, x: Vector, y: Vector) -> Vector:
         return indicator(x != y)
 
-    def finish(self, total: Vector) -> Vector:
-        return share(maximum(self.power - total, 0.0), total, self.constants)
+    def distance(self, x: Array, y: Array) -> float:
+        agreement, difference, everything = self.constants
+        differences = self.total(x, y, 1.0)
+        agreements = _Agreements(*self).total(x, y, 1.0) if self.weighted else everything - differences
+        return float(number(share(agreements, differences, agreement, difference)))
+
+    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
+        agreement, difference, everything = self.constants
+        differences = self.tile_total(x, rows, tile)
+        agreements = (
+            _Agreements(*self).tile_total(x, rows, tile) if self.weighted else everything - differences
+        )
+        return share(agreements, differences, agreement, difference)
+
+    def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
+        agreement, difference, everything = self.constants
+        differences = self.box_total(queries, tile, low, high) * (1 - _ROUNDING)
+        return share(everything - differences, differences, agreement, difference)
 
     def reach(self, limit: float, query: Array, high: Array) -> float:
-        agreement, difference, counts_only = self.constants
-        if counts_only:
+        agreement, difference, everything = self.constants
+        if not agreement:
             return limit
-        limit = min(limit * (1 + 1e-12), 1.0)  # 1 - limit would magnify its rounding
-        return self.power * (limit * agreement / (limit * agreement + (1 - limit) * difference))
+        limit = min(limit * (1 + _ROUNDING) + 1e-200, 1.0)
+        return everything * (limit * agreement / (limit * agreement + (1 - limit) * difference))
 
 
 def _are_flags(rows: Array) -> bool:
@@ -51,7 +80,7 @@ def _pack_flags(rows: Array) -> Array:
     return pack(rows)
 
 
-def _as_labels(rows: Array) -> Array:
+def _as_floats(rows: Array) -> Array:
     return rows.astype(np.float64, copy=False)
 
 
@@ -70,28 +99,37 @@ class MatchingMeasure(BinaryMeasure):
             raise ValueError("Packed bits cannot take weights. Unpack them with numpy.unpackbits.")
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, self.odds, zeros_agree=1.0)
+        return CountsFormula(bits, self.odds, zeros_agree=1.0)
 
     def labels_formula(self, layout: Layout) -> MismatchFormula:
         weights = column_weights(self.weights, layout)
-        agreement, difference, counts_only = self.odds
-        constants = agreement, difference, counts_only
-        return MismatchFormula(weights, float(weights.sum()), self.weights is not None, constants)
+        if (
+            self.weights is not None and self.odds != COUNT
+        ):  # a power of two changes no share, and no sum overflows
+            weights = np.ldexp(weights, -np.frexp(weights.max())[1])
+        with np.errstate(over="ignore"):
+            return MismatchFormula(weights, 1.0, self.weights is not None, (*self.odds, float(weights.sum())))
 
     def read(self, X: Any) -> tuple[Array, Layout]:
         dropped = dict.fromkeys(weightless(self.weights), "ignore")
         return super().read(as_table(X).with_kinds(dropped) if dropped else X)
 
     def kinds_for(self, table: Table) -> dict[Any, str]:
-        """Every value is a label, except that flags stay the numbers 0 and 1."""
+        """Every value is a label. Numbers that are flags stay 0 and 1, so that they can be packed."""
+        strings = as_labels(table, table.names)
+        table = table.with_kinds(strings)
         ignored = table.ignored
-        return {
-            name: "nominal" for name, kind in table.kinds.items() if kind != "binary" and name not in ignored
+        return strings | {
+            name: "nominal" for name, kind in table.kinds.items() if name not in ignored and kind != "binary"
         }
 
     def check(self, rows: Rows, layout: Layout) -> None:
         if isinstance(rows, SparseRows):
-            super().check(rows, layout)
+            Measure.check(self, rows, layout)
+            problem = (
+                f"holds {{}}, but on sparse rows {self.name} distance takes only 0 and 1. Make them dense."
+            )
+            refuse_cells(rows, layout, lambda cells: cells != 1, problem)
         elif rows.dtype.kind == "f":
             Measure.check(self, rows, layout)
 
@@ -100,7 +138,7 @@ class MatchingMeasure(BinaryMeasure):
             return super().fit_formula(rows, layout)
         if self.weights is None and _are_flags(rows):
             return self.counts_formula(rows.shape[1]), _pack_flags
-        return self.labels_formula(layout), _as_labels
+        return self.labels_formula(layout), _as_floats
 
     def fit_sparse(self, rows: SparseRows) -> Fit:
         if self.weights is not None:
@@ -112,10 +150,12 @@ class MatchingMeasure(BinaryMeasure):
     def widen(self, fitted: FittedMeasure) -> FittedMeasure:
         if fitted.transform is not _pack_flags:
             return fitted
-        return replace(fitted, formula=self.labels_formula(fitted.layout), transform=_as_labels)
+        return replace(fitted, formula=self.labels_formula(fitted.layout), transform=_as_floats)
 
     def widen_rows(self, fitted: FittedMeasure, rows: Rows) -> Rows:
-        return _as_labels(unpack(rows, fitted.width))
+        remedy = "Keep the queries to 0 and 1, like the fitted rows."
+        require_memory(9 * len(rows) * fitted.width, "Comparing these flags with other labels", remedy)
+        return unpack(rows, fitted.width).astype(np.float32)
 
     def for_pairs(self, fitted: FittedMeasure) -> tuple[Formula, Step] | None:
         return None if self.packed else (self.labels_formula(fitted.layout), AsGiven(len(fitted.columns)))
@@ -137,7 +177,7 @@ class Hamming(MatchingMeasure):
 
     @property
     def odds(self) -> Odds:
-        return Odds(counts_only=float(bool(self.count)))
+        return COUNT if self.count else Odds()
 
     def similarity(self, distance: float) -> float:
         return 1 / (1 + distance) if self.count else 1 - distance

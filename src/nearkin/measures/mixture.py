@@ -12,9 +12,8 @@ from nearkin.compiled.vectors import Vector
 from nearkin.measures.base import FittedMeasure
 from nearkin.measures.formulas import MeasureAll, Rows, as_plain, joined, words_of
 from nearkin.measures.gower import Gower, GowerFormula
-from nearkin.measures.inputs import refuse_infinity
-from nearkin.measures.names import fit_metric
-from nearkin.measures.own import as_labels
+from nearkin.measures.inputs import as_kept, as_labels, refuse_infinity
+from nearkin.measures.names import as_measure, fit_metric
 from nearkin.measures.weights import column_weights
 from nearkin.tables import Schema, Table, as_table
 
@@ -178,7 +177,11 @@ def fit_mixture(gower: Gower, X: Any) -> tuple[FittedMeasure, Rows]:
             raise ValueError(
                 f"Column {name!r} has a measure, and is also ignored or given another. Keep one."
             )
-    table = table.with_kinds(as_labels(table, owned))
+    for names, metric in groups:
+        measure = as_measure(metric)
+        if measure and (measure.takes_labels or measure.runs_python):
+            table = table.with_kinds(as_labels(table, names))
+    table = table.with_kinds(as_kept(table, owned))
     schema = Schema.fit(table)
     used, codes = [column.name for column in schema.used], schema.encode(table)
     weights = column_weights(gower.weights, schema)
@@ -187,6 +190,10 @@ def fit_mixture(gower: Gower, X: Any) -> tuple[FittedMeasure, Rows]:
     parts = []
     for names, metric in groups:
         columns = [used.index(name) for name in names]
+        if weights[columns].any() and not weights[columns].all():
+            raise ValueError(
+                f"Only some of {names}, which share a measure, have weight 0. Take those out of the tuple."
+            )
         places = _first_places(codes[:, columns])
         if (places < 0).all():
             raise ValueError(f"No row has a value in {' and '.join(map(repr, names))} to measure.")

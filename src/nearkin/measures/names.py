@@ -39,6 +39,10 @@ def by_name(name: str, **settings: Any) -> Measure:
     """
     kinds = measures_by_name()
     kind = kinds.get(name.strip().lower())
+    if name == "precomputed":
+        raise ValueError(
+            "This takes rows, and not precomputed distances. Pass the rows, and the measure or a function."
+        )
     if kind is None:
         hint = "".join(
             f"Did you mean {guess!r}? " for guess in difflib.get_close_matches(name.lower(), kinds, n=1)

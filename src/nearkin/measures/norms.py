@@ -110,19 +110,14 @@ class SparseManhattan(SparseFormula):
     def shared(self, x: float, y: float) -> float:
         return max(min(x, y), 0.0) - min(max(x, y), 0.0)  # how far both go the same way from 0
 
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
-        difference = (sizes + size) - 2 * total
-        return self.if_sure(difference, difference, sizes + size)
-
     def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
         return ManhattanFormula(factors, 1.0, True, NO_CONSTANTS).distance(x, y)
 
 
 @record
 class SparseEuclidean(SparseFormula):
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
-        difference = (sizes + size) - 2 * total
-        return self.if_sure(sqrt(difference), difference, sizes + size)
+    def finish(self, difference: Vector, whole: Vector) -> Vector:
+        return sqrt(difference)
 
     def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
         return EuclideanFormula(factors, 2.0, True, NO_CONSTANTS).distance(x, y)
@@ -130,10 +125,6 @@ class SparseEuclidean(SparseFormula):
 
 @record
 class SparseSquared(SparseFormula):
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
-        difference = (sizes + size) - 2 * total
-        return self.if_sure(difference, difference, sizes + size)
-
     def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
         return SquaredFormula(factors, 2.0, True, NO_CONSTANTS).distance(x, y)
 

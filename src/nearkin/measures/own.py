@@ -15,9 +15,18 @@ from nearkin.compiled.decorators import foreign
 from nearkin.compiled.tiles import Array, aligned_zeros, as_plain_float64
 from nearkin.measures.base import LAWS, Fit, Measure
 from nearkin.measures.formulas import MeasureAll, Rows, joined, words_of
-from nearkin.measures.inputs import Layout, fit_layout, origins, read_like, refuse_infinity, with_origins
+from nearkin.measures.inputs import (
+    Layout,
+    as_kept,
+    as_labels,
+    fit_layout,
+    origins,
+    read_like,
+    refuse_infinity,
+    with_origins,
+)
 from nearkin.measures.weights import Weights, column_weights
-from nearkin.tables import Schema, Table, as_matrix, as_table
+from nearkin.tables import Schema, as_matrix, as_table
 
 __all__ = ["Coordinatewise", "Function"]
 
@@ -31,8 +40,8 @@ class _OwnMeasure(Measure):
     obeys: Iterable[str]
 
     def __post_init__(self) -> None:
-        if unknown := set(self.obeys) - LAWS:
-            raise ValueError(f"obeys must list some of {sorted(LAWS)}, not {sorted(unknown)}.")
+        if not set(self.obeys) <= LAWS:
+            raise ValueError(f"obeys must be a list of some of {sorted(LAWS)}, not {self.obeys!r}.")
 
     @property
     def laws(self) -> frozenset[str]:
@@ -201,7 +210,8 @@ class Function(_OwnMeasure):
         if as_matrix(X) is not None:
             return fit_layout(X)
         table = as_table(X)
-        schema = Schema.fit(table, as_labels(table, table.names))
+        table = table.with_kinds(as_labels(table, table.names))
+        schema = Schema.fit(table, as_kept(table, table.names))
         return self.read_more(table, schema), schema
 
     def read_more(self, data: Any, layout: Layout) -> Rows:
@@ -215,12 +225,6 @@ class Function(_OwnMeasure):
 
     def fit_formula(self, rows: Rows, layout: Layout) -> Fit:
         return _FunctionFormula(self.function), None
-
-
-def as_labels(table: Table, names: Iterable[Any]) -> dict[Any, str]:
-    """The kinds that keep in those of these columns that look like identifiers or free text."""
-    kinds = table.kinds
-    return {name: "nominal" for name in names if kinds[name] in ("identifier", "text")}
 
 
 def _read_only_rows(rows: Rows) -> list[Array]:

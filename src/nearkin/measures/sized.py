@@ -68,7 +68,7 @@ class BrayCurtisFormula(ManhattanFormula):
         )
 
     def reach(self, limit: float, query: Array, high: Array) -> float:
-        return float(min(limit, 1.0) * (query[-1] + high[-1]) + 1e-300)  # the product may underflow
+        return float((min(limit, 1.0) + 1e-300) * (query[-1] + high[-1]) + 1e-300)  # either may underflow
 
 
 @inlined
@@ -118,10 +118,8 @@ class TanimotoFormula(EuclideanFormula):
 
 @record
 class SparseTanimoto(SparseFormula):
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
-        squares = sizes + size
-        difference = squares - 2 * total
-        return self.if_sure(difference / (squares - total), difference, squares)
+    def finish(self, difference: Vector, whole: Vector) -> Vector:
+        return maximum(_over_squares(difference, whole), 0.0)  # 0 for 0 / 0
 
     def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
         shrink = 0.25 if max(sizes) > LARGEST_TOTAL else 1.0  # so that no sum or difference overflows

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearkin.compiled.tiles import Array
-from nearkin.compiled.vectors import Vector, where
-from nearkin.measures.formulas import ASK_AGAIN, LARGEST_TOTAL, SMALLEST_TOTAL
+from nearkin.compiled.tiles import Array, all_lanes
+from nearkin.compiled.vectors import Vector, maximum, where
+from nearkin.measures.formulas import LARGEST_TOTAL, SMALLEST_TOTAL
 
 MOST_SPARSE_COLUMNS = 2**31 - 1
 _EXACT_INTEGERS = 2**53
@@ -143,17 +143,27 @@ class SparseFormula(NamedTuple):
         """What a column adds to the total, from its two values times its factor."""
         return x * y
 
-    def from_total(self, total: Vector, size: float, sizes: Vector) -> Vector:
-        """The distances from a query to a tile of rows, or ASK_AGAIN."""
-        return ASK_AGAIN
+    def finish(self, difference: Vector, whole: Vector) -> Vector:
+        """The distance, from the sum of two sizes and what is left of it without twice the total."""
+        return difference
+
+    def from_total(self, total: Vector, size: float, sizes: Vector, error: float) -> Vector:
+        """The distances from a query to a tile of rows. One that is unsure is minus a lower bound, or -0.
+
+        ``error`` bounds the relative rounding of the total and the sizes.
+        """
+        whole = sizes + size
+        difference = whole - 2 * total
+        if all_lanes(self.is_sure(difference, whole)):
+            return self.finish(difference, whole)
+        least = where(whole <= LARGEST_TOTAL, maximum(difference - whole * error - SMALLEST_TOTAL, 0.0), 0.0)
+        return where(
+            self.is_sure(difference, whole), self.finish(difference, whole), self.finish(least, whole) * -1
+        )
+
+    def is_sure(self, difference: Vector, whole: Vector) -> Vector:
+        return (difference >= maximum(whole * _LEAST_SHARE, SMALLEST_TOTAL)) & (whole <= LARGEST_TOTAL)
 
     def from_values(self, x: Array, y: Array, factors: Array, sizes: tuple[float, float]) -> float:
         """One distance, from the values of the columns that either row has."""
         return np.nan
-
-    def if_sure(self, distance: Vector, difference: Vector, whole: Vector) -> Vector:
-        """The distance, unless the difference that it comes from is too small a part of the whole."""
-        sure = (
-            (difference >= whole * _LEAST_SHARE) & (difference >= SMALLEST_TOTAL) & (whole <= LARGEST_TOTAL)
-        )
-        return where(sure, distance, ASK_AGAIN)

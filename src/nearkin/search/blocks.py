@@ -6,11 +6,19 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.rows import gather
 from nearkin.compiled.tiles import Array, count_tiles, float64_tile, lane_bits, store, tiled_zeros
 from nearkin.compiled.vectors import minimum
-from nearkin.measures.formulas import ASK_AGAIN, BlockFormula, Formula, MatrixFormula, Rows, as_plain
+from nearkin.measures.formulas import (
+    ASK_AGAIN,
+    BlockFormula,
+    Formula,
+    MatrixFormula,
+    Rows,
+    as_plain,
+    is_compiled,
+)
 from nearkin.measures.sparse import SparseFormula
-from nearkin.search.frames import gather
 from nearkin.search.inverted import measure_sparse
 
 _CHUNK_VALUES = 2**11  # of rows, that stay in the nearest cache while the queries pass
@@ -51,7 +59,7 @@ def measure_block(formula: Any, queries: Rows, rows: Rows, ids: Array, out: Arra
     """Write the distance from plain query q to row ``ids[i]`` in ``out[q, left + i]``. Ids are int32."""
     if isinstance(formula, SparseFormula):
         measure_sparse(formula, queries, rows[ids], out, left)
-    elif isinstance(formula, tuple):
+    elif is_compiled(formula):
         tiles = min(count_tiles(len(ids)), max(1, _CHUNK_VALUES // (TILE * rows.shape[1])))
         tiled = tiled_zeros(tiles * (len(queries) >= _LEAST_QUERIES_TO_TILE), rows.shape[1], queries.dtype)
         _measure_matrices(

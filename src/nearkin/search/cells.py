@@ -7,12 +7,13 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.rows import fetch_soon, gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, load, store, tiled_zeros
 from nearkin.compiled.vectors import maximum, minimum, where
 from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.families import family_of
-from nearkin.search.frames import SAMPLE, Frames, fetch_soon, gather, middles, place
+from nearkin.search.frames import SAMPLE, Frames, middles, place
 from nearkin.search.partition import partition
 from nearkin.search.screens.base import Screen
 

@@ -77,14 +77,14 @@ def _chain_copies(
 def find_copies(rows: Rows, job: Job) -> Copies:
     """Chain together the rows that are equal bit for bit."""
     words, starts = words_of(rows)
-    factors = np.frombuffer(np.random.default_rng(0).bytes(8 + 8 * np.diff(starts).max()), np.uint64)
+    factors = np.frombuffer(np.random.default_rng(0).bytes(8 + 8 * np.diff(starts).max(initial=0)), np.uint64)
     hashes = np.empty(len(rows), np.uint64)
     step = 1 + _TASK_WORDS * len(rows) // (len(words) + 1)
     job.run_slices(
         lambda part: _hash_rows(words, starts[part.start :], factors, hashes[part]), len(rows), step
     )
 
-    slot_bits = (2 * len(rows)).bit_length()
+    slot_bits = (2 * len(rows) + 1).bit_length()
     following = np.empty(len(rows), np.int32)
     _chain_copies(
         words, starts, hashes, np.full(1 << slot_bits, -1, np.int32), np.uint64(64 - slot_bits), following

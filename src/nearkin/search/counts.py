@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.compiled.memory import require_memory
 from nearkin.measures.binary import BinaryMeasure
-from nearkin.measures.bits import CountsFormula, Odds, ShareFormula
+from nearkin.measures.bits import COUNT, CountsFormula
 from nearkin.measures.sparse import SparseRows
-from nearkin.search.matrices import allocate, encode_both, fill_matrix
+from nearkin.search.matrices import encode_both, fill_matrix
 from nearkin.tables import as_row
 
 
@@ -24,7 +25,7 @@ class _Unshared(BinaryMeasure):
     name = "binary"
 
     def counts_formula(self, bits: int) -> CountsFormula:
-        return ShareFormula(bits, Odds(counts_only=1.0), zeros_differ=1.0)
+        return CountsFormula(bits, COUNT, zeros_differ=1.0)
 
 
 def _is_one_row(data: Any) -> bool:
@@ -49,7 +50,8 @@ def binary_counts(X: Any, Y: Any, *, packed: bool | int = False, n_jobs: int | N
     formula: Any = measure.formula
     bits = rows.width if isinstance(rows, SparseRows) else formula.bits
     in_x, in_y = (side.lengths if isinstance(side, SparseRows) else side[:, -1] for side in (queries, rows))
-    unshared = allocate((len(queries), len(rows)), copies=5)
+    require_memory(40 * len(queries) * len(rows), "These counts", "Count a block of X at a time.")
+    unshared = np.empty((len(queries), len(rows)))
     fill_matrix(formula, queries, rows, unshared, measure.job(n_jobs))
     both = bits - unshared.astype(np.int64)
     only_x, only_y = in_x[:, None] - both, in_y - both

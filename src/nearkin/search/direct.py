@@ -10,7 +10,7 @@ from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, first_lane, lane_bits, load
-from nearkin.measures.formulas import Formula, Rows
+from nearkin.measures.formulas import Formula, Rows, is_compiled
 from nearkin.search.blocks import measure_block
 from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route, coprime_jump
@@ -69,9 +69,8 @@ class DirectSearch(NamedTuple):
         chunk = max(TILE, 2 ** math.ceil(math.log2(len(self.ids) / parts)))
         steps = -(-len(self.ids) // chunk)
         jump = coprime_jump(steps)
-        blocks: dict[
-            int, Array
-        ] = {}  # one for each thread, since fresh pages would cost as much as distances
+        # One for each thread, since fresh pages would cost as much as the distances.
+        blocks: dict[int, Array] = {}
 
         def advance(leg: Leg, collector: Collector) -> int:
             step, _, stride = leg
@@ -79,7 +78,7 @@ class DirectSearch(NamedTuple):
             if (distances := blocks.get(threading.get_ident())) is None:
                 distances = blocks[threading.get_ident()] = np.empty((len(queries), chunk))
             measure_block(self.formula, queries, self.rows, ids, distances)
-            if not isinstance(self.formula, tuple):  # a user's own function
+            if not is_compiled(self.formula):
                 _refuse_negatives(distances[:, : len(ids)], ids)
             _offer_block(distances, ids, following, collector, coprime_jump(count_tiles(len(ids))))
             return step + stride

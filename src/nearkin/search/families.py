@@ -36,7 +36,7 @@ from nearkin.search.screens.labels import LabelScreen
 from nearkin.search.screens.manhattan import ManhattanScreen
 from nearkin.search.screens.relative import RelativeScreen
 from nearkin.search.screens.terms import TermScreen
-from nearkin.search.sliced import SlicedSearch
+from nearkin.search.sliced import BLOCK_ROWS, SlicedSearch
 
 
 def _by_factors(formula: CoordinatewiseFormula, sample: Array) -> Array:
@@ -67,6 +67,7 @@ class Family(NamedTuple):
     frames: Callable[[Any, Array], Frames] = norm_frames
     importance: Callable[[Any, Array], Array] = _by_factors  # of a step along each column, given some rows
     other_index: Callable[[Any, Rows, Array, Job], Search] | None = None
+    least_rows: int = 0  # with fewer, the direct search is quicker
     builds_at_once: bool = False  # where the direct search would make the same index, and drop it
 
     def screens_for(self, columns: int) -> tuple[type[Screen], ...]:
@@ -88,7 +89,7 @@ _FAMILIES: dict[type, Family] = {
     GowerFormula: Family(
         (GowerByteScreen, GowerFloatScreen), gower_frames, lambda formula, sample: formula.slopes
     ),
-    CountsFormula: Family(other_index=SlicedSearch.build),
+    CountsFormula: Family(other_index=SlicedSearch.build, least_rows=8 * BLOCK_ROWS),
     SparseFormula: Family(other_index=InvertedSearch.build, builds_at_once=True),
     object: Family(),
 }

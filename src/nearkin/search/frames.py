@@ -5,14 +5,12 @@ cell of nearby rows has a frame of its own, so no offset, outlier or distant clu
 Clamping never widens the gap between two points, so a lower bound between points holds between rows.
 """
 
-from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.decorators import inlined
-from nearkin.compiled.strips import prefetch
-from nearkin.compiled.tiles import CACHE_LINE, Array, load, store
+from nearkin.compiled.tiles import Array, load, store
 from nearkin.compiled.vectors import float64_to_float32, maximum, minimum
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.measures.gower import GowerFormula
@@ -113,21 +111,6 @@ def gower_frames(formula: GowerFormula, samples: Array) -> Frames:
     return Frames(
         np.where(formula.nominal, 0, origins), np.where(formula.nominal, 1, scales), WINDOW / widths
     )
-
-
-@inlined
-def fetch_soon(row: Array) -> None:
-    """Start to fetch a row from memory. The processor carries on by itself after the first lines."""
-    for offset in range(0, min(row.nbytes, 16 * CACHE_LINE), CACHE_LINE):
-        prefetch(row, offset)
-
-
-@inlined
-def gather(rows: Array, ids: Iterable[int], columns: Iterable[int], staged: Array, tile: int) -> None:
-    """Lay up to TILE rows side by side in a float64 tile. Spare lanes keep what they held."""
-    for lane, row in enumerate(ids):
-        for field, column in enumerate(columns):
-            staged[tile, field, lane] = rows[row, column]
 
 
 @inlined

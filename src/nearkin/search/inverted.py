@@ -13,7 +13,6 @@ from nearkin.compiled.processor import TILE
 from nearkin.compiled.strips import number, single
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, first_lane, float64_tile, lane_bits, load, store
-from nearkin.measures.formulas import ASK_AGAIN
 from nearkin.measures.sparse import Entries, SparseFormula, SparseRows
 from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.copies import NO_COPIES
@@ -119,11 +118,7 @@ def _measure_pair(
 
 @inlined
 def _just_below(distance: float) -> float:
-    return (
-        float(np.int64(np.float64(distance).view(np.int64) - 1).view(np.float64))
-        if distance > 0
-        else ASK_AGAIN / 2
-    )
+    return float(np.int64(np.float64(distance).view(np.int64) - 1).view(np.float64)) if distance else -1.0
 
 
 @kernel
@@ -140,18 +135,19 @@ def _search_chunk(
     for query in range(len(queries.starts)):
         all_marked = _add_totals(formula, chunk, queries, query, totals, touched)
         size, least_untouched = queries.sizes[query], math.inf
+        error = (chunk.longest_row + queries.ends[query] - queries.starts[query] + 16) * 2.0**-50
         for extreme in chunk.extreme_sizes:
             least_untouched = min(
-                least_untouched, number(formula.from_total(single(0.0), size, single(extreme)))
+                least_untouched, abs(number(formula.from_total(single(0.0), size, single(extreme), error)))
             )
         bar = collector.limits[query]
         for tile in range(len(touched)):
             if all_marked and not touched[tile] and least_untouched > bar:
                 continue
-            found = formula.from_total(load(totals, tile, 0), size, load(chunk.sizes, tile, 0))
+            found = formula.from_total(load(totals, tile, 0), size, load(chunk.sizes, tile, 0), error)
             store(totals, tile, 0, float64_tile(0.0))
             touched[tile] = False
-            lanes = lane_bits(found <= bar)[0]
+            lanes = lane_bits(abs(found) <= bar)[0]
             if lanes:
                 store(distances, 0, 0, found)
             while lanes:
@@ -160,9 +156,9 @@ def _search_chunk(
                 if place >= len(chunk.ids):
                     break
                 row = chunk.ids[place]
-                if distance == ASK_AGAIN:
+                if math.copysign(1, distance) < 0 and -distance <= bar:
                     distance = _measure_pair(formula, rows, row, queries, query, lines)
-                if distance > bar:
+                if abs(distance) > bar:
                     continue
                 if collector.offer(query, distance, row):
                     offer_copies(
@@ -189,7 +185,7 @@ def _search(
 
 @record
 class _Matrix(NamedTuple):
-    """A collector that keeps every distance, of rows that are numbered from 0."""
+    """Keeps every distance, for ``measure_sparse`` alone: a row's id is its place in the matrix."""
 
     limits: Array
     out: Array

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
+from nearkin.compiled.memory import require_memory
 from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
-from nearkin.measures.formulas import Formula, Rows, as_plain
+from nearkin.measures.formulas import Formula, Rows, as_plain, is_compiled
 from nearkin.measures.inputs import reading
 from nearkin.search.blocks import measure_block
 from nearkin.search.routes import CYCLES_PER_CALL
@@ -17,21 +18,14 @@ from nearkin.tables import as_matrix, is_sparse
 
 _MOST_PAIRS_PER_TASK = 2**19
 _LEAST_COST_TO_MIRROR = 36  # a cheaper distance is quicker to work out again than to copy across
-_SURE_TO_FIT = 2**27  # bytes
 
 
-def allocate(shape: tuple[int, ...], copies: int = 1) -> Array:
-    """The system would grant too large an array, and kill the process once it was being filled."""
-    size = 8 * copies * math.prod(shape)
-    if size > _SURE_TO_FIT:
-        import psutil
-
-        if size > (available := psutil.virtual_memory().available):
-            raise MemoryError(
-                f"These distances would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of memory "
-                f"is free. Pass out=numpy.lib.format.open_memmap(path, 'w+', shape={shape}), call pairwise "
-                "on blocks of X with a fitted measure, or use Index for the nearest rows."
-            )
+def _allocate(shape: tuple[int, ...]) -> Array:
+    remedy = (
+        f"Pass out=numpy.lib.format.open_memmap(path, 'w+', shape={shape}), call pairwise on blocks of X "
+        "with a fitted measure, or use Index for the nearest rows."
+    )
+    require_memory(8 * math.prod(shape), "These distances", remedy)
     return np.empty(shape)
 
 
@@ -132,7 +126,7 @@ def pairwise(
     count_threads(n_jobs)
     measure, queries, rows = encode_both(X, Y, metric)
     shape = (len(rows) * (len(rows) - 1) // 2,) if condensed else (len(queries), len(rows))
-    matrix = allocate(shape) if out is None else _checked(out, shape, X, Y)
+    matrix = _allocate(shape) if out is None else _checked(out, shape, X, Y)
     worth_mirroring = (
         "symmetry" in measure.measure.laws and measure.formula.cost(rows.shape[1]) >= _LEAST_COST_TO_MIRROR
     )
@@ -144,6 +138,6 @@ def pairwise(
         measure.job(n_jobs),
         halved=condensed or (Y is None and worth_mirroring),
     )
-    if Y is None and not condensed and isinstance(measure.formula, tuple):  # a user's function has its say
+    if Y is None and not condensed and is_compiled(measure.formula):
         np.fill_diagonal(matrix, 0)
     return matrix if out is None else out

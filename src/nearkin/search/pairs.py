@@ -11,7 +11,7 @@ from nearkin.compiled.decorators import kernel, specialised
 from nearkin.compiled.tiles import Array
 from nearkin.measures import Euclidean, FittedMeasure, Measure, Metric
 from nearkin.measures.conversions import Conversion
-from nearkin.measures.formulas import ASK_AGAIN, MatrixFormula
+from nearkin.measures.formulas import ASK_AGAIN, MatrixFormula, is_compiled
 from nearkin.measures.names import as_measure
 from nearkin.measures.preparation import Step
 from nearkin.search.blocks import measure_all
@@ -53,7 +53,7 @@ def _shortcut(metric: Metric, columns: int) -> _Shortcut | None:
         not fitted
         or type(fitted.layout) is not int
         or fitted.layout != columns
-        or not isinstance(fitted.formula, tuple)
+        or not is_compiled(fitted.formula)
     ):
         return None
     parts = fitted.measure.for_pairs(fitted)

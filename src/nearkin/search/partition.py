@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import PANEL, TILE
+from nearkin.compiled.rows import gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
     Array,
@@ -25,7 +26,7 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import minimum, where
-from nearkin.search.frames import CLAMP, SAMPLE, Frames, gather, middles, place, spreads
+from nearkin.search.frames import CLAMP, SAMPLE, Frames, middles, place, spreads
 
 # Each query is encoded afresh for each cell, which costs about as much as screening 100 rows. So rows
 # go into small cells only when that takes a fair share off their spread.

@@ -59,7 +59,8 @@ class Planner:
     def choose(self, queries: int, distinct: bool, job: Job) -> tuple[Search, Array]:
         """The way to search for so many more queries, and the chain of copies to follow from each row."""
         self._direct_cycles += queries * self._query_cycles
-        if self.built is None and (self._direct_cycles >= self._build_cycles or self.family.builds_at_once):
+        is_paid_for = self._direct_cycles >= self._build_cycles or self.family.builds_at_once
+        if self.built is None and is_paid_for and len(self.rows) >= self.family.least_rows:
             self.build(job)
         if self.built is None and not distinct:
             return DirectSearch(self.formula, self.rows, np.arange(len(self.rows), dtype=np.int32)), NO_COPIES

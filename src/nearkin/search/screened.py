@@ -11,6 +11,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.rows import fetch_soon, gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
     Array,
@@ -28,7 +29,7 @@ from nearkin.compiled.vectors import minimum, where
 from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.cells import Cells
 from nearkin.search.collectors import Collector, offer_copies
-from nearkin.search.frames import fetch_soon, gather, place
+from nearkin.search.frames import place
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 from nearkin.search.screens.base import Screen
 from nearkin.search.sifting import LONGEST_CHUNK, Sieve, renew_bars, sift

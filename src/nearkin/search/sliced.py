@@ -12,6 +12,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.rows import fetch_soon
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
     Array,
@@ -28,7 +29,6 @@ from nearkin.compiled.tiles import (
 from nearkin.compiled.vectors import Vector, maximum, minimum, where
 from nearkin.measures.bits import WORD_BITS, CountsFormula
 from nearkin.search.collectors import Collector, offer_copies
-from nearkin.search.frames import fetch_soon
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route, coprime_jump
 
 _LANE_BITS = 32

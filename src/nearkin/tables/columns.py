@@ -162,10 +162,10 @@ def object_array(items: Sequence[Any]) -> Array:
 
 
 def fits_float(values: Array) -> bool:
-    """Whether float64 holds these numbers exactly."""
+    """Whether float64 holds these numbers exactly, and apart from the next."""
     if values.dtype.kind not in "iu" or values.itemsize < 8 or not values.size:
         return True
-    return int(values.min()) >= -EXACT_INTEGERS and int(values.max()) <= EXACT_INTEGERS
+    return int(values.min()) > -EXACT_INTEGERS and int(values.max()) < EXACT_INTEGERS
 
 
 def label(value: Any) -> str:

@@ -94,7 +94,7 @@ def as_matrix(data: Any) -> Array | None:
 
     A float32 or float64 array is returned as it is, without a copy. Other types become float32
     where that is exact for the whole type, and float64 otherwise. Masked cells become NaN. Integers
-    beyond 2**53 give None, since only a `Schema` can keep them apart.
+    of 2**53 or more give None, since only a `Schema` can keep them apart.
 
     >>> as_matrix(np.array([[10, 200]], np.uint8))
     array([[ 10., 200.]], dtype=float32)
@@ -127,7 +127,7 @@ def _stack(rows: Sequence[Any]) -> Array | None:
     may_be_rounded = array.ndim == 2 and array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any()
     if may_be_rounded:
         integers = (cell for cell in chain.from_iterable(rows) if isinstance(cell, int | np.integer))
-        if any(abs(int(cell)) > EXACT_INTEGERS for cell in integers):
+        if any(abs(int(cell)) >= EXACT_INTEGERS for cell in integers):
             return None
     return array
 

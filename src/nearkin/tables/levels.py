@@ -19,7 +19,8 @@ class Levels:
     """Distinct values, each known by its position.
 
     A value matches the level that equals it or, failing that, the only level that means the same:
-    20, 20.0, "20" and "020" are one code, saved by different programs.
+    20, 20.0, "20" and "020" are one code, saved by different programs. Two strings that no file has
+    spelt match only if they are equal, so "1.10" is not "1.1".
     """
 
     values: tuple[Any, ...]
@@ -32,8 +33,9 @@ class Levels:
             any_case = any_case or self.any_case
             alike = self._alike_in_any_case if any_case else self._alike
             for at, value in enumerate(values):
-                if found[at] is None:
-                    found[at] = alike.get(_meaning(value, any_case))
+                if found[at] is None and (match := alike.get(_meaning(value, any_case))) is not None:
+                    both_strings = isinstance(value, str) and isinstance(self.values[match], str)
+                    found[at] = None if both_strings and not any_case else match
         return found
 
     def codes(self, values: Sequence[Any], any_case: bool = False) -> list[int]:
@@ -42,8 +44,11 @@ class Levels:
         So two tables that are encoded apart still agree on which of their unseen values are the same.
         """
         found = self.find(values, any_case)
+        any_case = any_case or self.any_case
         return [
-            _stranger_code(_meaning(value, any_case or self.any_case)) if at is None else at
+            _stranger_code(value if isinstance(value, str) and not any_case else _meaning(value, any_case))
+            if at is None
+            else at
             for value, at in zip(values, found, strict=True)
         ]
 

@@ -96,6 +96,17 @@ class Table:
         profiles = {name: self.profile(at) for at, name in enumerate(self._names)}
         return {name: profile.reason for name, profile in profiles.items() if profile.kind in LEFT_OUT}
 
+    @property
+    def undeclared_strings(self) -> list[Name]:
+        """The columns with no declared kind that a program gave as strings. In a file, every cell is one."""
+        return [
+            name
+            for name, column, verdict in zip(self._names, self._columns, self._verdicts, strict=True)
+            if column.holds_objects
+            and not (column.is_nested or column.spelling.any_case or getattr(verdict, "declared", False))
+            and any(isinstance(value, str) for value in column.values)
+        ]
+
     def __len__(self) -> int:
         return self._length
 

@@ -1,0 +1,15 @@
+"""Refusing work that cannot fit. The system would grant too large an array, and kill the process later."""
+
+_SURE_TO_FIT = 2**27
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    """Raise MemoryError unless so many bytes are free."""
+    if size <= _SURE_TO_FIT:
+        return
+    import psutil
+
+    if size > (free := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"{what} would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. {remedy}"
+        )
