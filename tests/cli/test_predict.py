@@ -13,7 +13,8 @@ PREDICT = "predict fruit.csv --target fruit --query"
 def test_predictions_come_with_identifiers_and_confidence(run):
     result = run(PREDICT, "new.csv")
     assert result.out == "row,id,prediction,confidence\n0,n-1,banana,1.0\n1,n-2,apple,1.0\n"
-    assert "Chosen by leave-one-out: -k " in result.err
+    assert "Learned distance on 2 columns" in result.err
+    assert "Chosen on held-out rows: the " in result.err
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_the_noted_vote_gives_the_estimators_predictions(run):
     table[:200].to_csv("known.csv", index=False)
     table[200:].to_csv("query.csv", index=False)
 
-    result = run("predict known.csv --target y --query query.csv")
+    result = run("predict known.csv --target y --query query.csv --metric gower")
     vote = result.err.split("leave-one-out: ")[1].rstrip(".\n")
     assert run(f"predict known.csv --target y --query query.csv {vote}").out == result.out
     _, k, _, weights = vote.split()

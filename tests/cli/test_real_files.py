@@ -14,10 +14,10 @@ class Case(NamedTuple):
 
 @pytest.fixture(
     params=[
-        Case("Telco-Customer-Churn.csv", "Churn", "customerID", "ROC AUC", 0.82),
+        Case("Telco-Customer-Churn.csv", "Churn", "customerID", "ROC AUC", 0.84),
         Case("penguins.csv", "species", None, "accuracy", 0.97),
-        Case("titanic.csv", "Survived", "PassengerId", "ROC AUC", 0.83),
-        Case("AmesHousing.txt", "SalePrice", "PID", "R2", 0.75),
+        Case("titanic.csv", "Survived", "PassengerId", "ROC AUC", 0.85),
+        Case("AmesHousing.txt", "SalePrice", "PID", "R2", 0.88),
     ],
     ids=lambda case: case.target,
 )

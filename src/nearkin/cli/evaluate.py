@@ -6,11 +6,12 @@ import numpy as np
 
 from nearkin.cli.columns import computed
 from nearkin.cli.csv_output import check_destination
-from nearkin.cli.inputs import describe_measure
+from nearkin.cli.inputs import describe_columns, describe_measure
+from nearkin.cli.models import learn, tuning_steps
 from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Source
 from nearkin.cli.output import number_format, write_result
-from nearkin.cli.training import describe_target, learn, read_examples, tuning_steps
+from nearkin.cli.training import describe_target, read_examples
 from nearkin.learning.ballots import Integers
 from nearkin.learning.evaluation import cross_validate, make_folds
 from nearkin.learning.outcomes import Predictions
@@ -23,24 +24,27 @@ def evaluate_file(source: Source, goal: Goal, seed: int, output: Path | None) ->
     examples = read_examples(source, goal)
     features, target, metric = examples.features, examples.target, examples.metric
     # Each fold fits its own statistics. This fit finds unusable cells while rows have the file's numbers.
-    measure, _ = fit_metric(metric, features)
+    measure, _ = fit_metric(metric or "gower", features)
     folds = make_folds(target, seed)
     steps = sum(tuning_steps(goal, len(features) - len(fold)) + len(fold) for fold in folds)
-    votes: list[str] = []
+    choices: list[str] = []
 
     def fit_predict(training: Integers, held_out: Integers) -> Predictions:
-        predictor, vote = learn(features.take(training), target.take(training), metric, goal, progress)
-        votes.append(f"k={vote.k} {vote.weights}")
-        return predictor.predict(features.take(held_out), vote.k, vote.weights, progress)
+        model = learn(features.take(training), target.take(training), metric, goal, progress)
+        choices.append(model.choice)
+        return model.predict(features.take(held_out), progress)
 
     with progress_bar("Evaluating", steps) as progress:
         evaluation = cross_validate(target, folds, fit_predict)
 
-    describe_measure(measure)
+    if metric is None:
+        describe_columns(measure, "Learned distance")
+    else:
+        describe_measure(measure)
     describe_target(examples)
     note(f"Scored {counted(evaluation.n_scored, 'row')}, held out in {counted(len(folds), 'fold')}.")
     if goal.k is None:
-        note(f"Chosen by leave-one-out, without the held-out rows: {', '.join(votes)}.")
+        note(f"Chosen without the held-out rows: {', '.join(choices)}.")
     note(f"The baseline always predicts the {'mean' if target.classes is None else 'commonest class'}.")
     if evaluation.n_unanswered:
         note(

@@ -11,7 +11,7 @@ from nearkin.cli.options import Source
 from nearkin.measures import Canberra, FittedMeasure, Haversine, Interval, Metric, Ordinal, by_name
 from nearkin.measures.binary import BinaryMeasure
 from nearkin.measures.names import measures_by_name
-from nearkin.tables import Table, read_table
+from nearkin.tables import Schema, Table, read_table
 
 EARTH_RADIUS_KM = 6371.0088
 _SETTINGS = {"p", "base", "radius", "count", "match_weight", "mismatch_weight", "low", "high"}
@@ -89,7 +89,7 @@ def choose_metric(source: Source) -> Metric:
         name.strip(): _number(text, f"The setting {name!r}")
         for name, text in _pairs(source.setting, "--setting", "p=3")
     }
-    name = source.metric.strip().lower()
+    name = (source.metric or "gower").strip().lower()
     if name == "auto" and not weights and not given:
         return name
     name = "gower" if name == "auto" else name
@@ -124,8 +124,6 @@ def _pairs(settings: list[str] | None, option: str, example: str) -> list[tuple[
 
 def describe_measure(measure: FittedMeasure) -> None:
     """Note which measure is in use on which kinds of column, and what it leaves out."""
-    ignored = measure.ignored
-    kinds = Counter(kind for name, kind in measure.kinds.items() if name not in ignored)
     chosen = measure.measure
     scale = (
         ""
@@ -136,8 +134,15 @@ def describe_measure(measure: FittedMeasure) -> None:
         scale = ", from degrees to " + (
             "kilometres" if chosen.radius == EARTH_RADIUS_KM else "the radius's unit"
         )
+    describe_columns(measure, f"{measure.name.capitalize()} distance", scale)
+
+
+def describe_columns(fitted: FittedMeasure | Schema, distance: str, scale: str = "") -> None:
+    """Note the kinds of column that a distance is on, and what it leaves out."""
+    ignored = fitted.ignored
+    kinds = Counter(kind for name, kind in fitted.kinds.items() if name not in ignored)
     breakdown = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
-    note(f"{measure.name.capitalize()} distance on {counted(kinds.total(), 'column')}{scale}: {breakdown}.")
+    note(f"{distance} on {counted(kinds.total(), 'column')}{scale}: {breakdown}.")
     for reason in dict.fromkeys(ignored.values()):
         names = [name for name in ignored if ignored[name] == reason]
         note(f"Not in the distance: {listed(names, limit=20)} ({reason}).")

@@ -28,13 +28,13 @@ class Source:
 
     file: Annotated[Path, Argument(metavar="FILE", help="The table to search: CSV, TSV or Parquet.")]
     metric: Annotated[
-        str,
+        str | None,
         Option(
             metavar="NAME",
-            help="gower; for numbers seuclidean, mahalanobis, euclidean, cosine or haversine; "
-            "for flags jaccard; for labels hamming; and more.",
+            help="gower; for numbers seuclidean, mahalanobis, euclidean, cosine or haversine; for flags "
+            "jaccard; for labels hamming; and more. By default, predictions learn one and lists use gower.",
         ),
-    ] = "gower"
+    ] = None
     setting: Annotated[
         list[str] | None,
         Option(metavar="NAME=N", help="A setting of the metric, such as p=3 for minkowski. Repeatable."),
@@ -77,7 +77,7 @@ class Goal:
     ] = None
     k: Annotated[
         int | None,
-        Option("-k", metavar="N", help="How many neighbours vote. By default, chosen by leave-one-out."),
+        Option("-k", metavar="N", help="How many neighbours vote. By default, chosen on held-out rows."),
     ] = None
     votes: Annotated[
         Votes | None,

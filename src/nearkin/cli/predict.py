@@ -6,11 +6,12 @@ import numpy as np
 
 from nearkin.cli.columns import computed, copied
 from nearkin.cli.csv_output import check_destination
-from nearkin.cli.inputs import describe_measure, read_queries
+from nearkin.cli.inputs import read_queries
+from nearkin.cli.models import learn, tuning_steps
 from nearkin.cli.notes import counted, listed, note, progress_bar
 from nearkin.cli.options import Goal, Source
 from nearkin.cli.output import number_format, write_result
-from nearkin.cli.training import describe_target, learn, read_examples, tuning_steps
+from nearkin.cli.training import describe_target, read_examples
 
 
 def predict_file(source: Source, goal: Goal, query: Path, output: Path | None) -> None:
@@ -22,12 +23,12 @@ def predict_file(source: Source, goal: Goal, query: Path, output: Path | None) -
     rows = np.arange(len(queries.rows))
 
     with progress_bar("Predicting", tuning_steps(goal, len(features)) + len(rows)) as progress:
-        predictor, vote = learn(features, target, examples.metric, goal, progress)
-        values, answered, confidence = predictor.predict(queries.rows, vote.k, vote.weights, progress)
-    describe_measure(predictor.index.measure)
+        model = learn(features, target, examples.metric, goal, progress)
+        values, answered, confidence = model.predict(queries.rows, progress)
+    model.describe_distance()
     describe_target(examples)
-    how = "Chosen by leave-one-out:" if goal.k is None else "Using"
-    note(f"{how} -k {vote.k} --votes {vote.weights}.")
+    for line in model.notes:
+        note(line)
     if not answered.all():
         lonely = np.flatnonzero(~answered).tolist()
         note(

@@ -1,18 +1,15 @@
-"""What `predict` and `evaluate` share: a file split into rows and a target, and a tuned vote."""
+"""What `predict` and `evaluate` share: a file split into rows and a target."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.cli.inputs import check_k, choose_metric, read_source
+from nearkin.cli.inputs import choose_metric, read_source
 from nearkin.cli.notes import counted, listed, note
-from nearkin.cli.options import Goal, Source, Task, Votes
-from nearkin.learning.predictor import Predictor, Progress
+from nearkin.cli.options import Goal, Source, Task
 from nearkin.learning.targets import Target, find_gaps
-from nearkin.learning.tuning import MAX_HELD_OUT, Vote, choose_vote
 from nearkin.measures import Metric, fit_metric
-from nearkin.search import Index
 from nearkin.tables import Table
 
 # Digits, star ratings and cabin classes fit under this; ages and prices do not.
@@ -25,7 +22,8 @@ class Examples(NamedTuple):
     features: Table
     target: Target
     """Its classes are spelled as the file spells them."""
-    metric: Metric
+    metric: Metric | None
+    """None leaves the distance and the vote to be learned."""
     whole: Table
     target_name: Any
     left_out: list[int]
@@ -54,7 +52,12 @@ def read_examples(source: Source, goal: Goal) -> Examples:
         except ValueError:
             fit_metric(metric, all_rows)  # Raises with the row numbered as in the file.
             raise
-    return Examples(features, target, metric, whole, name, np.flatnonzero(gaps).tolist())
+    is_plain = any(
+        option is not None for option in (source.metric, source.weight, source.setting, goal.k, goal.votes)
+    )
+    return Examples(
+        features, target, metric if is_plain else None, whole, name, np.flatnonzero(gaps).tolist()
+    )
 
 
 def describe_target(examples: Examples) -> None:
@@ -96,20 +99,3 @@ def _guess_task(name: Any, kind: str, cells: NDArray[Any]) -> Task:
             "not all numbers. Choose another column, or say what it is with --task."
         )
     return Task.classification
-
-
-def tuning_steps(goal: Goal, n_rows: int) -> int:
-    """Return how many queries `learn` reports to its progress bar."""
-    return min(n_rows, MAX_HELD_OUT) if goal.k is None else 0
-
-
-def learn(
-    features: Table, target: Target, metric: Metric, goal: Goal, progress: Progress
-) -> tuple[Predictor, Vote]:
-    """Index the rows, and tune whatever the user left open."""
-    if goal.k is not None:
-        check_k(goal.k, len(features))
-    predictor = Predictor(Index(features, metric=metric), target)
-    if goal.k is not None:
-        return predictor, Vote(goal.k, (goal.votes or Votes.uniform).value)
-    return predictor, choose_vote(predictor, [goal.votes.value] if goal.votes else [], progress)

@@ -25,10 +25,10 @@ class Evaluation(NamedTuple):
     """Rows that no neighbour voted on. They are scored with the baseline's prediction."""
 
 
-def make_folds(target: Target, seed: int = 0) -> list[Integers]:
+def make_folds(target: Target, seed: int = 0, enough: int = ENOUGH_ROWS) -> list[Integers]:
     """Return the rows to hold out in turn, each fold with its share of every class or range of values.
 
-    A small table is split five ways. A large one gets as many folds as score about `ENOUGH_ROWS` rows.
+    A small table is split five ways. A large one gets as many folds as score about `enough` rows.
     """
     n_rows = len(target.values)
     if n_rows < N_FOLDS:
@@ -38,8 +38,8 @@ def make_folds(target: Target, seed: int = 0) -> list[Integers]:
     ranks = np.sort(target.values).searchsorted(target.values)
     strata = ranks * N_FOLDS // n_rows if target.classes is None else target.values
     dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    stride = max(N_FOLDS, n_rows // ENOUGH_ROWS)
-    n_folds = min(N_FOLDS, max(1, round(ENOUGH_ROWS * stride / n_rows)))
+    stride = max(N_FOLDS, n_rows // enough)
+    n_folds = min(N_FOLDS, max(1, round(enough * stride / n_rows)))
     return [np.sort(dealt[fold::stride]) for fold in range(n_folds)]
 
 

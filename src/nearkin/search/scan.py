@@ -53,16 +53,18 @@ class Scan:
         """The rows within each query's radius, in parts. All of one query's matches are in one part."""
         parts = []
 
-        def answer(which: Array, collect: _Collect) -> None:
-            room = min(len(which) * len(self.rows), max(_BLOCK_RESULTS, len(self.rows)))
-            branches = collect(which, Within.empty(radii[which], room))
-            found = sum(int(branch.found[0]) for branch in branches)
-            if found <= room:
-                matches = Within.merge(branches)
-                parts.append(matches._replace(queries=which[matches.queries]))
-            else:
-                for fewer in np.array_split(which, min(len(which), 2 + 2 * found // room)):
-                    answer(fewer, collect)
+        def answer(block: Array, collect: _Collect) -> None:
+            pending = [block]
+            while pending:
+                which = pending.pop()
+                room = min(len(which) * len(self.rows), max(_BLOCK_RESULTS, len(self.rows)))
+                branches = collect(which, Within.empty(radii[which], room))
+                found = sum(int(branch.found[0]) for branch in branches)
+                if found <= room:
+                    matches = Within.merge(branches)
+                    parts.append(matches._replace(queries=which[matches.queries]))
+                else:
+                    pending += np.array_split(which, min(len(which), 2 + 2 * found // room))
 
         self._in_blocks(queries, answer, 1, distinct, job, progress)
         return parts

@@ -5,12 +5,13 @@ training rows, and encodes any later table as the float64 matrix that the measur
 Importing this layer loads only NumPy: DuckDB and narwhals load when a file or a frame needs them.
 """
 
+from nearkin.tables.columns import label
 from nearkin.tables.inputs import as_matrix, as_row, as_table, is_sparse
 from nearkin.tables.kinds import KINDS, Kind, Kinds
 from nearkin.tables.reading import read_table
 from nearkin.tables.schema import IgnoredColumnWarning, Schema
 from nearkin.tables.specs import ColumnSpec
-from nearkin.tables.table import Table
+from nearkin.tables.table import Table, printable
 
 __all__ = [
     "KINDS",
@@ -24,5 +25,7 @@ __all__ = [
     "as_row",
     "as_table",
     "is_sparse",
+    "label",
+    "printable",
     "read_table",
 ]

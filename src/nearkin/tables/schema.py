@@ -126,18 +126,33 @@ class Schema:
         """What `table` calls each used column."""
         return [table.names[at] for at in self._sources(table)]
 
+    def values(self, table: Table, rows: NDArray[Any]) -> NDArray[Any]:
+        """Some rows' own values as objects, in all the training columns. Gaps and absent columns are None."""
+        values = np.full((len(rows), len(self.columns)), None)
+        for cells, spec, at in zip(values.T, self.columns, self._matches(table), strict=True):
+            if at is not None:
+                column = table.column(at, spec.spelling if spec.scale else None).take(rows)
+                if column.is_nested:
+                    cells[:] = column.values
+                else:
+                    column = (spec.quantities(column) if spec.scale else column).compact()
+                    cells[:] = column.spread(np.fromiter(column.objects(), object), None)
+        return values
+
+    def _matches(self, table: Table) -> list[int | None]:
+        """The position in `table` of each training column, if it is there."""
+        if self.named and table.named:
+            return match_names(self.names, table.names)
+        if len(table.names) == len(self.columns):
+            return list(range(len(self.columns)))
+        raise ValueError(
+            f"The rows have {len(table.names)} columns, but the training rows have {len(self.columns)}. "
+            "Without names on both sides, give the same columns in the same order."
+        )
+
     def _sources(self, table: Table) -> list[int]:
         """The position in `table` of each used column."""
-        found: list[int | None]
-        if self.named and table.named:
-            found = match_names(self.names, table.names)
-        elif len(table.names) == len(self.columns):
-            found = list(range(len(self.columns)))
-        else:
-            raise ValueError(
-                f"The rows have {len(table.names)} columns, but the training rows have {len(self.columns)}. "
-                "Without names on both sides, give the same columns in the same order."
-            )
+        found = self._matches(table)
         pairs = [
             (spec, at) for spec, at in zip(self.columns, found, strict=True) if spec.kind not in LEFT_OUT
         ]

@@ -200,12 +200,12 @@ class Table:
 
     def __repr__(self) -> str:
         lines = [f"Table of {_count(self._length, 'row')} and {_count(len(self._names), 'column')}"]
-        names = [_printable(str(name)) for name in self._names[:_SHOWN_COLUMNS]]
+        names = [printable(str(name)) for name in self._names[:_SHOWN_COLUMNS]]
         kinds = [
             v.kind if isinstance(v, Profile) else "unclear" for v in map(self._verdict, range(len(names)))
         ]
         for name, kind, column in zip(names, kinds, self._columns, strict=False):
-            cells = _printable(", ".join(column.take(slice(_SHOWN_ROWS)).labels()))
+            cells = printable(", ".join(column.take(slice(_SHOWN_ROWS)).labels()))
             more = ", ..." if self._length > _SHOWN_ROWS else ""
             lines.append(f"  {name:{max(map(len, names))}}  {kind:{max(map(len, kinds))}}  {cells}{more}")
         if len(self._names) > len(names):
@@ -253,6 +253,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _printable(text: str) -> str:
-    text = text if len(text) <= _SHOWN_WIDTH else f"{text[: _SHOWN_WIDTH - 3]}..."
+def printable(text: str, width: int | None = _SHOWN_WIDTH) -> str:
+    """Text cut to a width, with any control characters spelt out."""
+    text = text if width is None or len(text) <= width else f"{text[: width - 3]}..."
     return text if text.isprintable() else repr(text)[1:-1]

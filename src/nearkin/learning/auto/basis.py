@@ -1,0 +1,112 @@
+"""Each column as a few slots: knots for an amount, levels for a label, and one for gaps.
+
+A cell lies in one slot, or between two neighbouring knots. So any table with a number for each slot is a
+function of the column: straight between the knots, and flat beyond them.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.tables import Schema
+
+AMOUNT_KINDS = ("numeric", "date", "ordered")
+
+_SLOTS_IN_ALL = 1200  # fitting takes the cube of this
+_MOST_KNOTS = 24
+_MOST_SAMPLED_ROWS = 100_000
+
+
+class Cells(NamedTuple):
+    """Where each cell lies: its slot, and how far it is from there to the next."""
+
+    slots: Array
+    fractions: Array
+
+    def take(self, rows: Array | slice) -> "Cells":
+        return Cells(self.slots[rows], self.fractions[rows])
+
+
+@kernel
+def _locate(codes: Array, marks: Array, starts: Array, is_amount: Array, cells: Cells) -> None:
+    for row in range(len(codes)):
+        for column in range(codes.shape[1]):
+            value, slot, gap_slot = codes[row, column], starts[column], starts[column + 1] - 1
+            last = gap_slot - (1 if is_amount[column] else 2)
+            span = last + 1 - slot
+            while span > 1:
+                slot += span // 2 if marks[slot + span // 2] <= value else 0
+                span -= span // 2
+            fraction = 0.0
+            if value != value:
+                slot = gap_slot
+            elif not is_amount[column]:
+                slot = slot if marks[slot] == value else gap_slot - 1
+            elif slot < last and value > marks[slot]:
+                width = marks[slot + 1] * 0.5 - marks[slot] * 0.5  # halves cannot overflow
+                fraction = (value * 0.5 - marks[slot] * 0.5) / width if width > 0 else 0.0
+            cells.slots[row, column], cells.fractions[row, column] = slot, fraction
+
+
+def _knots(values: Array, counts: Array, most: int) -> Array:
+    """Half are quantiles of the rows and half of the distinct values, so a common value takes few."""
+    if len(values) <= most:
+        return values
+    shares = (counts.cumsum() - counts / 2) / counts.sum() + np.linspace(0, 1, len(values))
+    knots: Array = values[np.unique(shares.searchsorted(np.linspace(shares[0], shares[-1], most)))]
+    return knots
+
+
+class Basis(NamedTuple):
+    """An amount's slots are its knots, then gaps. A label's are its levels, then all others, then gaps."""
+
+    marks: Array  # for each slot, its knot or its level's code; NaN for the others and for gaps
+    starts: Array  # each column's first slot, and the end of the last
+    is_amount: Array
+
+    @classmethod
+    def fit(cls, codes: Array, schema: Schema) -> Self:
+        rows = len(codes)
+        sample = codes[:: 1 + rows // _MOST_SAMPLED_ROWS]
+        is_amount = np.array([column.kind in AMOUNT_KINDS for column in schema.used])
+        tallies = [np.unique(cells[cells == cells], return_counts=True) for cells in sample.T]
+        knots = int(np.clip(min(rows**0.5 / 4, _SLOTS_IN_ALL / 2 / max(1, is_amount.sum())), 2, _MOST_KNOTS))
+        # Where the levels are too many, the columns with most give up their rarest.
+        level_counts = np.array([len(values) for values, _ in tallies]) * ~is_amount
+        levels = max(2, level_counts.max())
+        while levels > 2 and np.minimum(level_counts, levels).sum() > _SLOTS_IN_ALL:
+            levels = levels * 9 // 10
+        marks = []
+        for (values, counts), amount in zip(tallies, is_amount, strict=True):
+            kept = (
+                _knots(values, counts, knots)
+                if amount
+                else np.sort(values[(-counts).argsort(kind="stable")[:levels]])
+            )
+            marks.append(np.concatenate([kept if len(kept) else [0], [np.nan] * (1 if amount else 2)]))
+        return cls(np.concatenate(marks), np.cumsum([0, *map(len, marks)]), is_amount)
+
+    def slots_of(self, column: int) -> slice:
+        return slice(self.starts[column], self.starts[column + 1])
+
+    def locate(self, codes: Array) -> Cells:
+        cells = Cells(np.empty(codes.shape, np.int32), np.empty(codes.shape, np.float32))
+        _locate(as_plain_float64(codes), self.marks, self.starts, self.is_amount, cells)
+        return cells
+
+    def shares(self, cells: Cells) -> Array:
+        """The share of the rows in each slot."""
+        slots, fractions = cells.slots.ravel(), cells.fractions.ravel()
+        onward = np.bincount(slots, fractions, len(self.marks))
+        shares: Array = (np.bincount(slots, minlength=len(self.marks)) - onward + np.roll(onward, 1)) / len(
+            cells.slots
+        )
+        return shares.clip(min=0)
+
+    def lengthwise(self, column: int) -> Array:
+        """An amount's knots, from 0 at the first to 1 at the last."""
+        knots = self.marks[self.slots_of(column)][:-1] / 2
+        lengths: Array = (knots - knots[0]) / (knots[-1] - knots[0] or 1)
+        return lengths

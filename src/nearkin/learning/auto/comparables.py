@@ -1,0 +1,128 @@
+"""Predictions from comparable rows, under a distance and a vote that were learned for one target."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from nearkin.compiled.tiles import Array
+from nearkin.learning.auto.basis import Basis
+from nearkin.learning.auto.choosing import Choice, choose
+from nearkin.learning.auto.conformal import Calibration
+from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.scale import Scale
+from nearkin.learning.auto.spaces import summed_effects
+from nearkin.learning.auto.votes import from_tallies, tallied
+from nearkin.learning.ballots import Ballots, cast_ballots
+from nearkin.learning.outcomes import Predictions
+from nearkin.learning.targets import Target
+from nearkin.learning.weightings import WEIGHTINGS
+from nearkin.search import TIE_TOLERANCE, Index
+from nearkin.search.routes import Progress
+
+
+class Learned(NamedTuple):
+    """What a fit fixes. Rows that are added or removed later do not move it."""
+
+    basis: Basis
+    scale: Scale
+    choice: Choice
+    calibration: Calibration
+
+    @classmethod
+    def fit(
+        cls,
+        rows: Precedents,
+        target: Target,
+        weights: Array,
+        n_jobs: int | None,
+        step_done: Callable[[], object] = lambda: None,
+    ) -> Self:
+        basis, scale = Basis.fit(rows.codes, rows.schema), Scale.of(target)
+        cells, outcomes = basis.locate(rows.codes), scale.outcomes(target.values)
+        choice, held_out = choose(basis, cells, target, outcomes, weights / weights.max(), n_jobs, step_done)
+        predicted, spreads = scale.in_full(held_out.predicted), held_out.spreads * scale.unit
+        return cls(basis, scale, choice, Calibration.of(predicted, spreads, target.take(held_out.rows)))
+
+    @property
+    def importances(self) -> Array:
+        """Each used column's share of the mean distance."""
+        space = self.choice.space
+        by_column: Array = np.bincount(space.columns, space.spreads, len(self.basis.is_amount))
+        return by_column / (by_column.sum() or 1)
+
+
+class Placed(NamedTuple):
+    points: Array
+    modelled: Array  # the additive model's outcomes
+    has_a_value: Array
+
+
+class Estimates(NamedTuple):
+    values: Array  # for each query, its number in a column, or a chance for each class
+    spreads: Array  # of the neighbours' adjusted outcomes
+
+
+class Comparables:
+    """Some rows and their outcomes, ready to vote."""
+
+    def __init__(
+        self, learned: Learned, rows: Precedents, target: Target, weights: Array, n_jobs: int | None
+    ) -> None:
+        self.learned, self.rows, self.target, self.weights = learned, rows, target, weights / weights.max()
+        self.scale = learned.scale.with_classes(target.classes)
+        self.vote = learned.choice.vote._replace(k=min(learned.choice.vote.k, len(rows)))
+        self.chart = learned.choice.space.chart(learned.basis)
+        points, modelled, _ = self.place(rows.codes)
+        self.index = Index(points, "manhattan", n_jobs=n_jobs)
+        tallies = np.column_stack(
+            [tallied(self.scale.outcomes(target.values), modelled, self.vote), np.ones(len(rows))]
+        )
+        # Copies of a point vote through the first, so that heavy ties cost nothing.
+        self._tallies = csr_array((self.weights, (self.index.first_copies, np.arange(len(rows))))) @ tallies
+
+    def read(self, X: Any) -> Precedents:
+        return Precedents.read(X, self.rows.schema)
+
+    def place(self, codes: Array) -> Placed:
+        cells = self.learned.basis.locate(codes)
+        modelled = self.scale.modelled(summed_effects(cells, self.learned.choice.effects))
+        return Placed(self.chart.place(cells), modelled, np.asarray((codes == codes).any(axis=1)))
+
+    def ballots(self, points: Array, progress: Progress | None = None) -> Iterator[Ballots]:
+        for batch in self.index.neighborhoods(points, self.vote.k, progress=progress)[1]:
+            yield from cast_ballots(batch, self.vote.k, 1)
+
+    def _mean_tallies(self, points: Array, weighting: str, progress: Progress | None) -> Array:
+        sums = np.empty((len(points), self._tallies.shape[1]))
+        for ballots in self.ballots(points, progress):
+            starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
+            votes = ballots.weigh(WEIGHTINGS[weighting]), ballots.ids, starts
+            sums[ballots.numbers] = csr_array(votes, (len(starts) - 1, len(self._tallies))) @ self._tallies
+        means: Array = sums[:, :-1] / sums[:, -1:]
+        return means
+
+    def estimate(self, queries: Placed, progress: Progress | None = None) -> Estimates:
+        tallies = self._mean_tallies(queries.points, self.vote.weights, progress)
+        blended, spreads = from_tallies(tallies, queries.modelled, self.vote)
+        if self.scale.classes is None:
+            return Estimates(self.scale.in_full(blended), spreads * self.scale.unit)
+        chances = self.scale.in_full(self.vote.as_chances(blended, queries.modelled))
+        leaders = chances >= chances.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
+        if len(tied := np.flatnonzero(leaders.sum(axis=1) > 1)):
+            # The class with the nearer neighbours goes ahead, by a rounding step.
+            nearness = self.scale.in_full(self._mean_tallies(queries.points[tied], "distance", None)[:, :-1])
+            winners = np.where(leaders[tied], nearness, -np.inf).argmax(axis=1)
+            chances[tied, winners] = np.nextafter(chances[tied].max(axis=1), 1)
+        return Estimates(chances, spreads)
+
+    def predict(self, X: Any, progress: Progress | None = None) -> Predictions:
+        """A query with no value in any column is not answered."""
+        queries = self.place(self.read(X).codes)
+        values, answered = self.estimate(queries, progress).values, queries.has_a_value
+        if self.scale.classes is None:
+            return Predictions(
+                np.where(answered, values[:, 0], np.nan), answered, np.full(len(values), np.nan)
+            )
+        return Predictions(values.argmax(axis=1), answered, np.where(answered, values.max(axis=1), np.nan))

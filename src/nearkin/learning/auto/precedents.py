@@ -1,0 +1,57 @@
+"""The rows that a model keeps: as the user gave them, to show, and as codes, to measure."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.compiled.tiles import Array
+from nearkin.measures.inputs import refuse_infinity
+from nearkin.tables import Kinds, Schema, Table, as_table
+
+
+@dataclass(frozen=True, eq=False)
+class Precedents:
+    schema: Schema
+    tables: tuple[Table, ...]  # end to end
+    codes: Array
+
+    @classmethod
+    def fit(cls, X: Any, kinds: Kinds | None = None) -> Self:
+        table = as_table(X).with_kinds(kinds)
+        return cls.read(table, Schema.fit(table))
+
+    @classmethod
+    def read(cls, X: Any, schema: Schema) -> Self:
+        table = as_table(X)
+        codes = schema.encode(table)
+        refuse_infinity(codes, schema)
+        return cls(schema, (table,), codes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def extended(self, X: Any) -> Self:
+        more = self.read(X, self.schema)
+        return type(self)(self.schema, self.tables + more.tables, np.concatenate([self.codes, more.codes]))
+
+    def take(self, positions: Array) -> Self:
+        """The rows at some rising positions. Nothing is kept of the others."""
+        tables = tuple(table.take(own) for table, _, own in self._by_table(positions))
+        return type(self)(self.schema, tables, self.codes[positions])
+
+    def values(self, positions: Array) -> dict[Any, list[Any]]:
+        """Some rows' own values, with None for gaps, under the training columns' names."""
+        found = np.empty((len(positions), len(self.schema.names)), object)
+        for table, inside, own in self._by_table(positions):
+            found[inside] = self.schema.values(table, own)
+        return dict(zip(self.schema.names, found.T.tolist(), strict=True))
+
+    def _by_table(self, positions: Array) -> list[tuple[Table, Array, Array]]:
+        """Each table that holds any of these rows, which of them it holds, and their positions in it."""
+        starts = np.cumsum([0, *map(len, self.tables)])
+        homes = starts.searchsorted(positions, "right") - 1
+        return [
+            (self.tables[home], homes == home, positions[homes == home] - starts[home])
+            for home in np.unique(homes)
+        ]
