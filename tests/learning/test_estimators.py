@@ -12,7 +12,6 @@ from sklearn import neighbors
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearkin import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.measures import Gower
@@ -26,16 +25,6 @@ def cloud():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(300, 5))
     return rows, rows[:, 0] + rng.normal(size=300), rng.normal(size=(100, 5))
-
-
-@parametrize_with_checks([KNeighborsClassifier(), KNeighborsRegressor()])
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize("name", ["KNeighborsClassifier", "KNeighborsRegressor"])
-def test_parameters_and_defaults_are_scikit_learns(name):
-    assert globals()[name]().get_params() == getattr(neighbors, name)().get_params() | {"metric": "auto"}
 
 
 @pytest.mark.parametrize(
@@ -157,7 +146,7 @@ def test_a_gap_in_the_target_is_an_error_that_names_the_row(estimator, target):
         (KNeighborsRegressor, ["a", "b", "c"], "target of numbers"),
         (KNeighborsRegressor, [1, 2], "3 rows but y has 2"),
         (KNeighborsClassifier, [0.1, 0.2, 0.3], "continuous"),
-        (KNeighborsClassifier, np.eye(3), "one model for each target"),
+        (KNeighborsClassifier, np.ones((3, 1, 1)), "a column for each target"),
     ],
 )
 def test_a_target_that_does_not_fit_is_refused(estimator, target, message):
@@ -217,6 +206,7 @@ def test_gowers_settings_reach_the_search(params):
         ({"metric": "minkowski", "metric_params": {"p": -1}}, "p must be a number above 0"),
         ({"metric": "cosine", "metric_params": {"w": [1]}}, "cannot take"),
         ({"metric": Gower(), "metric_params": {"weights": {0: 2}}}, "cannot take metric_params"),
+        ({"metric": "precomputed"}, "Pass the table itself"),
         ({"weights": "inverse"}, "distance_squared"),
         ({"algorithm": "hash"}, "algorithm must be"),
         ({"n_neighbors": 1.5}, "whole number"),

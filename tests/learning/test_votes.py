@@ -41,6 +41,19 @@ def test_votes_match_the_reference_on_heavily_tied_data(k, n_classes, weights, m
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("side", [4, 1000])
+def test_a_lone_query_gets_the_same_bits_as_in_a_batch(weights, side):
+    rng = np.random.default_rng(5)
+    rows, queries = grid_points(rng, 70, side), grid_points(rng, 20, side)
+    labels, emphasis = rng.integers(3, size=70), rng.random(70)
+    for predict in (
+        KNeighborsClassifier(4, weights=weights).fit(rows, labels).predict_proba,
+        KNeighborsRegressor(4, weights=weights).fit(rows, labels, emphasis).predict,
+    ):
+        assert_array_equal([predict(query[np.newaxis])[0] for query in queries], predict(queries))
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
 def test_with_no_queries_each_row_is_predicted_from_the_others(weights):
     rng = np.random.default_rng(1)
     rows, labels, values = grid_points(rng, 60), rng.integers(3, size=60), rng.normal(size=60)

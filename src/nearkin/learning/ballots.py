@@ -7,7 +7,7 @@ duplicates and ties at the k-th place, and it leaves nothing to the order of row
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ def spread_runs(ends: Integers, lengths: Integers) -> tuple[Integers, Integers]:
     return runs, np.arange(len(runs)) + (ends - lengths.cumsum())[runs]
 
 
-class Ballots:
+class Voters(Protocol):
     """The voters of a block of queries. Each is a distinct row, and stands for all its copies.
 
     Attributes
@@ -48,13 +48,28 @@ class Ballots:
     held_out : for leave-one-out, the training row that each query is. `counts` already leaves it out.
     """
 
+    numbers: Integers
+    answered: Flags
+    queries: Integers
+    ids: Integers
+    distances: Floats
+    counts: Integers
+    held_out: Integers | None
+
+    def weigh(self, weighting: Weighting) -> Floats:
+        """Return the weight of one copy of each voter."""
+
+
+class Ballots(Voters):
+    """The voters who hold a block of queries' k seats."""
+
     def __init__(self, neighborhoods: Neighborhoods, span: slice, k: int, held_out: Integers | None) -> None:
-        self.numbers: Integers = neighborhoods.queries[span]
+        self.numbers = neighborhoods.queries[span]
         self.held_out = None if held_out is None else held_out[self.numbers]
         starts = neighborhoods.starts[span.start : span.stop + 1]
         distances, ids, counts = (column[starts[0] : starts[-1]] for column in neighborhoods[2:])
         sizes = starts[1:] - starts[:-1]
-        self.answered: Flags = sizes > 0
+        self.answered = sizes > 0
         queries = np.arange(len(sizes)).repeat(sizes)
 
         # Number the neighbouring rows of all queries in one sequence; each entry holds a run of numbers.
@@ -76,19 +91,33 @@ class Ballots:
         self._seat_rings = rings[holders].ravel()
         self._rings = rings[votes]
 
-        self.queries: Integers = queries[votes]
-        self.ids: Integers = ids[votes]
-        self.distances: Floats = distances[votes]
-        self.counts: Integers = counts[votes]
+        self.queries = queries[votes]
+        self.ids = ids[votes]
+        self.distances = distances[votes]
+        self.counts = counts[votes]
         self._ring_rows = np.bincount(self._rings, self.counts)[self._rings]
 
     def weigh(self, weighting: Weighting) -> Floats:
-        """Return the weight of one copy of each voter."""
         if not len(self.ids):
             return np.zeros(0)
         seat_weights = weighting(self._seat_distances) * self._filled
         pooled = np.bincount(self._seat_rings, seat_weights.ravel())
         weights: Floats = pooled[self._rings] / self._ring_rows
+        return weights
+
+
+class UntiedBallots(Voters):
+    """The voters of a lone query that has no ties to settle: each of its k nearest rows holds one seat."""
+
+    numbers, answered, held_out = np.zeros(1, np.int64), np.ones(1, bool), None
+
+    def __init__(self, distances: Floats, ids: Integers) -> None:
+        self.distances, self.ids = distances, ids
+        self.queries = np.zeros(len(ids), np.int64)
+        self.counts = self.queries + 1
+
+    def weigh(self, weighting: Weighting) -> Floats:
+        weights: Floats = weighting(self.distances[np.newaxis])[0]
         return weights
 
 

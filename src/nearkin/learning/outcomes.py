@@ -1,15 +1,17 @@
 """Counting the votes: from ballots and the training rows' outcomes to predictions.
 
 Outcomes are summed over identical rows at fit, so a row with a million copies votes as fast as any other.
+A row's own weight, if it has one, multiplies its vote.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.ballots import Ballots, Flags, Integers, clearly_less, spread_runs
+from nearkin.learning.ballots import Flags, Integers, Voters, clearly_less, spread_runs
+from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting
 
 
@@ -29,32 +31,35 @@ class Numbers:
     breadth = 1
     dtype = np.float64
 
-    def __init__(self, values: Floats, first_copies: Integers) -> None:
-        # Dividing by a power of two is exact, and keeps sums and squares in range.
-        self._unit = np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1)
+    def __init__(self, values: Floats, first_copies: Integers, row_weights: Floats | None = None) -> None:
+        self._unit = _unit_of(values)
         self._values = values / self._unit
         self._first_copies = first_copies
-        self._totals = np.bincount(first_copies, self._values)
+        self._row_weights = _in_range(row_weights, len(values))
+        self._masses = np.bincount(first_copies, self._row_weights)
+        self._totals = np.bincount(first_copies, self._row_weights * self._values)
 
-    def predict(self, ballots: Ballots, weighting: Weighting) -> Predictions:
+    def predict(self, ballots: Voters, weighting: Weighting) -> Predictions:
         means = self._means(ballots, weighting)
         return Predictions(means * self._unit, ballots.answered, np.full(len(means), np.nan))
 
-    def losses(self, ballots: Ballots, weightings: Sequence[Weighting]) -> list[float]:
+    def losses(self, ballots: Voters, weightings: Sequence[Weighting]) -> list[float]:
         """Return, for each weighting, the sum of scaled squared errors over the held-out rows."""
         errors = (
             self._means(ballots, weighting) - self._values[ballots.held_out] for weighting in weightings
         )
         return [float(np.square(each[ballots.answered]).sum()) for each in errors]
 
-    def _means(self, ballots: Ballots, weighting: Weighting) -> Floats:
-        totals = self._totals[ballots.ids]
+    def _means(self, ballots: Voters, weighting: Weighting) -> Floats:
+        totals, masses = self._totals[ballots.ids], self._masses[ballots.ids]
         if ballots.held_out is not None:
             own = ballots.held_out[ballots.queries]
-            totals -= self._values[own] * (ballots.ids == self._first_copies[own])
+            withheld = self._row_weights[own] * (ballots.ids == self._first_copies[own])
+            totals -= withheld * self._values[own]
+            masses -= withheld
         weights, n_queries = ballots.weigh(weighting), len(ballots.answered)
         sums = np.bincount(ballots.queries, weights * totals, n_queries)
-        turnout = np.bincount(ballots.queries, weights * ballots.counts, n_queries)
+        turnout = np.bincount(ballots.queries, weights * masses, n_queries)
         means: Floats = np.divide(sums, turnout, out=np.full(n_queries, np.nan), where=ballots.answered)
         return means
 
@@ -67,11 +72,11 @@ class _Candidates(NamedTuple):
 
 
 class _Votes(NamedTuple):
-    """Each class among a voter's copies is one vote: its voter, its candidate, and its number of copies."""
+    """Each class among a voter's copies is one vote: its voter, its candidate, and those copies' weight."""
 
     voters: Integers
     candidates: Integers
-    counts: Integers
+    masses: Floats
 
 
 class Classes:
@@ -79,19 +84,24 @@ class Classes:
 
     dtype = np.int64
 
-    def __init__(self, codes: Integers, n_classes: int, first_copies: Integers) -> None:
+    def __init__(
+        self, codes: Integers, n_classes: int, first_copies: Integers, row_weights: Floats | None = None
+    ) -> None:
         self._codes = codes
         self.n_classes = n_classes
         self._first_copies = first_copies
-        self._class_sizes = np.bincount(codes, minlength=n_classes)
-        # For each distinct row, the classes among its copies and their counts, as a sparse matrix.
-        pairs, self._counts = np.unique(first_copies.astype(np.int64) * n_classes + codes, return_counts=True)
+        self._row_weights = _in_range(row_weights, len(codes))
+        self._rarities = self._row_weights.sum() - np.bincount(codes, self._row_weights, n_classes)
+        # For each distinct row, the classes among its copies and their weights, as a sparse matrix.
+        keys = first_copies.astype(np.int64) * n_classes + codes
+        pairs, cells = _distinct(keys, int(keys.max()) + 1)
+        self._masses: NDArray[Any] = np.bincount(cells, self._row_weights)
         rows, self._classes = np.divmod(pairs, n_classes)
         self._widths = np.bincount(rows)
         self._ends = self._widths.cumsum()
         self.breadth = int(self._widths.max())
 
-    def predict(self, ballots: Ballots, weighting: Weighting) -> Predictions:
+    def predict(self, ballots: Voters, weighting: Weighting) -> Predictions:
         candidates, shares, winners, _ = self._elect(ballots, weighting)
         codes = np.zeros(len(ballots.answered), dtype=np.int64)
         confidence = np.full(len(codes), np.nan)
@@ -99,7 +109,7 @@ class Classes:
         confidence[ballots.answered] = shares[winners]
         return Predictions(codes, ballots.answered, confidence)
 
-    def write_probabilities(self, ballots: Ballots, weighting: Weighting, zeros: Floats) -> None:
+    def write_probabilities(self, ballots: Voters, weighting: Weighting, zeros: Floats) -> None:
         """Write each class's share of the vote into an array of shape (all queries, classes)."""
         candidates, shares, winners, tied = self._elect(ballots, weighting)
         queries = ballots.numbers[candidates.queries]
@@ -108,7 +118,7 @@ class Classes:
         queries, classes = queries[winners[tied]], candidates.classes[winners[tied]]
         zeros[queries, classes] = np.nextafter(zeros[queries].max(axis=1), 1)
 
-    def losses(self, ballots: Ballots, weightings: Sequence[Weighting]) -> list[float]:
+    def losses(self, ballots: Voters, weightings: Sequence[Weighting]) -> list[float]:
         """Return, for each weighting, the sum of Brier scores over the held-out rows."""
         candidates, votes = self._nominate(ballots)
         right = candidates.classes == self._codes[ballots.held_out][candidates.queries]
@@ -116,18 +126,19 @@ class Classes:
         shares = (_shares(candidates, votes, ballots.weigh(weighting)) for weighting in weightings)
         return [float(np.square(each - right).sum() + unnominated) for each in shares]
 
-    def _nominate(self, ballots: Ballots) -> tuple[_Candidates, _Votes]:
+    def _nominate(self, ballots: Voters) -> tuple[_Candidates, _Votes]:
         voters, cells = spread_runs(self._ends[ballots.ids], self._widths[ballots.ids])
-        queries, classes, counts = ballots.queries[voters], self._classes[cells], self._counts[cells]
+        queries, classes, masses = ballots.queries[voters], self._classes[cells], self._masses[cells]
         if ballots.held_out is not None:
-            own_rows, own_classes = self._first_copies[ballots.held_out], self._codes[ballots.held_out]
-            counts -= (ballots.ids[voters] == own_rows[queries]) & (classes == own_classes[queries])
+            own = ballots.held_out[queries]
+            is_own = (ballots.ids[voters] == self._first_copies[own]) & (classes == self._codes[own])
+            masses -= self._row_weights[own] * is_own
         keys, positions = _distinct(
             queries * self.n_classes + classes, len(ballots.answered) * self.n_classes
         )
-        return _Candidates(*np.divmod(keys, self.n_classes)), _Votes(voters, positions, counts)
+        return _Candidates(*np.divmod(keys, self.n_classes)), _Votes(voters, positions, masses)
 
-    def _elect(self, ballots: Ballots, weighting: Weighting) -> tuple[_Candidates, Floats, Integers, Flags]:
+    def _elect(self, ballots: Voters, weighting: Weighting) -> tuple[_Candidates, Floats, Integers, Flags]:
         """Return the candidates and their shares; and each answered query's winner, and whether it tied."""
         candidates, votes = self._nominate(ballots)
         weights = ballots.weigh(weighting)
@@ -149,19 +160,38 @@ class Classes:
         self, candidates: _Candidates, votes: _Votes, weights: Floats, distances: Floats
     ) -> Floats:
         """Return what settles a tied vote, in order. The candidate with less of each goes through."""
-        weights = weights[votes.voters] * votes.counts
+        weights = weights[votes.voters] * votes.masses
         cast = weights > 0
         chosen, weights, distances = votes.candidates[cast], weights[cast], distances[votes.voters[cast]]
         parts = weights / np.bincount(chosen, weights)[chosen]
         mean_distance = np.bincount(chosen, parts * distances, len(candidates.classes))
         least_distance = np.full(len(candidates.classes), np.inf)
         np.minimum.at(least_distance, chosen, distances)
-        rarity = len(self._codes) - self._class_sizes[candidates.classes]
+        rarity = self._rarities[candidates.classes].clip(min=0)
         return np.array([mean_distance, least_distance, rarity, candidates.classes])
 
 
+Outcomes: TypeAlias = Numbers | Classes
+
+
+def outcomes_of(target: Target, first_copies: Integers, row_weights: Floats | None = None) -> Outcomes:
+    """Return what counts the votes on a target."""
+    if target.classes is None:
+        return Numbers(target.values, first_copies, row_weights)
+    return Classes(target.values, len(target.classes), first_copies, row_weights)
+
+
+def _unit_of(values: Floats) -> float:
+    """A power of two near the largest value. Dividing by it is exact, and keeps sums and squares in range."""
+    return float(np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1))
+
+
+def _in_range(row_weights: Floats | None, n_rows: int) -> Floats:
+    return np.ones(n_rows) if row_weights is None else row_weights / _unit_of(row_weights)
+
+
 def _shares(candidates: _Candidates, votes: _Votes, weights: Floats) -> Floats:
-    totals = np.bincount(votes.candidates, weights[votes.voters] * votes.counts)
+    totals = np.bincount(votes.candidates, weights[votes.voters] * votes.masses)
     shares: Floats = totals / np.bincount(candidates.queries, totals)[candidates.queries]
     return shares
 

@@ -1,7 +1,8 @@
-"""scikit-learn's ways of naming a measure and an algorithm, translated for `Index`."""
+"""scikit-learn's parameters, checked and translated for `Index`."""
 
 from collections.abc import Mapping
 from functools import partial
+from numbers import Integral, Real
 from typing import Any
 
 from nearkin.measures import Minkowski, by_name
@@ -26,6 +27,11 @@ def choose_metric(metric: Any, p: float, metric_params: Mapping[str, Any] | None
     """
     params = dict(metric_params or {})
     name = metric.lower() if isinstance(metric, str) else None
+    if name == "precomputed":
+        raise ValueError(
+            'metric="precomputed" is not offered, since a vote needs every row that ties, and a graph leaves '
+            "some out. Pass the table itself, with the measure or function that gave the distances as metric."
+        )
     if name in Minkowski.names or (name == "auto" and (p != 2 or "p" in params)):
         p = params.pop("p", p)
         name = metric = _POWERS.get(p, "minkowski")
@@ -39,3 +45,23 @@ def choose_metric(metric: Any, p: float, metric_params: Mapping[str, Any] | None
             f"metric={metric!r} holds its own settings, and cannot take metric_params {list(params)}."
         )
     return by_name("gower" if name == "auto" else name, **params)
+
+
+def check_n_neighbors(n_neighbors: Any, n_rows: int) -> None:
+    """Refuse a count that no table could meet. One above `n_rows` may yet be met by adding rows."""
+    if not isinstance(n_neighbors, Integral) or isinstance(n_neighbors, bool) or int(n_neighbors) < 1:
+        raise ValueError(
+            f"n_neighbors must be a whole number from 1 to the number of rows ({n_rows:,}), "
+            f"not {n_neighbors!r}."
+        )
+
+
+def checked_radius(radius: Any) -> float:
+    if not (isinstance(radius, Real) and float(radius) >= 0):
+        raise ValueError(f"radius must be a distance of 0 or more, not {radius!r}.")
+    return float(radius)
+
+
+def check_mode(mode: Any) -> None:
+    if mode not in ("connectivity", "distance"):
+        raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.tables import is_sparse
+
 
 class Target(NamedTuple):
     """One value for each row: a number to predict, or the position of its label in `classes`."""
@@ -45,9 +47,47 @@ class Target(NamedTuple):
             ) from None
         return cls(_complete(values))
 
+    def require_rows(self, n_rows: int) -> None:
+        """Refuse a table with another number of rows."""
+        if len(self.values) != n_rows:
+            raise ValueError(
+                f"X has {n_rows:,} rows but y has {len(self.values):,} values. Give one for each row."
+            )
+
     def take(self, rows: NDArray[Any]) -> "Target":
         """Return the target of some rows, with all the classes kept."""
         return Target(self.values[rows], self.classes)
+
+    def joined(self, more: "Target") -> "Target":
+        """Return this target's rows and then another's, with the classes of both.
+
+        >>> Target.of_labels(["b", "c"]).joined(Target.of_labels(["a"]))
+        Target(values=array([1, 2, 0]), classes=array(['a', 'b', 'c'], dtype='<U1'))
+        """
+        if self.classes is None or more.classes is None:
+            return Target(np.concatenate([self.values, more.values]))
+        codes, classes = Target.of_labels(joined_labels(self.classes, more.classes))
+        return Target(codes[np.concatenate([self.values, more.values + len(self.classes)])], classes)
+
+
+def joined_labels(known: NDArray[Any], more: NDArray[Any]) -> NDArray[Any]:
+    """Return both arrays' labels in one, with none turned into text."""
+    if not len(known) or not len(more):
+        return known if len(known) else more
+    require_alike(known, more)
+    kinds = {known.dtype.kind, more.dtype.kind}
+    return np.concatenate([known, more], dtype=None if len(kinds) == 1 or kinds <= set("biuf") else object)
+
+
+def require_alike(known: NDArray[Any], more: NDArray[Any]) -> None:
+    """Refuse text where the classes are not text, and the reverse: "1" for 1 is nearly always a slip."""
+    if len(more) and not {isinstance(label, str) for label in known} & {
+        isinstance(label, str) for label in more
+    }:
+        raise ValueError(
+            f"Got labels like {more.tolist()[0]!r}, but the classes are like {known.tolist()[0]!r}. "
+            "Give them in one type."
+        )
 
 
 def as_cells(y: Any) -> NDArray[Any]:
@@ -59,6 +99,20 @@ def as_cells(y: Any) -> NDArray[Any]:
         if not all(isinstance(cell, str | bytes) for cell in objects.flat):
             return objects
     return cells
+
+
+def split_targets(y: Any) -> tuple[list[NDArray[Any]], bool]:
+    """Return the cells of each target in `y`, and whether it had two dimensions."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    cells = as_cells(y.toarray() if is_sparse(y) else y)
+    if cells.ndim == 1:
+        return [cells], False
+    if cells.ndim != 2 or not cells.shape[1]:
+        raise ValueError(
+            f"y must have a value for each row, or a column for each target, not shape {cells.shape}."
+        )
+    return list((np.asarray(cells) if isinstance(cells, np.matrix) else cells).T), True
 
 
 def find_gaps(cells: NDArray[Any]) -> NDArray[np.bool_]:

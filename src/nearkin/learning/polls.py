@@ -1,0 +1,82 @@
+"""One search's ballots, counted for any number of targets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nearkin.learning.ballots import Integers, UntiedBallots, Voters, cast_ballots, clearly_less
+from nearkin.learning.outcomes import Classes, Outcomes, Predictions
+from nearkin.learning.weightings import Floats, Weighting
+from nearkin.search import Index
+from nearkin.tables import as_table
+
+Progress: TypeAlias = Callable[[int], None] | None
+
+# Up to this many pairs of query and row, it would not matter if they all tied.
+_FEW_PAIRS = 1_000_000
+
+
+class Poll(NamedTuple):
+    """The voters of some queries, block by block. It can be counted once."""
+
+    blocks: Iterator[Voters]
+    n_searched: int
+    positions: Integers | slice
+    """Each given query's position among those that were searched for."""
+
+    def predict(self, targets: Sequence[Outcomes], weighting: Weighting) -> list[Predictions]:
+        """Return each target's predictions."""
+        size = self.n_searched
+        results = [
+            Predictions(np.zeros(size, each.dtype), np.zeros(size, bool), np.zeros(size)) for each in targets
+        ]
+        for ballots in self.blocks:
+            for outcomes, predictions in zip(targets, results, strict=True):
+                for column, part in zip(predictions, outcomes.predict(ballots, weighting), strict=True):
+                    column[ballots.numbers] = part
+        return [Predictions._make(column[self.positions] for column in each) for each in results]
+
+    def probabilities(self, targets: Sequence[Classes], weighting: Weighting) -> list[Floats]:
+        """Return, for each target, each class's share of each query's vote: all zeros if no row voted."""
+        results = [np.zeros((self.n_searched, each.n_classes)) for each in targets]
+        for ballots in self.blocks:
+            for outcomes, shares in zip(targets, results, strict=True):
+                outcomes.write_probabilities(ballots, weighting, shares)
+        return [shares[self.positions] for shares in results]
+
+
+def poll_nearest(index: Index, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:
+    """Poll each query's k nearest rows, or with no queries each row's nearest others."""
+    if type(queries) is np.ndarray and queries.shape[:1] == (1,) and type(k) is int and 0 < k < len(index):
+        # Providing for ties would take one query twice as long as its search, so first see if there are any.
+        [distances], [ids] = index.query(queries, k + 1, progress=progress)
+        if clearly_less(distances[:-1], distances[1:]).all():
+            return Poll(iter([UntiedBallots(distances[:-1], ids[:-1])]), 1, slice(None))
+        progress = None
+    held_out = np.arange(len(index)) if queries is None else None
+    searched, positions = _without_repeats(index, queries, progress)
+    n_searched, batches = index.neighborhoods(searched, k=k, progress=progress)
+    blocks = (cast_ballots(batch, k, breadth, held_out) for batch in batches)
+    return Poll(chain.from_iterable(blocks), n_searched, positions)
+
+
+def _without_repeats(index: Index, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
+    """Return the queries to search for, and the position of each given query among them.
+
+    A query that lacks its one continuous value ties with every row of its categories. Such queries
+    come in few patterns, so searching once for each keeps time and memory linear.
+    """
+    every = slice(None)
+    if queries is None or not index.measure.measure.takes_gaps:
+        return queries, every
+    table = as_table(queries)
+    if len(table) * len(index) <= _FEW_PAIRS:
+        return table, every
+    firsts, positions = np.unique(index.first_copies_among(table), return_inverse=True)
+    if len(firsts) == len(table):
+        return table, every
+    if progress:
+        progress(len(table) - len(firsts))
+    return table.take(firsts), positions

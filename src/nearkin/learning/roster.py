@@ -1,0 +1,94 @@
+"""The rows that a model holds, each under an id that outlasts additions and removals."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.learning.ballots import Flags, Integers
+from nearkin.learning.targets import Target
+from nearkin.learning.weightings import Floats
+from nearkin.search import Index
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """An index with its rows' ids, targets and weights. A change gives a new roster, so none is half done.
+
+    >>> roster = Roster.of(Index([[0], [1], [2]])).without([1]).extended([[3]])
+    >>> roster.ids
+    array([0, 2, 3])
+    """
+
+    index: Index
+    ids: Integers
+    """Each row's id, in rising order."""
+    targets: tuple[Target, ...]
+    weights: Floats
+    present: Flags
+    """For each id ever issued, whether it can be removed. A row of weight 0 can, though no index holds it."""
+
+    @classmethod
+    def of(cls, index: Index, targets: tuple[Target, ...] = (), sample_weight: Any = None) -> Self:
+        """Make the roster of a new index."""
+        for target in targets:
+            target.require_rows(len(index))
+        weights = _checked_weights(sample_weight, len(index))
+        return cls(index, np.arange(len(index)), targets, weights, np.ones(len(index), bool))
+
+    def extended(self, X: Any, targets: tuple[Target, ...] = (), sample_weight: Any = None) -> Self:
+        """Return the roster with more rows, which take the next ids."""
+        index = self.index.extended(X)
+        n_added = len(index) - len(self.index)
+        for target in targets:
+            target.require_rows(n_added)
+        return type(self)(
+            index,
+            np.concatenate([self.ids, len(self.present) + np.arange(n_added)]),
+            tuple(map(Target.joined, self.targets, targets)),
+            np.concatenate([self.weights, _checked_weights(sample_weight, n_added)]),
+            np.concatenate([self.present, np.ones(n_added, bool)]),
+        )
+
+    def without(self, ids: Any) -> Self:
+        """Return the roster without the rows that have these ids."""
+        ids = np.ravel(list(ids) if isinstance(ids, set | frozenset) else ids)
+        if ids.size and ids.dtype.kind not in "iu":
+            raise TypeError(
+                f"ids must be whole numbers, not {ids.dtype}. For a mask of the rows, pass model.ids_[mask]."
+            )
+        ids, present = ids.astype(np.int64), self.present.copy()
+        if len(unknown := ids[(ids < 0) | (ids >= len(present))]):
+            raise ValueError(f"No row has the id {unknown[0]}. The ids so far are 0 to {len(present) - 1}.")
+        if len(gone := ids[~present[ids]]):
+            raise ValueError(f"The row with id {gone[0]} has been removed already. ids_ lists those left.")
+        present[ids] = False
+        if not present[self.ids].any():
+            raise ValueError("That would remove every row. Add the new rows first, or call fit.")
+        return replace(self.keeping(present[self.ids]), present=present)
+
+    def keeping(self, kept: Flags) -> Self:
+        """Return the roster with only some rows in its index."""
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        targets = tuple(target.take(rows) for target in self.targets)
+        return type(self)(self.index.take(rows), self.ids[rows], targets, self.weights[rows], self.present)
+
+    def ids_of(self, positions: Integers) -> Integers:
+        """Return the ids of rows that the index found."""
+        return positions if len(self.ids) == len(self.present) else self.ids[positions]
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
+    weights = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(
+            f"X has {n_rows:,} rows but sample_weight has shape {weights.shape}. Give one for each row."
+        )
+    weights = np.full(n_rows, weights)
+    if len(refused := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"sample_weight is {weights[refused[0]]} in row {refused[0]}. Give a finite number, 0 or more."
+        )
+    return weights

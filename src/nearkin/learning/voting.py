@@ -1,0 +1,223 @@
+"""What the estimators that vote share, whoever the voters are: adding and removing rows, and counting."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+
+from nearkin.learning.ballots import Flags
+from nearkin.learning.class_weights import weigh_classes
+from nearkin.learning.lookups import Lookup
+from nearkin.learning.outcomes import Predictions, outcomes_of
+from nearkin.learning.polls import Poll
+from nearkin.learning.roster import Roster
+from nearkin.learning.targets import Target, require_alike, split_targets
+from nearkin.learning.weightings import Floats, Weights, as_weighting
+
+
+class Voting(Lookup, ABC):
+    weights: Weights
+
+    def remove(self, ids: Any) -> Self:
+        """Forget the rows with these ids, as `kneighbors` and `radius_neighbors` report them.
+
+        Ids count up from 0 in order of arrival, and are never reused. An id that is unknown or already
+        removed is a ValueError, and nothing is then removed. Statistics and `classes_` stay as they are.
+        """
+        self._adopt(self._roster_for(None).without(ids))
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @abstractmethod
+    def _poll(self, X: Any) -> Poll:
+        """The voters of each query."""
+
+    @abstractmethod
+    def _without_voters(self, answered: Flags) -> None:
+        """Raise, warn, or let it pass that some queries have no voter."""
+
+    def _check_settings(self, n_rows: int) -> None:
+        super()._check_settings(n_rows)
+        as_weighting(self.weights)
+
+    def _extended(self, X: Any, targets: tuple[Target, ...], sample_weight: Any) -> Roster:
+        roster = self._roster_for(X)
+        if len(targets) != len(roster.targets):
+            raise ValueError(
+                f"y has {len(targets)} target(s), but the model was fitted on {len(roster.targets)}."
+            )
+        return roster.extended(X, targets, sample_weight)
+
+    def _row_weights(self, roster: Roster) -> Floats:
+        return roster.weights
+
+    def _adopt(self, roster: Roster) -> None:
+        weights = self._row_weights(roster)
+        if not weights.any():
+            raise ValueError("Every row's weight is zero, so none could vote. Give some a weight above 0.")
+        roster, weights = roster.keeping(weights > 0), weights[weights > 0]
+        self._outcomes = [
+            outcomes_of(target, roster.index.first_copies, weights) for target in roster.targets
+        ]
+        self._breadth = max(each.breadth for each in self._outcomes)
+        super()._adopt(roster)
+
+    def _predict(self, X: Any) -> list[Predictions]:
+        predictions = self._poll(X).predict(self._outcomes, as_weighting(self.weights))
+        if not predictions[0].answered.all():
+            self._without_voters(predictions[0].answered)
+        return predictions
+
+
+class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
+    class_weight: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Index the rows of `X`, whose labels are `y`, or a column of `y` for each of several targets.
+
+        A gap in `y` is an error. A row's weight multiplies its vote, and at 0 it is never a neighbour.
+        """
+        self._adopt(Roster.of(self._index(X), _labels(y), sample_weight))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, under the measure and statistics of the first fit. They take the next ids.
+
+        New labels join `classes_`, which stays sorted. `classes` is never needed: it lists labels, for
+        each target if there are several, that should have a column in `predict_proba` before they arrive.
+        """
+        targets = _labels(y)
+        if classes is not None:
+            targets = _with_classes(targets, [classes] if len(targets) == 1 else classes)
+        if self.__sklearn_is_fitted__():
+            self._adopt(self._extended(X, targets, sample_weight))
+        else:
+            self._adopt(Roster.of(self._index(X), targets, sample_weight))
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each query's label, in a column for each target if there are several.
+
+        With `X=None`, each row in `ids_` is predicted from the others.
+        """
+        columns = self._predict_labels(X)
+        if len(columns) == 1:
+            return columns[0]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.stack(columns, axis=1, dtype=object if is_mixed else None)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of each query's vote, in the order of `classes_`.
+
+        Several targets give a list of such arrays. The winner of a tied vote is ahead by one rounding
+        step, so the largest share is the prediction.
+        """
+        shares = self._shares(X)
+        return shares[0] if len(shares) == 1 else shares
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of queries whose label is predicted rightly, in every target."""
+        # scikit-learn's accuracy_score refuses some of the labels that fit accepts.
+        columns, truths = self._predict_labels(X), _labels(y)
+        if len(truths) != len(columns):
+            raise ValueError(f"y has {len(truths)} target(s), but the model was fitted on {len(columns)}.")
+        right = np.ones(len(columns[0]), bool)
+        for predicted, truth, classes in zip(columns, truths, self._classes, strict=True):
+            assert truth.classes is not None
+            truth.require_rows(len(predicted))
+            require_alike(classes, truth.classes)
+            right &= predicted == truth.classes[truth.values]
+        return float(np.average(right, weights=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _row_weights(self, roster: Roster) -> Floats:
+        return weigh_classes(self.class_weight, roster.targets, roster.weights)
+
+    def _adopt(self, roster: Roster) -> None:
+        classes = [target.classes for target in roster.targets if target.classes is not None]
+        if any(_looks_continuous(each, len(roster.present)) for each in classes):
+            raise ValueError("The target looks continuous. Use a regressor, or pass the labels as strings.")
+        super()._adopt(roster)
+        self._classes = classes
+        self.outputs_2d_ = len(classes) > 1
+        self.classes_ = classes if self.outputs_2d_ else classes[0]
+
+    def _predict_labels(self, X: Any) -> list[NDArray[Any]]:
+        predictions = self._predict(X)
+        return [self._label(at, each) for at, each in enumerate(predictions)]
+
+    def _label(self, target: int, predictions: Predictions) -> NDArray[Any]:
+        labels: NDArray[Any] = self._classes[target][predictions.values]
+        return labels
+
+    def _shares(self, X: Any) -> list[Floats]:
+        shares = self._poll(X).probabilities(self._outcomes, as_weighting(self.weights))  # type: ignore[arg-type]
+        if not (answered := shares[0].sum(axis=1) > 0).all():
+            self._without_voters(answered)
+        return shares
+
+
+class Regressor(RegressorMixin, Voting):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Index the rows of `X`, whose values are `y`, or a column of `y` for each of several targets.
+
+        A gap or infinity in `y` is an error. A row's weight multiplies its vote, and at 0 it is never
+        a neighbour.
+        """
+        columns, is_2d = split_targets(y)
+        self._adopt(Roster.of(self._index(X), tuple(map(Target.of_numbers, columns)), sample_weight))
+        self.outputs_2d_ = is_2d
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows, under the measure and statistics of the first fit. They take the next ids."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        self._adopt(self._extended(X, tuple(map(Target.of_numbers, split_targets(y)[0])), sample_weight))
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return each query's value, in a column for each target if `y` had two dimensions.
+
+        With `X=None`, each row in `ids_` is predicted from the others.
+        """
+        columns = [np.where(each.answered, each.values, np.nan) for each in self._predict(X)]
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+
+
+def _labels(y: Any) -> tuple[Target, ...]:
+    columns, is_2d = split_targets(y)
+    if is_2d and len(columns) == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel() or a series."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return tuple(map(Target.of_labels, columns))
+
+
+def _with_classes(targets: tuple[Target, ...], classes: Any) -> tuple[Target, ...]:
+    if len(classes) != len(targets):
+        raise ValueError(
+            f"classes has {len(classes)} entries. Give a list for each of the {len(targets)} targets."
+        )
+    no_rows = np.empty(0, np.int64)
+    return tuple(
+        target.joined(Target.of_labels(labels).take(no_rows))
+        for target, labels in zip(targets, classes, strict=True)
+    )
+
+
+def _looks_continuous(classes: NDArray[Any], n_rows: int) -> bool:
+    """Fractions may be labels, as half stars are, but only if they are few and they repeat."""
+    fractional = classes.dtype.kind == "f" and bool((classes % 1).any())
+    return fractional and len(classes) > min(20, max(2, n_rows // 2))
