@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearkin import measures
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
+    from nearkin.learning.imputer import KNNImputer
+    from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from nearkin.measures import conversions
     from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
@@ -15,8 +18,14 @@ __version__ = "0.1.0"
 __all__ = [
     "IgnoredColumnWarning",
     "Index",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
     "Table",
     "binary_counts",
     "check_laws",
@@ -33,8 +42,14 @@ _MODULES = {"measures": "measures", "conversions": "measures.conversions"}
 _HOMES = {
     "IgnoredColumnWarning": "tables",
     "Index": "search",
+    "KNNImputer": "learning.imputer",
     "KNeighborsClassifier": "learning.estimators",
     "KNeighborsRegressor": "learning.estimators",
+    "KNeighborsTransformer": "learning.graphs",
+    "NearestNeighbors": "learning.graphs",
+    "RadiusNeighborsClassifier": "learning.radius_estimators",
+    "RadiusNeighborsRegressor": "learning.radius_estimators",
+    "RadiusNeighborsTransformer": "learning.graphs",
     "Table": "tables",
     "binary_counts": "search",
     "check_laws": "search",

@@ -1,0 +1,117 @@
+"""Who votes when every row within a radius has a seat."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.learning.ballots import BLOCK_SIZE, Integers, Voters
+from nearkin.learning.polls import Poll
+from nearkin.learning.weightings import Floats, Weighting
+from nearkin.search import TIE_TOLERANCE, Index
+from nearkin.tables import as_table, is_sparse
+
+_BATCH_MATCHES = 2**19
+
+
+class RadiusBallots(Voters):
+    """The voters of queries that have equally many, so that a weighting can take their distances at once."""
+
+    def __init__(
+        self, numbers: Integers, distances: Floats, ids: Integers, counts: Integers, held_out: Integers | None
+    ) -> None:
+        self.numbers, self.held_out = numbers, held_out
+        self.answered = np.ones(len(numbers), bool)
+        self.queries = np.arange(len(numbers)).repeat(ids.shape[1])
+        self.distances, self.ids, self.counts = distances.ravel(), ids.ravel(), counts.ravel()
+
+    def weigh(self, weighting: Weighting) -> Floats:
+        return weighting(self.distances.reshape(len(self.numbers), -1)).ravel()
+
+
+class _Found(NamedTuple):
+    """Each query's run of distinct rows, nearest first."""
+
+    starts: Integers
+    sizes: Integers
+    distances: Floats
+    ids: Integers
+
+    def lines(self, queries: Integers, size: int) -> tuple[Floats, Integers]:
+        entries = self.starts[queries, None] + np.arange(size)
+        return self.distances[entries], self.ids[entries]
+
+
+class Districts:
+    """An index for votes within a radius, in which a row with a million copies is as quick as any other.
+
+    It holds each distinct row, and one spare copy of those that repeat, by which a row finds its own
+    copies when it is the query.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self._first_copies = firsts = index.first_copies
+        self._counts = np.bincount(firsts)
+        is_first = firsts == np.arange(len(index))
+        repeats = np.flatnonzero(~is_first)
+        spares = repeats[np.unique(firsts[repeats], return_index=True)[1]]
+        self._rows = np.sort(np.concatenate([np.flatnonzero(is_first), spares]))
+        self._index = index if len(self._rows) == len(index) else index.take(self._rows)
+
+    def poll(self, queries: Any, radius: float, breadth: int) -> Poll:
+        """Poll the rows within a radius of each query, or with no queries those around each row."""
+        # A row on the edge must vote whichever way the order of the columns rounds its distance.
+        reach = radius * (1 + TIE_TOLERANCE)
+        if queries is None:
+            return Poll(self._around_rows(reach, breadth), len(self._first_copies), slice(None))
+        if is_sparse(queries):
+            queries = queries.tocsr()
+        elif not (isinstance(queries, np.ndarray) and queries.ndim == 2):
+            queries = as_table(queries)
+        firsts = positions = np.arange(queries.shape[0])
+        if len(firsts) * len(self._index) > _BATCH_MATCHES:
+            # This reads all the queries before any batch does, so an error gives the right row's number.
+            firsts, positions = np.unique(self._index.first_copies_among(queries), return_inverse=True)
+        return Poll(self._around_queries(queries, firsts, reach, breadth), len(firsts), positions)
+
+    def _around_queries(
+        self, queries: Any, chosen: Integers, reach: float, breadth: int
+    ) -> Iterator[RadiusBallots]:
+        """A batch at a time, since a wide radius takes in every row for every query."""
+        done, step = 0, 1 + _BATCH_MATCHES // len(self._index)
+        while len(batch := chosen[done : done + step]):
+            found = self._search(queries[batch], reach)
+            for numbers, size in _blocks_of_one_size(found.sizes, breadth):
+                distances, ids = found.lines(numbers, size)
+                yield RadiusBallots(done + numbers, distances, ids, self._counts[ids], None)
+            done, step = done + step, min(4 * step, 1 + step * _BATCH_MATCHES // (1 + len(found.ids)))
+
+    def _around_rows(self, reach: float, breadth: int) -> Iterator[RadiusBallots]:
+        found = self._search(None, reach)
+        lists = self._rows.searchsorted(self._first_copies)
+        for rows, size in _blocks_of_one_size(found.sizes[lists], breadth):
+            distances, ids = found.lines(lists[rows], size)
+            counts = self._counts[ids] - (ids == self._first_copies[rows, None])
+            yield RadiusBallots(rows, distances, ids, counts, held_out=rows)
+
+    def _search(self, queries: Any, reach: float) -> _Found:
+        distances, positions = self._index.query_radius(queries, reach)
+        rows = self._rows[np.concatenate(positions)]
+        owners = np.arange(len(positions)).repeat([len(each) for each in positions])
+        ids = self._first_copies[rows]
+        votes = ids == rows
+        if queries is None:
+            votes |= ids == self._rows[owners]
+        sizes = np.bincount(owners[votes], minlength=len(positions))
+        return _Found(sizes.cumsum() - sizes, sizes, np.concatenate(distances)[votes], ids[votes])
+
+
+def _blocks_of_one_size(sizes: Integers, breadth: int) -> Iterator[tuple[Integers, int]]:
+    """Yield the queries that have any voter, in blocks that have the same number, with that number."""
+    order = sizes.argsort(kind="stable")
+    distinct, starts, lengths = np.unique(sizes[order], return_index=True, return_counts=True)
+    for size, start, end in zip(distinct.tolist(), starts, starts + lengths, strict=True):
+        if size:
+            step = 1 + BLOCK_SIZE // (size * breadth)
+            for low in range(start, end, step):
+                yield order[low : min(low + step, end)], size
