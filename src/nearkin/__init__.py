@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nearkin import measures
+    from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
     from nearkin.learning.imputer import KNNImputer
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoKNNClassifier",
+    "AutoKNNRegressor",
     "IgnoredColumnWarning",
     "Index",
     "KNNImputer",
@@ -40,6 +43,8 @@ __all__ = [
 # Numba and scikit-learn take most of a second each to import, so a name loads on first use.
 _MODULES = {"measures": "measures", "conversions": "measures.conversions"}
 _HOMES = {
+    "AutoKNNClassifier": "learning.auto.estimators",
+    "AutoKNNRegressor": "learning.auto.estimators",
     "IgnoredColumnWarning": "tables",
     "Index": "search",
     "KNNImputer": "learning.imputer",

@@ -15,7 +15,7 @@ WEIGHT_IS_NO_COPY = (
 
 
 def exceptions(estimator):
-    if not isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor):
+    if not type(estimator).__name__.startswith(("KNeighborsClassifier", "KNeighborsRegressor", "Auto")):
         return {}
     return {
         f"check_sample_weight_equivalence_on_{form}_data": WEIGHT_IS_NO_COPY for form in ("dense", "sparse")
@@ -24,6 +24,8 @@ def exceptions(estimator):
 
 @parametrize_with_checks(
     [
+        nk.AutoKNNClassifier(),
+        nk.AutoKNNRegressor(),
         nk.KNeighborsClassifier(),
         nk.KNeighborsRegressor(),
         # The checks predict far from their training rows, where the default radius holds no voter.

@@ -68,8 +68,9 @@ def _learn_distance(features: Table, target: Target, steps: int, progress: Progr
     notes = [f"Chosen on held-out rows: {choice}."] + [f"Shares of the distance: {listed(leading)}."] * bool(
         leading
     )
+    comparables = Comparables(learned, rows, target, weights, None)
     return Model(
-        Comparables(learned, rows, target, weights, None).predict,
+        lambda queries, progress: comparables.predict(Precedents.read(queries, rows.schema), progress),
         f"{choice.recipe.name} k={choice.vote.k}",
         notes,
         partial(describe_columns, rows.schema, "Learned distance"),

@@ -3,25 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from nearkin.learning.ballots import Flags
 from nearkin.learning.lookups import NearestLookup
 from nearkin.learning.polls import Poll, poll_nearest
-from nearkin.learning.voting import Classifier, Regressor, Voting
+from nearkin.learning.voting import Classifier, Polling, Regressor
 from nearkin.learning.weightings import Weights
 
 
-class _NearestVoting(NearestLookup, Voting):
+class _NearestVoting(NearestLookup, Polling):
     def _poll(self, X: Any) -> Poll:
         return poll_nearest(self._roster_for(X).index, X, self.n_neighbors, self._breadth)
-
-    def _without_voters(self, answered: Flags) -> None:
-        lonely = np.flatnonzero(~answered)
-        raise ValueError(
-            f"Query row {lonely[0]} has no column in common with any training row, so no row can vote on it "
-            f"({len(lonely):,} of {len(answered):,} queries are like this). Fill in a value, or leave it out."
-        )
 
 
 class KNeighborsClassifier(Classifier, _NearestVoting):

@@ -1,4 +1,4 @@
-"""What the neighbour estimators share: a roster of rows, and scikit-learn's methods for looking them up."""
+"""scikit-learn's parameters for an index, and its methods for looking rows up."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from nearkin.learning.ballots import Integers
-from nearkin.learning.contract import TableEstimator
+from nearkin.learning.keeping import Keeper
 from nearkin.learning.parameters import (
     check_mode,
     check_n_neighbors,
@@ -17,13 +17,12 @@ from nearkin.learning.parameters import (
     choose_algorithm,
     choose_metric,
 )
-from nearkin.learning.roster import Roster
 from nearkin.learning.weightings import Floats
 from nearkin.search import Index
 
 
-class Lookup(TableEstimator):
-    """An estimator that keeps its rows. All that can fail is done before `_adopt` changes the model."""
+class Lookup(Keeper):
+    """An estimator whose rows are in an index, under the measure that its parameters name."""
 
     algorithm: str
     metric: Any
@@ -45,16 +44,6 @@ class Lookup(TableEstimator):
 
     def _check_settings(self, n_rows: int) -> None:
         """Each subclass refuses bad values of its own parameters."""
-
-    def _adopt(self, roster: Roster) -> None:
-        self._roster = roster
-        self._describe(roster.index.measure)
-        self.ids_ = roster.ids.copy()
-        self.n_samples_fit_ = len(roster.index)
-
-    def _roster_for(self, X: Any) -> Roster:
-        self._check_queries(X)
-        return self._roster
 
     def _graph(self, sizes: Integers, distances: Floats, ids: Integers, mode: str) -> Any:
         """A line for each query and a column for each id. Zeros are stored, and lines stay nearest first."""

@@ -15,11 +15,11 @@ from nearkin.learning.polls import Poll
 from nearkin.learning.radii import Districts
 from nearkin.learning.roster import Roster
 from nearkin.learning.targets import Target, as_cells, joined_labels
-from nearkin.learning.voting import Classifier, Regressor, Voting
+from nearkin.learning.voting import Classifier, Polling, Regressor
 from nearkin.learning.weightings import Floats, Weights
 
 
-class _RadiusVoting(RadiusLookup, Voting):
+class _RadiusVoting(RadiusLookup, Polling):
     def _adopt(self, roster: Roster) -> None:
         super()._adopt(roster)
         self._districts = Districts(self._roster.index)

@@ -8,19 +8,20 @@ import numpy as np
 from nearkin.learning.ballots import Flags, Integers
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats
-from nearkin.search import Index
 
 
 @dataclass(frozen=True, eq=False)
 class Roster:
     """An index with its rows' ids, targets and weights. A change gives a new roster, so none is half done.
 
+    >>> from nearkin import Index
     >>> roster = Roster.of(Index([[0], [1], [2]])).without([1]).extended([[3]])
     >>> roster.ids
     array([0, 2, 3])
     """
 
-    index: Index
+    index: Any
+    """An `Index`, or other rows with its `measure`, `extended` and `take`."""
     ids: Integers
     """Each row's id, in rising order."""
     targets: tuple[Target, ...]
@@ -29,7 +30,7 @@ class Roster:
     """For each id ever issued, whether it can be removed. A row of weight 0 can, though no index holds it."""
 
     @classmethod
-    def of(cls, index: Index, targets: tuple[Target, ...] = (), sample_weight: Any = None) -> Self:
+    def of(cls, index: Any, targets: tuple[Target, ...] = (), sample_weight: Any = None) -> Self:
         """Make the roster of a new index."""
         for target in targets:
             target.require_rows(len(index))

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from nearkin.learning.ballots import Flags
 from nearkin.learning.class_weights import weigh_classes
+from nearkin.learning.keeping import Keeper
 from nearkin.learning.lookups import Lookup
 from nearkin.learning.outcomes import Predictions, outcomes_of
 from nearkin.learning.polls import Poll
@@ -19,11 +20,9 @@ from nearkin.learning.targets import Target, require_alike, split_targets
 from nearkin.learning.weightings import Floats, Weights, as_weighting
 
 
-class Voting(Lookup, ABC):
-    weights: Weights
-
+class Voting(Keeper, ABC):
     def remove(self, ids: Any) -> Self:
-        """Forget the rows with these ids, as `kneighbors` and `radius_neighbors` report them.
+        """Forget the rows with these ids, as `kneighbors`, `radius_neighbors` and `explain` report them.
 
         Ids count up from 0 in order of arrival, and are never reused. An id that is unknown or already
         removed is a ValueError, and nothing is then removed. Statistics and `classes_` stay as they are.
@@ -37,16 +36,24 @@ class Voting(Lookup, ABC):
         return tags
 
     @abstractmethod
-    def _poll(self, X: Any) -> Poll:
-        """The voters of each query."""
+    def _seat(self, roster: Roster, weights: Floats) -> None:
+        """Make these rows the voters, or raise and change nothing."""
 
     @abstractmethod
+    def _predict(self, X: Any) -> list[Predictions]:
+        """For each target."""
+
+    @abstractmethod
+    def _shares(self, X: Any) -> list[Floats]:
+        """For each target, each class's share of each query's vote."""
+
     def _without_voters(self, answered: Flags) -> None:
         """Raise, warn, or let it pass that some queries have no voter."""
-
-    def _check_settings(self, n_rows: int) -> None:
-        super()._check_settings(n_rows)
-        as_weighting(self.weights)
+        lonely = np.flatnonzero(~answered)
+        raise ValueError(
+            f"Query row {lonely[0]} has no column in common with any training row, so no row can vote on it "
+            f"({len(lonely):,} of {len(answered):,} queries are like this). Fill in a value, or leave it out."
+        )
 
     def _extended(self, X: Any, targets: tuple[Target, ...], sample_weight: Any) -> Roster:
         roster = self._roster_for(X)
@@ -64,17 +71,40 @@ class Voting(Lookup, ABC):
         if not weights.any():
             raise ValueError("Every row's weight is zero, so none could vote. Give some a weight above 0.")
         roster, weights = roster.keeping(weights > 0), weights[weights > 0]
+        self._seat(roster, weights)
+        super()._adopt(roster)
+
+
+class Polling(Lookup, Voting):
+    """Voters are the rows that an index finds, and their outcomes count as they are."""
+
+    weights: Weights
+
+    @abstractmethod
+    def _poll(self, X: Any) -> Poll:
+        """The voters of each query."""
+
+    def _check_settings(self, n_rows: int) -> None:
+        super()._check_settings(n_rows)
+        as_weighting(self.weights)
+
+    def _seat(self, roster: Roster, weights: Floats) -> None:
         self._outcomes = [
             outcomes_of(target, roster.index.first_copies, weights) for target in roster.targets
         ]
         self._breadth = max(each.breadth for each in self._outcomes)
-        super()._adopt(roster)
 
     def _predict(self, X: Any) -> list[Predictions]:
         predictions = self._poll(X).predict(self._outcomes, as_weighting(self.weights))
         if not predictions[0].answered.all():
             self._without_voters(predictions[0].answered)
         return predictions
+
+    def _shares(self, X: Any) -> list[Floats]:
+        shares = self._poll(X).probabilities(self._outcomes, as_weighting(self.weights))  # type: ignore[arg-type]
+        if not (answered := shares[0].sum(axis=1) > 0).all():
+            self._without_voters(answered)
+        return shares
 
 
 class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
@@ -161,12 +191,6 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
     def _label(self, target: int, predictions: Predictions) -> NDArray[Any]:
         labels: NDArray[Any] = self._classes[target][predictions.values]
         return labels
-
-    def _shares(self, X: Any) -> list[Floats]:
-        shares = self._poll(X).probabilities(self._outcomes, as_weighting(self.weights))  # type: ignore[arg-type]
-        if not (answered := shares[0].sum(axis=1) > 0).all():
-            self._without_voters(answered)
-        return shares
 
 
 class Regressor(RegressorMixin, Voting):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Predictions from comparable rows, under a distance and a vote that were learned for one target."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -56,7 +56,6 @@ class Learned(NamedTuple):
 class Placed(NamedTuple):
     points: Array
     modelled: Array  # the additive model's outcomes
-    has_a_value: Array
 
 
 class Estimates(NamedTuple):
@@ -74,7 +73,7 @@ class Comparables:
         self.scale = learned.scale.with_classes(target.classes)
         self.vote = learned.choice.vote._replace(k=min(learned.choice.vote.k, len(rows)))
         self.chart = learned.choice.space.chart(learned.basis)
-        points, modelled, _ = self.place(rows.codes)
+        points, modelled = self.place(rows.codes)
         self.index = Index(points, "manhattan", n_jobs=n_jobs)
         tallies = np.column_stack(
             [tallied(self.scale.outcomes(target.values), modelled, self.vote), np.ones(len(rows))]
@@ -82,13 +81,10 @@ class Comparables:
         # Copies of a point vote through the first, so that heavy ties cost nothing.
         self._tallies = csr_array((self.weights, (self.index.first_copies, np.arange(len(rows))))) @ tallies
 
-    def read(self, X: Any) -> Precedents:
-        return Precedents.read(X, self.rows.schema)
-
     def place(self, codes: Array) -> Placed:
         cells = self.learned.basis.locate(codes)
         modelled = self.scale.modelled(summed_effects(cells, self.learned.choice.effects))
-        return Placed(self.chart.place(cells), modelled, np.asarray((codes == codes).any(axis=1)))
+        return Placed(self.chart.place(cells), modelled)
 
     def ballots(self, points: Array, progress: Progress | None = None) -> Iterator[Ballots]:
         for batch in self.index.neighborhoods(points, self.vote.k, progress=progress)[1]:
@@ -117,10 +113,9 @@ class Comparables:
             chances[tied, winners] = np.nextafter(chances[tied].max(axis=1), 1)
         return Estimates(chances, spreads)
 
-    def predict(self, X: Any, progress: Progress | None = None) -> Predictions:
+    def predict(self, queries: Precedents, progress: Progress | None = None) -> Predictions:
         """A query with no value in any column is not answered."""
-        queries = self.place(self.read(X).codes)
-        values, answered = self.estimate(queries, progress).values, queries.has_a_value
+        values, answered = self.estimate(self.place(queries.codes), progress).values, queries.has_a_value
         if self.scale.classes is None:
             return Predictions(
                 np.where(answered, values[:, 0], np.nan), answered, np.full(len(values), np.nan)

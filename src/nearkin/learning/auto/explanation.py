@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.comparables import Comparables
-from nearkin.learning.auto.layout import Sheet, as_html, as_text
+from nearkin.learning.auto.layout import Sheet
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.ballots import spread_runs
 from nearkin.learning.weightings import WEIGHTINGS
@@ -117,10 +117,10 @@ class Reasons:
         return Sheet(heading, lines, f"Not shown: {footing}." * bool(footing))
 
     def __repr__(self) -> str:
-        return as_text(self.sheet())
+        return repr(self.sheet())
 
     def _repr_html_(self) -> str:
-        return as_html(self.sheet())
+        return self.sheet()._repr_html_()
 
 
 class Explanation(Sequence[Reasons]):
@@ -148,10 +148,10 @@ class Explanation(Sequence[Reasons]):
         ] * (rest > 0)
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(as_text, self._sheets()))
+        return "\n\n".join(map(repr, self._sheets()))
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(as_html, self._sheets()))
+        return "\n".join(sheet._repr_html_() for sheet in self._sheets())
 
 
 def _voters(model: Comparables, points: Array) -> Iterator[tuple[int, Array, Array, Array]]:

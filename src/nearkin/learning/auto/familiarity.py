@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
+from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.spaces import Axis, Space, commonest_levels
 from nearkin.measures.statistics import Statistics
 from nearkin.search import Index
@@ -27,7 +28,8 @@ def _surprise(chance: float) -> float:
 class Familiarity:
     """Euclidean distance to the nearest rows, in standard deviations, set against the rows' own distances."""
 
-    def __init__(self, basis: Basis, codes: Array, n_jobs: int | None) -> None:
+    def __init__(self, rows: Precedents, n_jobs: int | None) -> None:
+        codes, basis = rows.codes, Basis.fit(rows.codes, rows.schema)  # with the levels of any added rows
         self._basis, self._rows = basis, len(codes)
         amounts = codes[:, basis.is_amount]
         self._statistics = Statistics.of_checked(amounts, amounts.shape[1])

@@ -1,40 +1,42 @@
 """A small table for people to read, in a terminal or a notebook. Whatever its cells hold stays text."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 from nearkin.tables import label, printable
 
-_WIDEST_CELL = 18
 
-
-class Sheet(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Sheet:
     heading: Sequence[str]
     lines: Sequence[Sequence[Any]]  # the first names the columns
     footing: str = ""
+    widest_cell: int = 18
 
+    def _cells(self) -> list[list[str]]:
+        def shown(value: Any) -> str:
+            is_small_float = isinstance(value, float) and abs(value) < 1e6
+            return printable(f"{value:.6g}" if is_small_float else label(value), self.widest_cell)
 
-def _shown(value: Any) -> str:
-    return printable(
-        f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e6 else label(value), _WIDEST_CELL
-    )
+        return [list(map(shown, line)) for line in self.lines]
 
+    def __repr__(self) -> str:
+        lines = self._cells()
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        return "\n".join(
+            filter(None, [*(printable(line, None) for line in self.heading), *body, self.footing])
+        )
 
-def as_text(sheet: Sheet) -> str:
-    lines = [[_shown(cell) for cell in line] for line in sheet.lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join(filter(None, [*(printable(line, None) for line in sheet.heading), *body, sheet.footing]))
+    def _repr_html_(self) -> str:
+        def row(cells: list[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-
-def as_html(sheet: Sheet) -> str:
-    def row(line: Sequence[Any], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(_shown(cell))}</{tag}>" for cell in line) + "</tr>"
-
-    rows = "".join(row(line, "td" if at else "th") for at, line in enumerate(sheet.lines))
-    # Notebooks would take text between dollar signs for mathematics.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(escape, sheet.heading))}</p>'
-        f"<table>{rows}</table><p>{escape(sheet.footing)}</p></div>"
-    )
+        rows = "".join(row(cells, "td" if at else "th") for at, cells in enumerate(self._cells()))
+        # Notebooks would take text between dollar signs for mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(escape, self.heading))}</p>'
+            f"<table>{rows}</table><p>{escape(self.footing)}</p></div>"
+        )

@@ -1,13 +1,21 @@
 """The rows that a model keeps: as the user gave them, to show, and as codes, to measure."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from nearkin.compiled.tiles import Array
 from nearkin.measures.inputs import refuse_infinity
 from nearkin.tables import Kinds, Schema, Table, as_table
+
+
+class _Columns(NamedTuple):
+    """What an estimator shows of a fitted measure."""
+
+    name: str
+    columns: tuple[Any, ...]
+    named: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +35,14 @@ class Precedents:
         codes = schema.encode(table)
         refuse_infinity(codes, schema)
         return cls(schema, (table,), codes)
+
+    @property
+    def measure(self) -> _Columns:
+        return _Columns("learned", self.schema.names, self.schema.named)
+
+    @property
+    def has_a_value(self) -> Array:
+        return np.asarray((self.codes == self.codes).any(axis=1))
 
     def __len__(self) -> int:
         return len(self.codes)
