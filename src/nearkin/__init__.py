@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearkin import measures
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.learning.projection import PCA
+    from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.measures import conversions
     from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "PCA",
+    "FeatureSelector",
     "IgnoredColumnWarning",
     "Index",
     "KNeighborsClassifier",
@@ -31,10 +35,12 @@ __all__ = [
 # Numba and scikit-learn take most of a second each to import, so a name loads on first use.
 _MODULES = {"measures": "measures", "conversions": "measures.conversions"}
 _HOMES = {
+    "FeatureSelector": "learning.selection.estimator",
     "IgnoredColumnWarning": "tables",
     "Index": "search",
     "KNeighborsClassifier": "learning.estimators",
     "KNeighborsRegressor": "learning.estimators",
+    "PCA": "learning.projection",
     "Table": "tables",
     "binary_counts": "search",
     "check_laws": "search",

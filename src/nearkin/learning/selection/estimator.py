@@ -1,0 +1,178 @@
+"""The feature selector, with scikit-learn's interface."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.learning.ballots import Flags
+from nearkin.learning.selection.containers import take_columns
+from nearkin.learning.selection.features import Features, Task, read_target
+from nearkin.learning.selection.merit import Merit
+from nearkin.learning.selection.neighbors import SAMPLE_SIZE, LeaveOneOut
+from nearkin.learning.selection.search import Direction, Scorer, Search, Subset, toggled
+from nearkin.learning.selection.transformer import TableTransformer
+from nearkin.learning.weightings import Floats
+from nearkin.tables import Kinds, Schema, Table, as_table
+
+# The built-in scores reach 1 at best, and a gain below this is not worth a column.
+_TOL = 1e-3
+
+
+class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
+    """Keeps the columns that predict a target, on any table.
+
+    At least one column is kept, and all may be. Identifiers and free text are never kept, unless `kinds`
+    says what they are. Under the built-in scorers, the order of the rows changes nothing.
+
+    Parameters
+    ----------
+    direction : {"forward", "backward", "exhaustive"}, default="forward"
+        Add the best column at each step, remove the worst, or score every subset. The last is refused
+        past 10,000 subsets, which is 13 columns unless `n_features` is given.
+    n_features : int, optional
+        How many columns to keep. By default the search stops when the score stops improving.
+    scoring : {"knn", "merit"} or callable, default="knn"
+        "knn" is the leave-one-out R² or Brier skill score of a vote of the nearest rows. "merit" rewards
+        columns that correlate with the target but not with each other. A callable is given some columns
+        of `X`, and `y`, and returns a number that is higher for better columns.
+    tol : float, optional
+        A column must be worth more than this to be kept. By default it is 0.001, or 0 for a callable.
+    n_neighbors : int, optional
+        How many rows vote under "knn". By default, half the square root of the row count, up to 20.
+    sample_size : int or None, default=3000
+        Under "knn", at most this many rows are held out, and their neighbours are sought among at most
+        ten times as many. The sample is seeded. None uses every row, in quadratic time.
+    task : {"auto", "classification", "regression"}, default="auto"
+        "auto" takes labels, and up to 10 different whole numbers that repeat, for classes.
+    kinds : dict, optional
+        Kinds that override the inferred ones, by column, as for `Gower`.
+    n_jobs : int, optional
+        Threads for "knn". None uses the cores that the process is allowed.
+
+    Attributes
+    ----------
+    steps_ : each step's `columns` and `score`, and what it `added` and `removed`. It prints as a table.
+    selected_ : the names of the kept columns, or their positions if they have none, in the table's order.
+    score_ : their score. The search has favoured it, so judge a model on other rows.
+    support_ : for each column, whether it is kept.
+    task_, n_neighbors_ : what "auto" and None came to, or None where the scorer has no use for them.
+    n_features_in_, feature_names_in_ : as in scikit-learn.
+
+    Examples
+    --------
+    >>> orders = {"size": ["S", "S", "L", "L"] * 5, "day": [1, 2, 3, 4, None] * 4, "rush": [0, 1] * 10}
+    >>> selector = FeatureSelector().fit(orders, [2.5, 4.0, 7.5, 9.0] * 5)
+    >>> selector.selected_
+    ['size', 'rush']
+    >>> selector.transform({"size": ["L"], "day": [3], "rush": [0]})
+    {'size': ['L'], 'rush': [0]}
+    """
+
+    def __init__(
+        self,
+        direction: Direction = "forward",
+        n_features: int | None = None,
+        *,
+        scoring: Literal["knn", "merit"] | Callable[[Any, Any], float] = "knn",
+        tol: float | None = None,
+        n_neighbors: int | None = None,
+        sample_size: int | None = SAMPLE_SIZE,
+        task: Task = "auto",
+        kinds: Kinds | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.direction = direction
+        self.n_features = n_features
+        self.scoring = scoring
+        self.tol = tol
+        self.n_neighbors = n_neighbors
+        self.sample_size = sample_size
+        self.task = task
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose the columns of `X` that predict `y`. A gap in `y`, or a constant `y`, is an error."""
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        if not callable(self.scoring) and self.scoring not in ("knn", "merit"):
+            raise ValueError(
+                f"scoring must be 'knn', 'merit' or a function of (X, y), not {self.scoring!r}. To score by "
+                "a model, pass lambda X, y: cross_val_score(model, X, y).mean()."
+            )
+        table = self._read_training_rows(X)
+        schema = Schema.fit(table, self.kinds)
+        names = [column.name for column in schema.used]
+        default_tol = 0.0 if callable(self.scoring) else _TOL
+        search = Search(names, self.direction, self.n_features, default_tol if self.tol is None else self.tol)
+
+        task = n_neighbors = None
+        if callable(self.scoring):
+            scorer = _one_by_one(self.scoring, X, y, table, names)
+        else:
+            features = Features.of(table, schema, read_target(y, self.task))
+            task = "regression" if features.target.classes is None else "classification"
+            if self.scoring == "merit":
+                scorer = Merit(features)
+            else:
+                scorer = LeaveOneOut(features, self.n_neighbors, self.sample_size, self.n_jobs)
+                n_neighbors = scorer.k
+
+        self.steps_ = search.run(scorer)
+        self.selected_, self.score_ = list(self.steps_.chosen.columns), self.steps_.chosen.score
+        self.support_: Flags = np.array([name in self.selected_ for name in table.names])
+        self.task_, self.n_neighbors_ = task, n_neighbors
+        self._remember_columns(table)
+        columns = zip(schema.columns, self.support_, strict=True)
+        self._schema = Schema(
+            tuple(column if kept else replace(column, kind="ignore") for column, kept in columns),
+            schema.named,
+        )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the kept columns, unchanged. A frame gives the same kind of frame, and a list an array.
+
+        Named columns are matched by name, and only the kept ones need be there.
+        """
+        self._check_fitted_for(X)
+        table = as_table(X)
+        return take_columns(X, table.names, [table.names.index(name) for name in self._schema.sources(table)])
+
+    def _get_support_mask(self) -> Flags:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _one_by_one(
+    function: Callable[[Any, Any], float], X: Any, y: Any, table: Table, names: list[Any]
+) -> Scorer:
+    """Return a scorer that gives each subset of the named columns to the user's function."""
+    positions = [table.names.index(name) for name in names]
+
+    def score(subset: Subset) -> float:
+        value = function(take_columns(X, table.names, [positions[at] for at in subset]), y)
+        if not isinstance(value, Real) or not value < math.inf:
+            raise ValueError(
+                f"scoring returned {value!r} for the columns {[names[at] for at in subset]}. It must return "
+                "one finite number, or -inf to rule the columns out."
+            )
+        return float(value)
+
+    def scorer(subset: Subset, columns: Subset) -> Floats:
+        return np.array([score(toggled(subset, column)) for column in columns])
+
+    return scorer

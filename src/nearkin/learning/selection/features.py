@@ -1,0 +1,79 @@
+"""A table and its target in the one form that the scorers read."""
+
+from numbers import Number
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
+
+import numpy as np
+
+from nearkin.learning.ballots import Flags
+from nearkin.learning.targets import Target
+from nearkin.learning.weightings import Floats
+from nearkin.measures import Gower, Statistics
+from nearkin.measures.gower import GowerFormula
+from nearkin.measures.inputs import refuse_infinity
+from nearkin.tables import Schema, Table
+
+Task: TypeAlias = Literal["auto", "classification", "regression"]
+
+# Digits and star ratings fit under this; ages and prices do not.
+MOST_NUMBERED_CLASSES = 10
+
+
+class Features(NamedTuple):
+    """Rows in an order that depends only on their content, so that no sum or sample depends on the user's."""
+
+    columns: Floats
+    """Of shape (columns, rows): numbers from 0 to 1 as Gower scales them, or codes. NaN is a gap."""
+    nominal: Flags
+    """Which columns hold codes."""
+    target: Target
+    """Its numbers are z-scores."""
+
+    @classmethod
+    def of(cls, table: Table, schema: Schema, target: Target) -> Self:
+        """Read the columns that the schema uses."""
+        if len(target.values) != len(table):
+            raise ValueError(
+                f"X has {len(table):,} rows but y has {len(target.values):,} values. Give one for each row."
+            )
+        if (target.values == target.values[0]).all():
+            raise ValueError(
+                "The target has only one class or value, so no column can predict it. Give rows that differ."
+            )
+        rows = schema.encode(table)
+        refuse_infinity(rows, schema)
+        gower, prepare = Gower().fit_formula(rows, schema)
+        assert isinstance(gower, GowerFormula)
+        assert prepare is not None
+        rows = np.where(gower.nominal, rows, (prepare(rows) - gower.lows) / gower.ranges)
+
+        records = np.ascontiguousarray(np.column_stack([target.values, rows]))
+        order = records.view(f"V{records[0].nbytes}").ravel().argsort()
+        target = target.take(order)
+        if target.classes is None:
+            target = Target(Statistics(target.values[:, None]).z_scores().ravel())
+        return cls(np.ascontiguousarray(rows[order].T), gower.nominal, target)
+
+
+def read_target(y: Any, task: Task = "auto") -> Target:
+    """Return `y` as classes or numbers. "auto" takes labels, and a few repeating whole numbers, for classes.
+
+    >>> read_target([3, 1, 3]).classes, read_target([0.5, 1, 3]).classes
+    (array([1, 3]), None)
+    """
+    if task not in get_args(Task):
+        raise ValueError(f"task must be 'auto', 'classification' or 'regression', not {task!r}.")
+    if task == "regression":
+        return Target.of_numbers(y)
+    labels = Target.of_labels(y)
+    assert labels.classes is not None
+    is_categorical = str(getattr(y, "dtype", "")) == "category"
+    if task == "classification" or is_categorical or _are_names(labels.classes):
+        return labels
+    numbers = Target.of_numbers(y)
+    are_few = len(labels.classes) <= min(MOST_NUMBERED_CLASSES, max(2, len(labels.values) // 2))
+    return labels if are_few and not (numbers.values % 1).any() else numbers
+
+
+def _are_names(classes: Any) -> bool:
+    return not all(isinstance(label, Number | np.datetime64) for label in classes)
