@@ -13,7 +13,7 @@ from sklearn.preprocessing import minmax_scale
 from nearkin.learning.selection import neighbors as module
 from nearkin.learning.selection.features import Features, read_target
 from nearkin.learning.selection.merit import Merit, Variable, association
-from nearkin.learning.selection.neighbors import LeaveOneOut
+from nearkin.learning.selection.neighbors import LeaveOneOut, draw_sample
 from nearkin.learning.selection.search import toggled
 from nearkin.tables import Schema, as_table
 
@@ -47,14 +47,15 @@ def plain_terms(values, is_nominal):
     return np.where(np.isnan(terms), (gaps[:, None] != gaps) * means[:, None], terms)
 
 
-def plain_score(distances, outcomes, k, held_out=slice(None)):
+def plain_score(distances, outcomes, k, weights=None):
     distances = distances + np.diag(np.full(len(distances), np.inf))
     kth = np.sort(distances)[:, [k - 1]]
     tied = np.abs(distances - kth) < 1e-12
     nearer = (distances < kth) & ~tied
     votes = nearer + tied * (k - nearer.sum(1, keepdims=True)) / tied.sum(1, keepdims=True)
     guesses = (outcomes.sum(axis=0) - outcomes) / (len(outcomes) - 1)
-    loss, baseline = (np.square(each - outcomes)[held_out].sum() for each in (votes @ outcomes / k, guesses))
+    errors = np.square([votes @ outcomes / k - outcomes, guesses - outcomes]).sum(axis=2)
+    loss, baseline = np.average(errors, axis=1, weights=weights)
     return 1 - loss / baseline
 
 
@@ -91,12 +92,16 @@ def test_leave_one_out_is_scikit_learns_on_numbers_without_ties():
     assert_array_equal(scorer((0, 1), (2,)), scorer((0, 1, 2, 3), (3,)))
 
 
-def test_a_sample_is_scored_against_its_pool():
+def test_a_sample_holds_out_all_of_a_rare_class_and_weighs_it_by_its_size():
     rows, y = tied_rows(400, seed=0)
-    given = features(rows[:, :4], y, nominal=NOMINAL)
-    pool = np.random.default_rng(0).permutation(400)[:300]
-    distances = plain_terms(given.columns[0, pool], True) + 1.0 * plain_terms(given.columns[1, pool], True)
-    expected = plain_score(distances, given.target.values[pool, None], 20, held_out=slice(30))
+    given = features(rows[:, :4], y > np.quantile(y, 0.98), nominal=NOMINAL)
+    pool, weights = draw_sample(given.target, 30)
+    is_rare = given.target.values[pool] == 1
+    assert len(set(pool)) == 300
+    assert is_rare[:30].sum() == is_rare.sum() == weights[is_rare[:30]].sum() > 0
+    assert weights.sum() == pytest.approx(300)
+    distances = sum(plain_terms(given.columns[at, pool], True) * 1.0 for at in NOMINAL)
+    expected = plain_score(distances, np.eye(2)[is_rare * 1], 20, np.append(weights, np.zeros(270)))
     assert LeaveOneOut(given, 20, sample_size=30)((0,), (1,)) == pytest.approx(expected)
 
 

@@ -67,7 +67,9 @@ def test_steps_print_as_a_table():
 
 
 def test_the_search_and_scorers_load_no_scikit_learn():
-    code = (
-        "import sys; from nearkin.learning.selection import merit, neighbors; print('sklearn' in sys.modules)"
-    )
-    assert run_python(code).strip() == "False"
+    code = """
+        import sys
+        from nearkin.learning.selection import merit, neighbors, search
+        print("sklearn" in sys.modules)
+    """
+    assert run_python(code) == "False"

@@ -45,7 +45,7 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
         A column must be worth more than this to be kept. By default it is 0.001, or 0 for a callable.
     n_neighbors : int, optional
         How many rows vote under "knn". By default, half the square root of the row count, up to 20.
-    sample_size : int or None, default=3000
+    sample_size : int or None, default=2000
         Under "knn", at most this many rows are held out, and their neighbours are sought among at most
         ten times as many. The sample is seeded. None uses every row, in quadratic time.
     task : {"auto", "classification", "regression"}, default="auto"

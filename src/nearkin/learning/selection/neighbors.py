@@ -8,12 +8,14 @@ import numpy as np
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array, aligned_zeros, count_tiles
+from nearkin.learning.ballots import Integers
 from nearkin.learning.selection.features import Features
 from nearkin.learning.selection.scan import LONGEST, Grid, Outcomes, Scratch, fill_losses
 from nearkin.learning.selection.search import Subset, toggled
+from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats
 
-SAMPLE_SIZE = 3000
+SAMPLE_SIZE = 2000
 #: Neighbours are sought among this many times the rows that are held out.
 POOL_FACTOR = 10
 # A vote of k rows adds about 1/k to the loss, while a category's many tied rows add nothing. So a small k
@@ -43,9 +45,8 @@ class LeaveOneOut:
     ) -> None:
         if sample_size is not None and not (isinstance(sample_size, Integral) and sample_size >= 1):
             raise ValueError(f"sample_size must be a number of rows, or None for all, not {sample_size!r}.")
-        n_rows = len(features.target.values)
-        self._n_held_out = min(n_rows, sample_size or n_rows)
-        pool = np.random.default_rng(0).permutation(n_rows)[: POOL_FACTOR * self._n_held_out]
+        pool, self._weights = draw_sample(features.target, sample_size or len(features.target.values))
+        self._n_held_out = len(self._weights)
         self.k = _count_neighbors(n_neighbors, len(pool))
         self._threads = count_threads(n_jobs)
 
@@ -61,7 +62,7 @@ class LeaveOneOut:
                 f"The target is the same in all {len(pool):,} sampled rows. "
                 "Raise sample_size, or set it to None."
             )
-        self._loss_of_guessing = self._crowd_losses(np.zeros(len(pool), np.uint64)).sum()
+        self._loss_of_guessing = self._total(self._crowd_losses(np.zeros(len(pool), np.uint64)))
 
     def __call__(self, subset: Subset, columns: Subset) -> Floats:
         losses = self._losses_in_crowds(subset, columns)
@@ -75,8 +76,10 @@ class LeaveOneOut:
 
         terms_in_a_row = len(self._outcomes.slots) * (len(subset) + len(columns))
         Job(self._threads).run_slices(scan, len(losses), 1 + _TERMS_IN_A_BLOCK // terms_in_a_row)
-        scores: Floats = 1 - np.ascontiguousarray(losses.T).sum(axis=1) / self._loss_of_guessing
-        return scores
+        return np.array([1 - self._total(each) / self._loss_of_guessing for each in losses.T])
+
+    def _total(self, losses: Floats) -> float:
+        return float((self._weights * losses).sum())  # A dot product's order would depend on the processor.
 
     def _losses_in_crowds(self, subset: Subset, columns: Subset) -> Floats:
         """Return the losses, of shape (held-out rows, candidates), that need no scan. The rest are NaN."""
@@ -105,6 +108,21 @@ class LeaveOneOut:
         misses = squares[crowds[held_out]] - own**2 + (own - size * amounts[held_out]) ** 2
         losses: Floats = misses / np.where(size > self.k, (size - 1) ** 2, np.nan)
         return losses
+
+
+def draw_sample(target: Target, size: int) -> tuple[Integers, Floats]:
+    """Return the pool of rows, with those to hold out first, and how many rows each of those stands for.
+
+    Classes take turns to give a held-out row, since a plain sample would hardly show a rare one.
+    """
+    pool = np.random.default_rng(0).permutation(len(target.values))[: POOL_FACTOR * size]
+    classes = np.zeros(len(pool), np.int64) if target.classes is None else target.values[pool]
+    by_class = classes.argsort(kind="stable")
+    turns = np.empty(len(pool), np.int64)
+    turns[by_class] = np.arange(len(pool)) - classes[by_class].searchsorted(classes[by_class])
+    order = turns.argsort(kind="stable")
+    held_out = classes[order[:size]]
+    return pool[order], np.bincount(classes)[held_out] / np.bincount(held_out)[held_out]
 
 
 def _count_neighbors(n_neighbors: int | None, n_rows: int) -> int:
