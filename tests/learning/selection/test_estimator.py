@@ -82,6 +82,16 @@ def test_columns_that_predict_only_together_are_found(direction):
     assert FeatureSelector(direction).fit(rows, rows[:, 1] * rows[:, 4] > 0).selected_ == [1, 4]
 
 
+def test_a_gain_that_chance_explains_is_refused_unless_tol_is_given():
+    rng = np.random.default_rng(0)
+    flags = rng.random((200, 30)) < 0.5
+    y = flags[:, 0] + rng.normal(size=200)
+    selector = FeatureSelector().fit(flags, y)
+    assert selector.selected_ == [0]
+    assert selector.steps_[1].score > selector.score_ + 0.001
+    assert len(FeatureSelector(tol=0.001).fit(flags, y).selected_) > 1
+
+
 def test_merit_passes_over_a_copy_for_a_weaker_column():
     first, second = np.random.default_rng(0).normal(size=(2, 500))
     rows = {"first": first, "copy": 3 * first + 1, "second": second}

@@ -92,6 +92,14 @@ def test_leave_one_out_is_scikit_learns_on_numbers_without_ties():
     assert_array_equal(scorer((0, 1), (2,)), scorer((0, 1, 2, 3), (3,)))
 
 
+def test_the_standard_error_is_that_of_the_paired_losses():
+    rows, y = np.split(np.random.default_rng(0).normal(size=(300, 3)), [2], axis=1)
+    model = neighbors.KNeighborsRegressor(4, p=1)
+    one, both = ((model.fit(minmax_scale(rows[:, :n]), y).predict(None) - y) ** 2 for n in (1, 2))
+    expected = stats.sem(one - both, axis=None, ddof=0) / (y.var() * (300 / 299) ** 2)
+    assert LeaveOneOut(features(rows, y.ravel()), 4).standard_error((0,), (0, 1)) == pytest.approx(expected)
+
+
 def test_a_sample_holds_out_all_of_a_rare_class_and_weighs_it_by_its_size():
     rows, y = tied_rows(400, seed=0)
     given = features(rows[:, :4], y > np.quantile(y, 0.98), nominal=NOMINAL)

@@ -15,7 +15,7 @@ from nearkin.learning.selection.containers import take_columns
 from nearkin.learning.selection.features import Features, Task, read_target
 from nearkin.learning.selection.merit import Merit
 from nearkin.learning.selection.neighbors import SAMPLE_SIZE, LeaveOneOut
-from nearkin.learning.selection.search import Direction, Scorer, Search, Subset, toggled
+from nearkin.learning.selection.search import Direction, Scorer, Search, Subset, no_noise, toggled
 from nearkin.learning.selection.transformer import TableTransformer
 from nearkin.learning.weightings import Floats
 from nearkin.tables import Kinds, Schema, Table, as_table
@@ -42,7 +42,8 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
         columns that correlate with the target but not with each other. A callable is given some columns
         of `X`, and `y`, and returns a number that is higher for better columns.
     tol : float, optional
-        A column must be worth more than this to be kept. By default it is 0.001, or 0 for a callable.
+        A column must add more than this to the score. By default it is 0 for a callable, 0.001 for "merit",
+        and for "knn" 0.001 plus the standard error of the gain, which keeps out most lucky columns.
     n_neighbors : int, optional
         How many rows vote under "knn". By default, half the square root of the row count, up to 20.
     sample_size : int or None, default=2000
@@ -112,7 +113,7 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
         default_tol = 0.0 if callable(self.scoring) else _TOL
         search = Search(names, self.direction, self.n_features, default_tol if self.tol is None else self.tol)
 
-        task = n_neighbors = None
+        task, n_neighbors, noise = None, None, no_noise
         if callable(self.scoring):
             scorer = _one_by_one(self.scoring, X, y, table, names)
         else:
@@ -122,9 +123,9 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
                 scorer = Merit(features)
             else:
                 scorer = LeaveOneOut(features, self.n_neighbors, self.sample_size, self.n_jobs)
-                n_neighbors = scorer.k
+                n_neighbors, noise = scorer.k, scorer.standard_error if self.tol is None else no_noise
 
-        self.steps_ = search.run(scorer)
+        self.steps_ = search.run(scorer, noise)
         self.selected_, self.score_ = list(self.steps_.chosen.columns), self.steps_.chosen.score
         self.support_: Flags = np.array([name in self.selected_ for name in table.names])
         self.task_, self.n_neighbors_ = task, n_neighbors

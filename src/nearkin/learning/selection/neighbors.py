@@ -49,6 +49,7 @@ class LeaveOneOut:
         self._n_held_out = len(self._weights)
         self.k = _count_neighbors(n_neighbors, len(pool))
         self._threads = count_threads(n_jobs)
+        self._compared: dict[Subset, Floats] = {}
 
         self._grid = _make_grid(features.columns[:, pool], features.nominal, self._n_held_out)
         self._fingerprints = _fingerprints(self._grid.cells[:, : len(pool)], self.k)
@@ -65,6 +66,20 @@ class LeaveOneOut:
         self._loss_of_guessing = self._total(self._crowd_losses(np.zeros(len(pool), np.uint64)))
 
     def __call__(self, subset: Subset, columns: Subset) -> Floats:
+        totals = np.array([self._total(losses) for losses in self._losses(subset, columns).T])
+        scores: Floats = 1 - totals / self._loss_of_guessing
+        return scores
+
+    def standard_error(self, one: Subset, other: Subset) -> float:
+        """Return the standard error of the difference between two subsets' scores."""
+        for subset in {one, other} - self._compared.keys():
+            self._compared[subset] = self._losses(subset[:-1], subset[-1:]).ravel()
+        differences = self._compared[one] - self._compared[other]
+        differences -= self._total(differences) / self._weights.sum()
+        return math.sqrt(self._total(self._weights * differences**2)) / self._loss_of_guessing
+
+    def _losses(self, subset: Subset, columns: Subset) -> Floats:
+        """Return each held-out row's loss (down) under each candidate (across)."""
         losses = self._losses_in_crowds(subset, columns)
         members, changes = np.array(subset, np.int64), np.array(columns, np.int64)
 
@@ -76,13 +91,13 @@ class LeaveOneOut:
 
         terms_in_a_row = len(self._outcomes.slots) * (len(subset) + len(columns))
         Job(self._threads).run_slices(scan, len(losses), 1 + _TERMS_IN_A_BLOCK // terms_in_a_row)
-        return np.array([1 - self._total(each) / self._loss_of_guessing for each in losses.T])
+        return losses
 
     def _total(self, losses: Floats) -> float:
         return float((self._weights * losses).sum())  # A dot product's order would depend on the processor.
 
     def _losses_in_crowds(self, subset: Subset, columns: Subset) -> Floats:
-        """Return the losses, of shape (held-out rows, candidates), that need no scan. The rest are NaN."""
+        """Return the losses that need no scan. The rest are NaN."""
         losses = np.full((self._n_held_out, len(columns)), np.nan)
         for candidate, column in enumerate(columns):
             changed = toggled(subset, column)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -20,6 +20,8 @@ Scorer: TypeAlias = Callable[[Subset, Subset], Floats]
 
 The candidates of a step come together, so that a scorer does the work that they share only once.
 """
+Noise: TypeAlias = Callable[[Subset, Subset], float]
+"""How far apart chance alone could put the scores of two subsets."""
 _Path: TypeAlias = Iterator[tuple[Subset, float]]
 
 MOST_SUBSETS = 10_000
@@ -28,6 +30,10 @@ MOST_SUBSETS = 10_000
 def toggled(subset: Subset, column: int) -> Subset:
     """Return the subset with the column added or, if it is there already, removed."""
     return tuple(sorted(set(subset) ^ {column}))
+
+
+def no_noise(one: Subset, other: Subset) -> float:
+    return 0.0
 
 
 class Step(NamedTuple):
@@ -60,9 +66,9 @@ class Steps(tuple[Step, ...]):
 class Search:
     """A search among the named columns. Making one checks its settings, before anything is scored.
 
-    Without `n_features`, it chooses the smallest subset on its path that scores within `tol` of the best.
-    A stepwise search ends with the first step that it would not choose. Among candidates whose scores
-    are equal up to rounding, the earlier columns are kept.
+    Without `n_features`, it chooses the smallest subset on its path that is behind the best by no more
+    than `tol` and the noise. A stepwise search ends with the first step that it would not choose. Among
+    candidates whose scores are equal up to rounding, the earlier columns are kept.
 
     >>> worth = np.array([0.2, -0.1, 0.5])
     >>> def scorer(subset, columns):
@@ -101,28 +107,30 @@ class Search:
                     f"is {MOST_SUBSETS:,}. Use direction='forward' or 'backward', or a small n_features."
                 )
 
-    def run(self, scorer: Scorer) -> Steps:
+    def run(self, scorer: Scorer, noise: Noise = no_noise) -> Steps:
         """Return the steps taken, with the chosen one."""
-        path = {"forward": self._forward, "backward": self._backward, "exhaustive": self._exhaustive}
-        steps: list[Step] = []
-        before: Subset = ()
-        for subset, score in path[self.direction](scorer):
-            added, removed = set(subset) - set(before), set(before) - set(subset)
-            steps.append(Step(self._named(subset), score, self._named(added), self._named(removed)))
-            before = subset
+        walk = {"forward": self._forward, "backward": self._backward, "exhaustive": self._exhaustive}
+        path: dict[Subset, float] = {}
+        for subset, score in walk[self.direction](scorer):
+            path[subset] = score
             if len(subset) == self.n_features:
+                return self._record(path, subset)
+            if not self.n_features and self.direction != "exhaustive" and self._choose(path, noise) != subset:
                 break
-            if self.direction != "exhaustive" and self._choose(steps) is not steps[-1]:
-                break
-        taken = Steps(steps)
-        taken.direction, taken.chosen = self.direction, self._choose(steps)
-        return taken
+        return self._record(path, self._choose(path, noise))
 
-    def _choose(self, steps: Sequence[Step]) -> Step:
-        if self.n_features is not None:
-            return steps[-1]
-        good = _near_best(np.array([step.score for step in steps]), self.tol)
-        return min((steps[at] for at in good), key=lambda step: len(step.columns))
+    def _choose(self, path: dict[Subset, float], noise: Noise) -> Subset:
+        best = max(path, key=path.__getitem__)
+        floor = _less_rounding(path[best]) - self.tol
+        return next(each for each in sorted(path, key=len) if path[each] >= floor - noise(each, best))
+
+    def _record(self, path: dict[Subset, float], chosen: Subset) -> Steps:
+        steps = Steps(
+            Step(self._named(now), path[now], self._named({*now} - {*last}), self._named({*last} - {*now}))
+            for last, now in pairwise([(), *path])
+        )
+        steps.direction, steps.chosen = self.direction, steps[list(path).index(chosen)]
+        return steps
 
     def _forward(self, scorer: Scorer) -> _Path:
         subset: Subset = ()
@@ -145,7 +153,7 @@ class Search:
                 _best_change(scorer, stem, tuple(range(max(stem, default=-1) + 1, width)))
                 for stem in combinations(range(width - 1), size - 1)
             ]
-            yield finalists[_near_best(np.array([score for _, score in finalists]))[0]]
+            yield finalists[_first_best(np.array([score for _, score in finalists]))]
 
     def _named(self, columns: Subset | set[int]) -> tuple[Any, ...]:
         return tuple(self.names[column] for column in sorted(columns))
@@ -153,12 +161,13 @@ class Search:
 
 def _best_change(scorer: Scorer, subset: Subset, columns: Subset) -> tuple[Subset, float]:
     scores = scorer(subset, columns)
-    best = _near_best(scores)[0]
+    best = _first_best(scores)
     return toggled(subset, columns[best]), float(scores[best])
 
 
-def _near_best(scores: Floats, tol: float = 0.0) -> list[int]:
-    """Return the positions of the scores within `tol` of the best, up to rounding."""
-    best = scores.max()
-    near: list[int] = np.flatnonzero(scores >= best - tol - abs(best) * TIE_TOLERANCE).tolist()
-    return near
+def _first_best(scores: Floats) -> int:
+    return int((scores >= _less_rounding(scores.max())).argmax())
+
+
+def _less_rounding(score: float) -> float:
+    return score - abs(score) * TIE_TOLERANCE
