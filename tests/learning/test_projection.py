@@ -133,6 +133,11 @@ def test_a_bad_number_of_components_is_explained(n_components):
         PCA(n_components).fit(CROSS)
 
 
+def test_no_rows_give_no_rows():
+    pca = PCA(1).fit(CROSS)
+    assert pca.inverse_transform(pca.transform(CROSS[:0])).shape == (0, 2)
+
+
 def test_coordinates_of_the_wrong_width_are_explained():
     with pytest.raises(ValueError, match="2 columns, but n_components_ is 1"):
         PCA(1).fit(CROSS).inverse_transform(CROSS)

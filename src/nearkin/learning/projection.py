@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.learning.selection.transformer import TableTransformer
 from nearkin.learning.weightings import Floats
+from nearkin.measures.formulas import Rows
 from nearkin.measures.inputs import (
     Layout,
     all_finite,
@@ -20,7 +21,7 @@ from nearkin.measures.inputs import (
     with_origins,
 )
 from nearkin.measures.statistics import extremes, ratio
-from nearkin.tables import Table
+from nearkin.tables import Table, as_table
 
 _EPSILON = np.finfo(np.float64).eps
 
@@ -123,19 +124,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
     def transform(self, X: Any) -> Floats:
         """Return each row's coordinates along the components. Named columns are matched by name."""
         self._check_fitted_for(X)
-        rows = _complete(np.asarray(read_like(self._layout, X)), self._layout)
+        rows = _complete(read_like(self._layout, X), self._layout)
         scores = self._centring.apply(rows) @ self.components_.T
         return ratio(scores, self._deviations) if self.whiten else np.ldexp(scores, self._centring.exponent)
 
     def inverse_transform(self, X: Any) -> Floats:
         """Return the rows that have these coordinates, and lie at the mean along every other direction."""
         check_is_fitted(self)
-        scores = _complete(*fit_layout(X))
-        if scores.shape[1] != self.n_components_:
+        table = as_table(X)
+        if table.shape[1] != self.n_components_:
             raise ValueError(
-                f"X has {scores.shape[1]} columns, but n_components_ is {self.n_components_}. "
+                f"X has {table.shape[1]} columns, but n_components_ is {self.n_components_}. "
                 "Give coordinates as transform returns them."
             )
+        scores = _complete(read_like(self.n_components_, table), self.n_components_)
         scores = scores * self._deviations if self.whiten else np.ldexp(scores, -self._centring.exponent)
         return with_origins(self._centring.undo(scores @ self.components_), self._layout)
 
@@ -148,7 +150,7 @@ def _read_numbers(table: Table) -> tuple[Floats, Layout]:
     return _complete(rows, layout), layout
 
 
-def _complete(rows: Floats, layout: Layout) -> Floats:
+def _complete(rows: Rows, layout: Layout) -> Floats:
     if not all_finite(rows):
         refuse_cells(rows, layout, np.isinf, "is infinite, which PCA cannot take. Replace it with a number.")
         problem = "is missing (NaN), and PCA needs whole rows. Fill the gaps, or leave those rows out."

@@ -199,6 +199,7 @@ def test_bad_settings_are_explained(shop, settings, message):
     [
         ([[1], [2], [3]], [1, 2], "3 rows but y has 2"),
         ([[1], [2], [3]], ["a", "a", "a"], "only one class or value"),
+        (np.eye(12), np.arange(12).astype(str), "label of its own.*task='regression'"),
         ([[1], [2], [3]], [1, None, 2], "gap .* row 1"),
         ([[1], [np.inf], [3]], [1, 2, 1], "Row 1, column 0 is infinite"),
     ],

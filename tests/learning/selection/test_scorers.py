@@ -192,6 +192,7 @@ def test_merit_is_the_plain_formula():
         (["a", "b", "c"], True),
         ([True, False, True], True),
         ([1.0, 2.0, 3.0] * 2, True),
+        ([["a"], ["b"]], True),
         ([1, 2, 3], False),
         ([0.5, 1] * 5, False),
         (list(range(11)) * 3, False),

@@ -5,8 +5,9 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
+from nearkin.compiled.tiles import Array
 from nearkin.learning.ballots import Flags
-from nearkin.learning.targets import Target
+from nearkin.learning.targets import Target, as_cells
 from nearkin.learning.weightings import Floats
 from nearkin.measures import Gower, Statistics
 from nearkin.measures.gower import GowerFormula
@@ -40,6 +41,11 @@ class Features(NamedTuple):
             raise ValueError(
                 "The target has only one class or value, so no column can predict it. Give rows that differ."
             )
+        if target.classes is not None and len(target.classes) == len(table) > MOST_NUMBERED_CLASSES:
+            raise ValueError(
+                "Every row has a label of its own, so no row can predict another. If the target holds "
+                "numbers, pass task='regression'."
+            )
         rows = schema.encode(table)
         refuse_infinity(rows, schema)
         gower, prepare = Gower().fit_formula(rows, schema)
@@ -63,17 +69,20 @@ def read_target(y: Any, task: Task = "auto") -> Target:
     """
     if task not in get_args(Task):
         raise ValueError(f"task must be 'auto', 'classification' or 'regression', not {task!r}.")
+    cells = as_cells(y)
+    if cells.shape[1:] == (1,):
+        cells = cells[:, 0]
     if task == "regression":
-        return Target.of_numbers(y)
-    labels = Target.of_labels(y)
+        return Target.of_numbers(cells)
+    labels = Target.of_labels(cells)
     assert labels.classes is not None
     is_categorical = str(getattr(y, "dtype", "")) == "category"
     if task == "classification" or is_categorical or _are_names(labels.classes):
         return labels
-    numbers = Target.of_numbers(y)
+    numbers = Target.of_numbers(cells)
     are_few = len(labels.classes) <= min(MOST_NUMBERED_CLASSES, max(2, len(labels.values) // 2))
     return labels if are_few and not (numbers.values % 1).any() else numbers
 
 
-def _are_names(classes: Any) -> bool:
+def _are_names(classes: Array) -> bool:
     return not all(isinstance(label, Number | np.datetime64) for label in classes)

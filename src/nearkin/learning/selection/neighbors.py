@@ -45,7 +45,7 @@ class LeaveOneOut:
     ) -> None:
         if sample_size is not None and not (isinstance(sample_size, Integral) and sample_size >= 1):
             raise ValueError(f"sample_size must be a number of rows, or None for all, not {sample_size!r}.")
-        pool, self._weights = draw_sample(features.target, sample_size or len(features.target.values))
+        pool, self._weights = draw_sample(features.target, int(sample_size or len(features.target.values)))
         self._n_held_out = len(self._weights)
         self.k = _count_neighbors(n_neighbors, len(pool))
         self._threads = count_threads(n_jobs)
@@ -135,7 +135,8 @@ def draw_sample(target: Target, size: int) -> tuple[Integers, Floats]:
     by_class = classes.argsort(kind="stable")
     turns = np.empty(len(pool), np.int64)
     turns[by_class] = np.arange(len(pool)) - classes[by_class].searchsorted(classes[by_class])
-    order = turns.argsort(kind="stable")
+    # Both parts stay shuffled: the scan's bound is loose if a class keeps to a few lanes.
+    order = np.concatenate([np.sort(part) for part in np.split(turns.argsort(kind="stable"), [size])])
     held_out = classes[order[:size]]
     return pool[order], np.bincount(classes)[held_out] / np.bincount(held_out)[held_out]
 
