@@ -1,7 +1,7 @@
 # Each target makes its own virtual environment, .venv-<extra>, the first time it runs.
 PYTHON ?= python3
 
-.PHONY: demo test bench
+.PHONY: demo test bench accuracy
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
@@ -16,6 +16,9 @@ test: .venv-test/installed
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+accuracy: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks.accuracy
 
 .venv-%/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import bits, measures, pairs, sparse, specs, speed
+from benchmarks import bits, estimators, measures, pairs, selection, sparse, specs, speed, tuning
 from benchmarks.machine import Settings
 from benchmarks.memory import memory
 from benchmarks.results import Row
@@ -86,6 +86,7 @@ CASES = [
         for spec in specs.ALL
         if spec.plain_source == "SciPy" and spec.label.startswith(spec.name)
     ),
+    *(Case("learning", *case) for case in [*tuning.CASES, *estimators.CASES, *selection.CASES]),
     Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
     Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),
     Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),

@@ -61,6 +61,9 @@ is not timed.""",
 and 1x an inexact matrix product. SciPy has no Tanimoto or nan_euclidean.""",
     "Condensed matrices": "`pairwise(X, condensed=True)` against `pdist`, on one thread.",
     "One pair": "`distance(x, y, name)` on two arrays of 16 values, against SciPy's function of that name.",
+    "Learning": """\
+Against scikit-learn's estimators. The grid search has five folds, seven values of k and both weightings, and
+its encoding is not timed. Where the other figure is nearkin's own on fewer rows, a lower ratio is better.""",
     "Memory": """\
 Measured by `tracemalloc`. The ratio is nearkin's figure over the other, so lower is better. An index is
 measured after a search, with its copy of the rows. A search's figure is its peak beyond its results. With
@@ -96,9 +99,8 @@ make bench ARGS="--only 'manhattan|gower'"       # print these cases, and leave 
 make bench ARGS="--rows 10000 --queries 512"     # a quick trial, which also only prints
 ```
 
-The Adult, SMS and start-up cases need `NEARKIN_TEST_DATA` set to a folder whose `data/` holds `adult.data`,
-`SMSSpamCollection` and `Telco-Customer-Churn.csv`. The first run fetches the embedding model, and keeps the
-sentences and their vectors in `.cache/`.
+The cases on real files need `NEARKIN_TEST_DATA` set to a folder whose `data/` holds them, and say which is
+missing. The first run fetches the embedding model, and keeps the sentences and their vectors in `.cache/`.
 Cases are listed in `benchmarks/cases.py`."""
 
 

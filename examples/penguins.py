@@ -57,11 +57,16 @@ def in_python():
     unseen = penguins.sample(5, random_state=0)
     known = penguins.drop(unseen.index)
 
-    model = nk.KNeighborsRegressor(n_neighbors=10, weights="distance")
-    model.fit(known.drop(columns="body_mass_g"), known["body_mass_g"])
-    print(f"{model} chose the {model.effective_metric_} measure.\n")
+    model = nk.AutoKNNRegressor().fit(known.drop(columns="body_mass_g"), known["body_mass_g"])
+    print(model.summary(), end="\n\n")
     weighed = unseen[["species", "sex", "flipper_length_mm", "body_mass_g"]]
     print(weighed.assign(predicted_g=model.predict(unseen).round()).to_string())
+
+    heading("5. Why that weight for the first of them?")
+    print(model.explain(unseen[:1]))
+
+    heading("6. Has the model seen anything like a penguin with metre-long flippers?")
+    print(model.is_familiar(unseen[:1].assign(flipper_length_mm=1000)))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
     from nearkin.learning.imputer import KNNImputer
+    from nearkin.learning.projection import PCA
     from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+    from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.measures import conversions
     from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
@@ -17,8 +19,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "PCA",
     "AutoKNNClassifier",
     "AutoKNNRegressor",
+    "FeatureSelector",
     "IgnoredColumnWarning",
     "Index",
     "KNNImputer",
@@ -45,6 +49,7 @@ _MODULES = {"measures": "measures", "conversions": "measures.conversions"}
 _HOMES = {
     "AutoKNNClassifier": "learning.auto.estimators",
     "AutoKNNRegressor": "learning.auto.estimators",
+    "FeatureSelector": "learning.selection.estimator",
     "IgnoredColumnWarning": "tables",
     "Index": "search",
     "KNNImputer": "learning.imputer",
@@ -52,6 +57,7 @@ _HOMES = {
     "KNeighborsRegressor": "learning.estimators",
     "KNeighborsTransformer": "learning.graphs",
     "NearestNeighbors": "learning.graphs",
+    "PCA": "learning.projection",
     "RadiusNeighborsClassifier": "learning.radius_estimators",
     "RadiusNeighborsRegressor": "learning.radius_estimators",
     "RadiusNeighborsTransformer": "learning.graphs",

@@ -87,8 +87,9 @@ def test_the_fit_without_a_fold_is_the_penalised_optimum_without_it(table, class
         summed_effects(cells, fit.effects(np.arange(60))),
         design @ best.reshape(design.shape[1], -1),
     )
-    assert_allclose(found, expected, atol=0.02)
-    assert np.abs(summed_effects(cells, fit.effects()) - expected).max() > 0.06
+    errors = [totals - expected for totals in (found, summed_effects(cells, fit.effects()))]
+    without, with_them = (np.ptp(each, axis=1) if classes == 3 else np.abs(each) for each in errors)
+    assert without.max() < 0.1 * with_them.max()
 
 
 def test_one_search_gives_the_loss_of_every_vote():
@@ -100,7 +101,7 @@ def test_one_search_gives_the_loss_of_every_vote():
         np.arange(8),
         outcomes,
         modelled,
-        random.random(50),
+        *random.random((2, 50)),
     )
     expected = []
     for weighting, k, adjustment, share in product(WEIGHTINGS, (1, 3, 7), ADJUSTMENTS, MODEL_SHARES):
@@ -112,7 +113,7 @@ def test_one_search_gives_the_loss_of_every_vote():
             )
             predicted.append((1 - share) * mean + share * modelled[row])
         assert_allclose(poll.predict(Vote(k, weighting, adjustment, share))[0], predicted)
-        expected.append(poll.weights[:8] @ np.square(predicted - outcomes[:8]).sum(axis=1))
+        expected.append(poll.emphasis[:8] @ np.square(predicted - outcomes[:8]).sum(axis=1))
     assert_allclose(poll.losses((1, 3, 7)).ravel(), expected)
 
 

@@ -59,15 +59,13 @@ def _learn_distance(features: Table, target: Target, steps: int, progress: Progr
 
     rows, weights = Precedents.fit(features), np.ones(len(features))
     learned = Learned.fit(rows, target, weights, None, lambda: progress and progress(steps // STEPS))
-    choice, importances = learned.choice, learned.importances
+    choice, importances = learned.choice, learned.choice.importances
     leading = [
         f"{rows.schema.used[at].name} {importances[at]:.0%}"
         for at in (-importances).argsort(kind="stable")
         if importances[at]
     ]
-    notes = [f"Chosen on held-out rows: {choice}."] + [f"Shares of the distance: {listed(leading)}."] * bool(
-        leading
-    )
+    notes = [f"Chosen on held-out rows: {choice}."] + [f"Most important: {listed(leading)}."] * bool(leading)
     comparables = Comparables(learned, rows, target, weights, None)
     return Model(
         lambda queries, progress: comparables.predict(Precedents.read(queries, rows.schema), progress),

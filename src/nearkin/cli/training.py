@@ -8,12 +8,9 @@ from numpy.typing import NDArray
 from nearkin.cli.inputs import choose_metric, read_source
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Goal, Source, Task
-from nearkin.learning.targets import Target, find_gaps
+from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, find_gaps
 from nearkin.measures import Metric, fit_metric
 from nearkin.tables import Table
-
-# Digits, star ratings and cabin classes fit under this; ages and prices do not.
-MOST_NUMBERED_CLASSES = 10
 
 
 class Examples(NamedTuple):

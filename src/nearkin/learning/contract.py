@@ -1,26 +1,23 @@
 """What scikit-learn expects of any estimator that takes a table, in the words that it expects."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from nearkin.measures import FittedMeasure
+from nearkin.tables import Table, as_table
 
 
-class TableEstimator(BaseEstimator):  # type: ignore[misc]
-    """An estimator whose fitted measure knows its columns."""
+class Contract(BaseEstimator):  # type: ignore[misc]
+    """Keeps `n_features_in_` and `feature_names_in_`, and refuses bad shapes."""
 
     n_features_in_: int
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "effective_metric_")
+        return hasattr(self, "n_features_in_")
 
     def _check_rows(self, X: Any) -> None:
         if isinstance(X, np.ndarray) and X.shape[1:] == (0,):
@@ -35,9 +32,30 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
                 f"{self.n_features_in_} features as input."
             )
 
+    def _remember_columns(self, columns: Sequence[Hashable], named: bool) -> None:
+        self.n_features_in_ = len(columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if named and all(isinstance(name, str) for name in columns):
+            self.feature_names_in_ = np.array(columns, dtype=object)
+
+
+class TableEstimator(Contract):
+    """One that takes categories and gaps, and whose fitted measure knows its columns."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
     def _describe(self, measure: FittedMeasure) -> None:
         self.effective_metric_ = measure.name
-        self.n_features_in_ = len(measure.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if measure.named and all(isinstance(name, str) for name in measure.columns):
-            self.feature_names_in_ = np.array(measure.columns, dtype=object)
+        self._remember_columns(measure.columns, measure.named)
+
+
+class TableTransformer(TransformerMixin, Contract):  # type: ignore[misc]
+    def _read_training_rows(self, X: Any) -> Table:
+        self._check_rows(X)
+        table = as_table(X)
+        if len(table) < 2:
+            raise ValueError(f"X has {len(table)} sample(s), but {type(self).__name__} needs 2 rows or more.")
+        return table

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from nearkin.tables import is_sparse
 
+#: Digits, star ratings and cabin classes fit under this; ages and prices do not.
+MOST_NUMBERED_CLASSES = 10
+
 
 class Target(NamedTuple):
     """One value for each row: a number to predict, or the position of its label in `classes`."""

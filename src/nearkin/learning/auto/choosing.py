@@ -1,6 +1,7 @@
 """Choosing a space and a vote by their errors on rows that neither the effects nor the neighbours include."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from nearkin.search import Index
 
 _ENOUGH_HELD_OUT = 4000
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
+_LEAST_VARIANCE = 0.02  # of an outcome, so that no sure row takes all the emphasis
 _LEAST_ROWS_TO_WEIGH = 300
 _SHARE_THAT_WEIGHS = 0.6  # of the held-out rows; the rest judge the learned weights
 
@@ -34,7 +36,8 @@ class Recipe(NamedTuple):
         return effects.scaled(self.effects).beside(plain.scaled(weights)).normalised().pruned()
 
 
-_RECIPES = (Recipe("effects", 1, 0), Recipe("plain", 0, 1), Recipe("blended", 1, 1))
+_PLAIN = Recipe("plain", 0, 1)
+_RECIPES = (Recipe("effects", 1, 0), _PLAIN, Recipe("blended", 1, 1))
 
 STEPS = len(_RECIPES) + 2
 
@@ -44,7 +47,8 @@ class Choice(NamedTuple):
     space: Space
     vote: Vote
     effects: Array
-    losses: dict[str, float]  # the least mean squared error in each space that was tried
+    importances: Array
+    losses: dict[str, float]  # the least loss in each space that was tried
 
     def __str__(self) -> str:
         k, weights, adjustment, model_share = self.vote
@@ -98,6 +102,11 @@ class _Chooser:
             self._fold(rows, model.effects(np.flatnonzero(np.isin(fitted, rows)))) for rows in folds
         ]
         self.held_out = np.concatenate([*folds, np.arange(0)])
+        self.emphasis = weights.copy()
+        if self.classifies and folds:
+            # A small error matters more where a chance is small, which squared errors alone would miss.
+            chances = self.held_out_modelled()
+            self.emphasis[self.held_out] /= np.sqrt((chances * (1 - chances)).sum(axis=1) + _LEAST_VARIANCE)
 
     def _fold(self, held_out: Array, effects: Array) -> _Fold:
         modelled = predictions(summed_effects(self.cells, effects), self.classifies)
@@ -108,18 +117,32 @@ class _Chooser:
         others = self.order[np.isin(self.order, fold.held_out, invert=True, kind="table")]
         index = Index(chart.place(self.cells.take(others)), "manhattan", n_jobs=self.n_jobs)
         distances, ids = index.query(chart.place(self.cells.take(fold.held_out)), k)
-        return Poll(distances, others[ids], fold.held_out, self.outcomes, fold.modelled, self.weights)
+        return Poll(
+            distances, others[ids], fold.held_out, self.outcomes, fold.modelled, self.weights, self.emphasis
+        )
 
-    def attempt(self, recipe: Recipe) -> _Trial:
+    def attempt(self, recipe: Recipe) -> tuple[_Trial, _Trial]:
+        """With the vote of least loss, and with a steady one, which has many voters and leans on the model."""
         available = len(self.outcomes) - max(len(fold.held_out) for fold in self.folds)
         ks = [k for k in K_LADDER if k <= available]
         polls = [self._poll(fold, recipe, ks[-1]) for fold in self.folds]
-        losses = np.sum([poll.losses(ks) for poll in polls], axis=0) / self.weights[self.held_out].sum()
-        # Of equal losses, the first has the plainest vote.
-        weighting, k, adjustment, share = np.argwhere(losses <= losses.min() * (1 + 1e-9) + 1e-15)[0]
-        vote = Vote(ks[k], list(WEIGHTINGS)[weighting], ADJUSTMENTS[adjustment], MODEL_SHARES[share])
-        blended, spreads = map(np.concatenate, zip(*(poll.predict(vote) for poll in polls), strict=True))
-        return _Trial(recipe, vote, max(0.0, float(losses.min())), blended, spreads)
+        totals = (
+            np.sum([poll.losses(ks) for poll in polls], axis=0).clip(min=0)
+            / self.emphasis[self.held_out].sum()
+        )
+        votes = [
+            Vote(k, weighting, *rest)
+            for weighting, k, *rest in product(WEIGHTINGS, ks, ADJUSTMENTS, MODEL_SHARES)
+        ]
+        losses = dict(zip(votes, totals.ravel().tolist(), strict=True))
+
+        def trial(vote: Vote) -> _Trial:
+            blended, spreads = map(np.concatenate, zip(*(poll.predict(vote) for poll in polls), strict=True))
+            return _Trial(recipe, vote, losses[vote], blended, spreads)
+
+        least = totals.min() * (1 + 1e-9) + 1e-15  # of equal losses, the first has the plainest vote
+        steady = Vote(max(k for k in ks if k <= max(1, available // 4)), "uniform", 1.0, 0.5)
+        return trial(next(vote for vote in votes if losses[vote] <= least)), trial(steady)
 
     def held_out_modelled(self) -> Array:
         return np.concatenate([fold.modelled[fold.held_out] for fold in self.folds])
@@ -135,9 +158,26 @@ class _Chooser:
         weights = learn_weights(points, groups, space.spreads, targets)
         return Recipe("weighted", float(weights[0]), weights[1:])
 
-    def is_better(self, challenger: _Trial, best: _Trial, judges: Array) -> bool:
-        """By a standard error, on rows that the challenger did not learn from."""
+    def importances(self, effects: Space, space: Space, best: _Trial | None) -> Array:
+        """What the additive model explains is shared out by its effects, and the rest by the distance."""
+        columns = len(self.basis.is_amount)
+        by_effects, by_distance = (
+            np.bincount(each.columns, each.spreads, columns) for each in (effects, space)
+        )
+        importances: Array = by_distance / (by_distance.sum() or 1)
+        if best is None:
+            return importances
         truth, weights = self.outcomes[self.held_out], self.weights[self.held_out]
+        guesses = np.average(truth, axis=0, weights=weights), self.held_out_modelled(), best.blended
+        at_first, additive, at_last = (weights @ np.square(each - truth).sum(axis=1) for each in guesses)
+        if at_last >= at_first or not by_effects.any():
+            return importances
+        share = np.clip((at_first - additive) / (at_first - at_last), 0, 1)
+        return np.asarray(share * by_effects + (1 - share) * importances)
+
+    def is_better(self, challenger: _Trial, best: _Trial, judges: Array | slice) -> bool:
+        """By a standard error, on some of the held-out rows."""
+        truth, weights = self.outcomes[self.held_out], self.emphasis[self.held_out]
         errors = [weights * np.square(trial.blended - truth).sum(axis=1) for trial in (best, challenger)]
         gains = (errors[0] - errors[1])[judges]
         return challenger.loss < best.loss and bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
@@ -157,19 +197,23 @@ def choose(
     effects = effect_space(basis, chooser.shares, chooser.effects)
     step_done()
     if not chooser.folds:
+        space = _PLAIN.space(effects, chooser.plain)
         choice = Choice(
-            _RECIPES[1], _RECIPES[1].space(effects, chooser.plain), Vote(1, "uniform"), chooser.effects, {}
+            _PLAIN, space, Vote(1, "uniform"), chooser.effects, chooser.importances(effects, space, None), {}
         )
         return choice, HeldOut(chooser.held_out, outcomes[:0], np.empty(0))
-    trials = []
+    attempts = []
     for recipe in _RECIPES:
-        trials.append(chooser.attempt(recipe))
+        attempts.append(chooser.attempt(recipe))
         step_done()
+    trials, steady = [least for least, _ in attempts], attempts[0][1]
     best = min(trials, key=lambda trial: trial.loss)
-    if len(chooser.held_out) >= _LEAST_ROWS_TO_WEIGH:
+    if len(chooser.held_out) >= _LEAST_ROWS_TO_WEIGH and chooser.plain.spreads.any():
         learners = np.random.default_rng(0).random(len(chooser.held_out)) < _SHARE_THAT_WEIGHS
-        trials.append(chooser.attempt(chooser.weighed(best, learners)))
+        trials.append(chooser.attempt(chooser.weighed(best, learners))[0])
         best = trials[-1] if chooser.is_better(trials[-1], best, ~learners) else best
+    # The least of hundreds of losses is partly luck.
+    best = best if chooser.is_better(best, steady, slice(None)) else steady
     step_done()
     predicted = (
         best.vote.as_chances(best.blended, chooser.held_out_modelled())
@@ -178,6 +222,6 @@ def choose(
     )
     losses = {trial.recipe.name: trial.loss for trial in trials}
     space = best.recipe.space(effects, chooser.plain)
-    return Choice(best.recipe, space, best.vote, chooser.effects, losses), HeldOut(
-        chooser.held_out, predicted, best.spreads
-    )
+    importances = chooser.importances(effects, space, best)
+    choice = Choice(best.recipe, space, best.vote, chooser.effects, importances, losses)
+    return choice, HeldOut(chooser.held_out, predicted, best.spreads)

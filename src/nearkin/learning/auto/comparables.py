@@ -45,13 +45,6 @@ class Learned(NamedTuple):
         predicted, spreads = scale.in_full(held_out.predicted), held_out.spreads * scale.unit
         return cls(basis, scale, choice, Calibration.of(predicted, spreads, target.take(held_out.rows)))
 
-    @property
-    def importances(self) -> Array:
-        """Each used column's share of the mean distance."""
-        space = self.choice.space
-        by_column: Array = np.bincount(space.columns, space.spreads, len(self.basis.is_amount))
-        return by_column / (by_column.sum() or 1)
-
 
 class Placed(NamedTuple):
     points: Array

@@ -46,13 +46,17 @@ class _Auto(Voting):
     def summary(self, target: int = 0) -> Sheet:
         """Return what tuning chose, and each column's importance, to print or to show in a notebook."""
         model = self._model(target)
-        choice, importances, schema = model.learned.choice, model.learned.importances, model.rows.schema
+        choice, importances, schema = (
+            model.learned.choice,
+            model.learned.choice.importances,
+            model.rows.schema,
+        )
         losses = ", ".join(f"{name} {loss:.4g}" for name, loss in choice.losses.items())
         heading = [f"Chosen: {choice}."] + [f"Held-out loss in each space: {losses}."] * bool(losses)
         ranked = (-importances).argsort(kind="stable")
         lines = [[schema.used[at].name, schema.used[at].kind, f"{importances[at]:.1%}"] for at in ranked]
         lines += [[name, schema.kinds[name], "left out"] for name in schema.ignored]
-        return Sheet(heading, [["column", "kind", "of distance"], *lines], widest_cell=40)
+        return Sheet(heading, [["column", "kind", "importance"], *lines], widest_cell=40)
 
     def _index(self, X: Any) -> Precedents:
         self._check_rows(X)
@@ -72,7 +76,7 @@ class _Auto(Voting):
 
         is_used = [name not in rows.schema.ignored for name in rows.schema.names]
         self.feature_importances_ = np.zeros(len(is_used))
-        self.feature_importances_[is_used] = np.mean([each.importances for each in learned], axis=0)
+        self.feature_importances_[is_used] = np.mean([each.choice.importances for each in learned], axis=0)
         choices = [{"space": each.choice.recipe.name, **each.choice.vote._asdict()} for each in learned]
         self.choice_ = choices if len(choices) > 1 else choices[0]
 
@@ -127,7 +131,7 @@ class AutoKNNClassifier(Classifier, _Auto):
     Attributes
     ----------
     choice_ : the space, `k`, `weights`, `adjustment` and `model_share` that tuning chose.
-    feature_importances_ : each column's share of the mean distance between rows.
+    feature_importances_ : each column's share of what the model explains.
     classes_, ids_, n_features_in_, feature_names_in_, n_samples_fit_ : as for `KNeighborsClassifier`.
 
     Examples

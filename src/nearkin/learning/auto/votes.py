@@ -57,9 +57,10 @@ class Poll(NamedTuple):
     distances: Array
     ids: Array
     held_out: Array
-    outcomes: Array  # of all the rows, like the next two
+    outcomes: Array  # of all the rows, like the next three
     modelled: Array
     weights: Array
+    emphasis: Array  # on each row's error
 
     def take(self, chosen: Array | slice) -> "Poll":
         return self._replace(
@@ -88,7 +89,7 @@ class Poll(NamedTuple):
             parts = np.stack(
                 np.broadcast_arrays(outcomes - truth, for_query - modelled, for_query - truth), axis=1
             )
-            parts = (parts * np.sqrt(self.weights[block.held_out])[:, None]).reshape(len(ks), 3, -1)
+            parts = (parts * np.sqrt(self.emphasis[block.held_out])[:, None]).reshape(len(ks), 3, -1)
             products[at] += parts @ parts.transpose(0, 2, 1)
         mixes = np.array(
             [[(1 - share, (1 - share) * move, share) for share in MODEL_SHARES] for move in ADJUSTMENTS]
