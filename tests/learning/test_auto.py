@@ -94,7 +94,8 @@ def test_a_rare_class_is_ranked_well_and_can_be_weighed_up():
         roc_auc_score(rare[2000:], plain.predict_proba(rows[2000:])[:, 1])
         > roc_auc_score(rare[2000:], rows[2000:, 0]) - 0.02
     )
-    assert balanced_accuracy_score(rare[2000:], balanced.predict(rows[2000:])) > 0.8
+    scores = [balanced_accuracy_score(rare[2000:], model.predict(rows[2000:])) for model in (plain, balanced)]
+    assert scores[1] > scores[0] + 0.2
 
 
 @pytest.mark.parametrize("change", [lambda x: x * 1e300, lambda x: x * 1e-300, lambda x: x + 1e12])
@@ -115,7 +116,7 @@ def test_a_handful_of_rows(rows):
     model = nk.AutoKNNClassifier().fit(table, labels)
     assert model.predict(table)[[0, -1]].tolist() == labels[[0, -1]].tolist()
     assert model.predict_set(table, 0.95).all()
-    assert np.isinf(nk.AutoKNNRegressor().fit(table, labels).predict_interval(table, 0.95)).all()
+    assert np.isinf(nk.AutoKNNRegressor().fit(table, labels - 1).predict_interval(table, 0.95)).all()
 
 
 def test_constant_columns_give_the_class_shares_in_linear_time():
@@ -143,19 +144,81 @@ def test_pipeline_grid_search_and_pickle(penguins):
     )
 
 
-def test_rows_and_classes_come_and_go_under_one_distance(penguins):
+def test_rows_come_and_go_without_a_refit(sales):
+    table, prices = sales
+    model = nk.AutoKNNRegressor().fit(table[:600], prices[:600])
+    before, importances = model.predict(table[900:]), model.feature_importances_
+    model.partial_fit(table[600:900], prices[600:900])
+    assert_array_equal(model.feature_importances_, importances)
+    assert model.explain(table[899:900])[0].ids[0] == 899
+    assert (model.predict(table[900:]) != before).mean() > 0.5
+    assert_allclose(model.remove(range(600, 900)).predict(table[900:]), before, rtol=1e-12)
+
+
+def test_classes_come_and_go(penguins):
     table, species = penguins
     known = (species != "Chinstrap").to_numpy()
     model = nk.AutoKNNClassifier().fit(table[known], species[known])
-    before, choice = model.predict_proba(table), model.choice_
-    model.partial_fit(table[~known], species[~known])
-    assert (model.classes_.tolist(), model.choice_) == (["Adelie", "Chinstrap", "Gentoo"], choice)
+    model.partial_fit(table[~known][:3], species[~known][:3])
+    assert model.classes_.tolist() == ["Adelie", "Chinstrap", "Gentoo"]
+    assert model.score(table[known], species[known]) > 0.98
+    model.partial_fit(table[~known][3:], species[~known][3:])
     assert np.mean(model.predict(table[~known]) == "Chinstrap") > 0.8
     assert model.is_familiar(table[~known]).mean() > 0.9
-    assert model.explain(table[-1:])[0].ids[0] == 343
     model.remove(range(known.sum(), 344))
-    assert_allclose(model.predict_proba(table)[:, [0, 2]], before, atol=1e-12)
+    assert not model.predict_proba(table)[:, 1].any()
     assert model.is_familiar(table[~known]).mean() < 0.2
+
+
+def test_rows_that_outgrow_the_fit_are_learned():
+    days = np.arange(400.0)[:, None]
+    model = (
+        nk.AutoKNNRegressor().fit(days[:200], 2 * days[:200, 0]).partial_fit(days[200:], 2 * days[200:, 0])
+    )
+    assert_allclose(model.predict([[210], [390]]), [420, 780], atol=1)
+
+
+def test_repeated_rows_flatter_nothing():
+    rows = np.random.default_rng(0).normal(size=(2500, 5))
+    values = rows[:, 0] + np.random.default_rng(1).normal(size=2500)
+    model = nk.AutoKNNRegressor().fit(np.tile(rows[:500], (3, 1)), np.tile(values[:500], 3))
+    low, high = model.predict_interval(rows[500:]).T
+    assert model.score(rows[500:], values[500:]) > 0.42
+    assert np.mean((low <= values[500:]) & (values[500:] <= high)) > 0.86
+    assert model.is_familiar(rows[500:]).mean() > 0.92
+
+
+def test_many_levels_that_interact_stay_apart():
+    random = np.random.default_rng(0)
+    districts, areas = random.integers(40, size=3000), random.normal(size=3000)
+    table, prices = (
+        pd.DataFrame({"district": districts.astype(str), "area": areas}),
+        random.normal(size=40)[districts] * areas,
+    )
+    model = nk.AutoKNNRegressor(kinds={"district": "nominal"}).fit(table[:2000], prices[:2000])
+    assert model.score(table[2000:], prices[2000:]) > 0.95
+
+
+def test_one_example_of_each_class():
+    centres = np.random.default_rng(0).normal(size=(40, 6))
+    assert nk.AutoKNNClassifier().fit(centres, range(40)).score(centres + 0.01, range(40)) == 1
+
+
+def test_an_amount_is_never_predicted_below_0():
+    rows = np.random.default_rng(0).normal(size=(1000, 3))
+    model = nk.AutoKNNRegressor().fit(rows[:600], np.exp(rows[:600].sum(axis=1)))
+    assert model.predict(rows[600:]).min() > 0
+    assert model.predict_interval(rows[600:]).min() == 0
+
+
+def test_an_outlier_and_a_column_of_rare_levels_do_not_blind_familiarity():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(50, 10, 2000), "y": random.normal(size=2000)})
+    table = table.assign(cabin=pd.Categorical(random.zipf(1.3, 2000)))
+    table.loc[0, "x"] = 99999
+    model = nk.AutoKNNRegressor(kinds={"cabin": "nominal"}).fit(table[:1000], table.y[:1000])
+    assert not model.is_familiar(table[1000:].assign(x=150.0)).any()
+    assert model.is_familiar(table[1000:]).mean() > 0.93
 
 
 def test_a_row_of_weight_0_takes_no_part(sales):

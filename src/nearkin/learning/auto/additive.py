@@ -17,7 +17,7 @@ from nearkin.learning.auto.basis import Basis, Cells
 
 _ROUNDS = 7
 _STEPS_PER_ROUND, _STEPS_PER_FOLD = 3, 8
-_MOST_PARAMETERS = 2500  # beyond this, the curvature is taken to be diagonal
+_MOST_SLOTS = 3000  # beyond this, the curvature is taken to be diagonal
 _FIRST_VARIANCE, _LEAST_VARIANCE, _MOST_VARIANCE = 0.1, 1e-7, 10.0
 _POOLING = 0.25  # each part's variance is drawn towards its kind's, as if by so many more parameters
 _LONGEST_STEP = 8.0
@@ -168,9 +168,9 @@ class AdditiveFit:
                 noise = max(errors / max(len(self._weights) - determined.sum(), 1), 1e-6)
 
     def _curvature(self, weights: Array) -> Array:
-        """The loss's second derivatives, or for very many parameters roughly their diagonal."""
+        """The loss's second derivatives, or for very many slots roughly their diagonal."""
         design, to_parameters = self._design, self._to_parameters
-        if to_parameters.shape[0] > _MOST_PARAMETERS:
+        if design.shape[1] > _MOST_SLOTS:
             return np.asarray((to_parameters * to_parameters) @ (self._by_slot @ weights))
         upper = np.zeros((design.shape[1],) * 2)
         _add_products(

@@ -67,7 +67,8 @@ class Basis(NamedTuple):
     is_amount: Array
 
     @classmethod
-    def fit(cls, codes: Array, schema: Schema) -> Self:
+    def fit(cls, codes: Array, schema: Schema, least_count: int = 1) -> Self:
+        """A level gets a slot only if so many rows have it."""
         rows = len(codes)
         sample = codes[:: 1 + rows // _MOST_SAMPLED_ROWS]
         is_amount = np.array([column.kind in AMOUNT_KINDS for column in schema.used])
@@ -83,9 +84,15 @@ class Basis(NamedTuple):
             kept = (
                 _knots(values, counts, knots)
                 if amount
-                else np.sort(values[(-counts).argsort(kind="stable")[:levels]])
+                else np.sort(
+                    values[(-counts).argsort(kind="stable")[: min(levels, np.sum(counts >= least_count))]]
+                )
             )
-            marks.append(np.concatenate([kept if len(kept) else [0], [np.nan] * (1 if amount else 2)]))
+            marks.append(
+                np.concatenate(
+                    [kept if len(kept) else [0 if amount else np.inf], [np.nan] * (1 if amount else 2)]
+                )
+            )
         return cls(np.concatenate(marks), np.cumsum([0, *map(len, marks)]), is_amount)
 
     def slots_of(self, column: int) -> slice:
@@ -104,6 +111,12 @@ class Basis(NamedTuple):
             cells.slots
         )
         return shares.clip(min=0)
+
+    def count_strays(self, codes: Array) -> int:
+        """The rows with an amount beyond the knots, or a label without a slot."""
+        lows, highs = self.marks[self.starts[:-1]], self.marks[self.starts[1:] - 2]
+        is_other = self.locate(codes).slots == self.starts[1:] - 2
+        return int(np.where(self.is_amount, (codes < lows) | (codes > highs), is_other).any(axis=1).sum())
 
     def lengthwise(self, column: int) -> Array:
         """An amount's knots, from 0 at the first to 1 at the last."""

@@ -20,8 +20,17 @@ from nearkin.search import Index
 _ENOUGH_HELD_OUT = 4000
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
 _LEAST_VARIANCE = 0.02  # of an outcome, so that no sure row takes all the emphasis
-_LEAST_ROWS_TO_WEIGH = 300
+_LEAST_ROWS_TO_WEIGH = 150
 _SHARE_THAT_WEIGHS = 0.6  # of the held-out rows; the rest judge the learned weights
+
+
+class Problem(NamedTuple):
+    basis: Basis
+    cells: Cells
+    target: Target
+    outcomes: Array
+    weights: Array
+    originals: Array  # for each row, the first that it repeats
 
 
 class Recipe(NamedTuple):
@@ -65,6 +74,7 @@ class HeldOut(NamedTuple):
 
 class _Fold(NamedTuple):
     held_out: Array
+    others: Array
     effects: Space
     modelled: Array
 
@@ -77,30 +87,38 @@ class _Trial(NamedTuple):
     spreads: Array
 
 
+def _make_folds(target: Target, originals: Array) -> list[Array]:
+    """Of the rows that can be predicted from others, each once. There are none if those are too few."""
+    candidates = rows = np.flatnonzero(originals == np.arange(len(originals)))
+    if target.classes is not None:
+        candidates = rows[np.bincount(target.values[rows])[target.values[rows]] > 1]
+    if len(candidates) < max(N_FOLDS, len(rows) / 2):
+        return []
+    return [candidates[fold] for fold in make_folds(target.take(candidates), enough=_ENOUGH_HELD_OUT)]
+
+
 class _Chooser:
-    def __init__(
-        self, basis: Basis, cells: Cells, target: Target, outcomes: Array, weights: Array, n_jobs: int | None
-    ) -> None:
-        self.basis, self.cells, self.outcomes, self.weights, self.n_jobs = (
-            basis,
-            cells,
-            outcomes,
-            weights,
-            n_jobs,
-        )
+    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
+        basis, cells, target, outcomes, weights, originals = problem
+        self.basis, self.cells, self.n_jobs = basis, cells, n_jobs
+        self.outcomes, self.weights = outcomes, weights
         self.classifies = target.classes is not None
         # Tied rows rank by position here, so their order must tell nothing.
-        self.order = np.random.default_rng(0).permutation(len(outcomes))
-        fitted = np.sort(self.order[: max(2000, _MOST_FITTED_CELLS // cells.slots.shape[1])])
+        order = np.random.default_rng(0).permutation(len(outcomes))
+        fitted = np.sort(order[: max(2000, _MOST_FITTED_CELLS // cells.slots.shape[1])])
         sample = cells.take(fitted)
         self.shares = basis.shares(sample)
         self.plain = plain_space(basis, self.shares)
         model = AdditiveFit(basis, self.shares, sample, outcomes[fitted], weights[fitted], self.classifies)
         self.effects = model.effects()
-        folds = make_folds(target, enough=_ENOUGH_HELD_OUT) if len(outcomes) >= N_FOLDS else []
-        self.folds = [
-            self._fold(rows, model.effects(np.flatnonzero(np.isin(fitted, rows)))) for rows in folds
-        ]
+        folds = _make_folds(target, originals)
+        self.folds = []
+        for held_out in folds:
+            is_out = np.isin(originals, held_out, kind="table")
+            effects = model.effects(np.flatnonzero(is_out[fitted]))
+            modelled = predictions(summed_effects(cells, effects), self.classifies)
+            others = order[~is_out[order]]
+            self.folds.append(_Fold(held_out, others, effect_space(basis, self.shares, effects), modelled))
         self.held_out = np.concatenate([*folds, np.arange(0)])
         self.emphasis = weights.copy()
         if self.classifies and folds:
@@ -108,22 +126,23 @@ class _Chooser:
             chances = self.held_out_modelled()
             self.emphasis[self.held_out] /= np.sqrt((chances * (1 - chances)).sum(axis=1) + _LEAST_VARIANCE)
 
-    def _fold(self, held_out: Array, effects: Array) -> _Fold:
-        modelled = predictions(summed_effects(self.cells, effects), self.classifies)
-        return _Fold(held_out, effect_space(self.basis, self.shares, effects), modelled)
-
     def _poll(self, fold: _Fold, recipe: Recipe, k: int) -> Poll:
         chart = recipe.space(fold.effects, self.plain).chart(self.basis)
-        others = self.order[np.isin(self.order, fold.held_out, invert=True, kind="table")]
-        index = Index(chart.place(self.cells.take(others)), "manhattan", n_jobs=self.n_jobs)
+        index = Index(chart.place(self.cells.take(fold.others)), "manhattan", n_jobs=self.n_jobs)
         distances, ids = index.query(chart.place(self.cells.take(fold.held_out)), k)
         return Poll(
-            distances, others[ids], fold.held_out, self.outcomes, fold.modelled, self.weights, self.emphasis
+            distances,
+            fold.others[ids],
+            fold.held_out,
+            self.outcomes,
+            fold.modelled,
+            self.weights,
+            self.emphasis,
         )
 
     def attempt(self, recipe: Recipe) -> tuple[_Trial, _Trial]:
-        """With the vote of least loss, and with a steady one, which has many voters and leans on the model."""
-        available = len(self.outcomes) - max(len(fold.held_out) for fold in self.folds)
+        """With the vote of least loss, and with a steady one, of many voters and much of the model."""
+        available = min(len(fold.others) for fold in self.folds)
         ks = [k for k in K_LADDER if k <= available]
         polls = [self._poll(fold, recipe, ks[-1]) for fold in self.folds]
         totals = (
@@ -183,25 +202,17 @@ class _Chooser:
         return challenger.loss < best.loss and bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
 
 
-def choose(
-    basis: Basis,
-    cells: Cells,
-    target: Target,
-    outcomes: Array,
-    weights: Array,
-    n_jobs: int | None,
-    step_done: Callable[[], object],
-) -> tuple[Choice, HeldOut]:
+def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]) -> tuple[Choice, HeldOut]:
     """`step_done` is called STEPS times."""
-    chooser = _Chooser(basis, cells, target, outcomes, weights, n_jobs)
-    effects = effect_space(basis, chooser.shares, chooser.effects)
+    chooser = _Chooser(problem, n_jobs)
+    effects = effect_space(problem.basis, chooser.shares, chooser.effects)
     step_done()
     if not chooser.folds:
         space = _PLAIN.space(effects, chooser.plain)
         choice = Choice(
             _PLAIN, space, Vote(1, "uniform"), chooser.effects, chooser.importances(effects, space, None), {}
         )
-        return choice, HeldOut(chooser.held_out, outcomes[:0], np.empty(0))
+        return choice, HeldOut(chooser.held_out, problem.outcomes[:0], np.empty(0))
     attempts = []
     for recipe in _RECIPES:
         attempts.append(chooser.attempt(recipe))
@@ -209,7 +220,9 @@ def choose(
     trials, steady = [least for least, _ in attempts], attempts[0][1]
     best = min(trials, key=lambda trial: trial.loss)
     if len(chooser.held_out) >= _LEAST_ROWS_TO_WEIGH and chooser.plain.spreads.any():
-        learners = np.random.default_rng(0).random(len(chooser.held_out)) < _SHARE_THAT_WEIGHS
+        learners = np.random.default_rng(0).permutation(len(chooser.held_out)) < _SHARE_THAT_WEIGHS * len(
+            chooser.held_out
+        )
         trials.append(chooser.attempt(chooser.weighed(best, learners))[0])
         best = trials[-1] if chooser.is_better(trials[-1], best, ~learners) else best
     # The least of hundreds of losses is partly luck.

@@ -8,9 +8,10 @@ from scipy.sparse import csr_array
 
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
-from nearkin.learning.auto.choosing import Choice, choose
+from nearkin.learning.auto.choosing import Choice, Problem, choose
 from nearkin.learning.auto.conformal import Calibration
 from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.repeats import originals
 from nearkin.learning.auto.scale import Scale
 from nearkin.learning.auto.spaces import summed_effects
 from nearkin.learning.auto.votes import from_tallies, tallied
@@ -21,14 +22,18 @@ from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.search import TIE_TOLERANCE, Index
 from nearkin.search.routes import Progress
 
+_MOST_GROWTH, _MOST_NEW_STRAYS = 4, 0.05  # of the fitted rows
+
 
 class Learned(NamedTuple):
-    """What a fit fixes. Rows that are added or removed later do not move it."""
+    """What a fit fixes. Rows that are added or removed later do not move it, until they outgrow it."""
 
     basis: Basis
     scale: Scale
     choice: Choice
     calibration: Calibration
+    rows: int
+    strays: int
 
     @classmethod
     def fit(
@@ -41,9 +46,17 @@ class Learned(NamedTuple):
     ) -> Self:
         basis, scale = Basis.fit(rows.codes, rows.schema), Scale.of(target)
         cells, outcomes = basis.locate(rows.codes), scale.outcomes(target.values)
-        choice, held_out = choose(basis, cells, target, outcomes, weights / weights.max(), n_jobs, step_done)
+        firsts = originals(np.column_stack([rows.codes, target.values]))
+        problem = Problem(basis, cells, target, outcomes, weights / weights.max(), firsts)
+        choice, held_out = choose(problem, n_jobs, step_done)
         predicted, spreads = scale.in_full(held_out.predicted), held_out.spreads * scale.unit
-        return cls(basis, scale, choice, Calibration.of(predicted, spreads, target.take(held_out.rows)))
+        calibration = Calibration.of(predicted, spreads, target.take(held_out.rows))
+        return cls(basis, scale, choice, calibration, len(rows), basis.count_strays(rows.codes))
+
+    def suits(self, rows: Precedents) -> bool:
+        """Whether it can still tell these rows apart: all that lie beyond a knot fall on the same point."""
+        new_strays = self.basis.count_strays(rows.codes) - self.strays
+        return len(rows) < _MOST_GROWTH * self.rows and new_strays <= _MOST_NEW_STRAYS * self.rows
 
 
 class Placed(NamedTuple):
@@ -54,6 +67,7 @@ class Placed(NamedTuple):
 class Estimates(NamedTuple):
     values: Array  # for each query, its number in a column, or a chance for each class
     spreads: Array  # of the neighbours' adjusted outcomes
+    corrections: Array  # the part of the values that keeps them in their range
 
 
 class Comparables:
@@ -66,6 +80,12 @@ class Comparables:
         self.scale = learned.scale.with_classes(target.classes)
         self.vote = learned.choice.vote._replace(k=min(learned.choice.vote.k, len(rows)))
         self.chart = learned.choice.space.chart(learned.basis)
+        self._range = target.values.min(), target.values.max()
+        self._has_rows = (
+            np.ones(1, bool)
+            if target.classes is None
+            else np.bincount(target.values, minlength=len(target.classes)) > 0
+        )
         points, modelled = self.place(rows.codes)
         self.index = Index(points, "manhattan", n_jobs=n_jobs)
         tallies = np.column_stack(
@@ -77,6 +97,9 @@ class Comparables:
     def place(self, codes: Array) -> Placed:
         cells = self.learned.basis.locate(codes)
         modelled = self.scale.modelled(summed_effects(cells, self.learned.choice.effects))
+        if not self._has_rows.all():
+            chances = (self.scale.in_full(modelled) + 1e-300) * self._has_rows
+            modelled = (chances / chances.sum(axis=1, keepdims=True))[:, -modelled.shape[1] :]
         return Placed(self.chart.place(cells), modelled)
 
     def ballots(self, points: Array, progress: Progress | None = None) -> Iterator[Ballots]:
@@ -95,16 +118,24 @@ class Comparables:
     def estimate(self, queries: Placed, progress: Progress | None = None) -> Estimates:
         tallies = self._mean_tallies(queries.points, self.vote.weights, progress)
         blended, spreads = from_tallies(tallies, queries.modelled, self.vote)
+        unbounded = self.scale.in_full(blended)
         if self.scale.classes is None:
-            return Estimates(self.scale.in_full(blended), spreads * self.scale.unit)
+            values = unbounded.clip(*self._range)
+            return Estimates(values, spreads * self.scale.unit, values - unbounded)
         chances = self.scale.in_full(self.vote.as_chances(blended, queries.modelled))
+        corrections = chances - unbounded
         leaders = chances >= chances.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
         if len(tied := np.flatnonzero(leaders.sum(axis=1) > 1)):
             # The class with the nearer neighbours goes ahead, by a rounding step.
             nearness = self.scale.in_full(self._mean_tallies(queries.points[tied], "distance", None)[:, :-1])
             winners = np.where(leaders[tied], nearness, -np.inf).argmax(axis=1)
             chances[tied, winners] = np.nextafter(chances[tied].max(axis=1), 1)
-        return Estimates(chances, spreads)
+        return Estimates(chances, spreads, corrections)
+
+    def intervals(self, estimates: Estimates, coverage: float) -> Array:
+        """A target that has never been negative is taken for an amount that cannot be."""
+        intervals = self.learned.calibration.intervals(estimates.values, estimates.spreads, coverage)
+        return intervals.clip(min=0) if self._range[0] >= 0 else intervals
 
     def predict(self, queries: Precedents, progress: Progress | None = None) -> Predictions:
         """A query with no value in any column is not answered."""

@@ -64,9 +64,9 @@ class _Auto(Voting):
 
     def _seat(self, roster: Roster, weights: Floats) -> None:
         rows: Precedents = roster.index
-        if self.__sklearn_is_fitted__() and self._roster.index.schema is rows.schema:
-            learned = [model.learned for model in self._models]
-        else:
+        is_update = self.__sklearn_is_fitted__() and self._roster.index.schema is rows.schema
+        learned = [model.learned for model in self._models] if is_update else []
+        if not (learned and learned[0].suits(rows)):
             learned = [Learned.fit(rows, target, weights, self.n_jobs) for target in roster.targets]
         pairs = zip(learned, roster.targets, strict=True)
         self._models: list[Comparables] = [
@@ -116,8 +116,8 @@ class AutoKNNClassifier(Classifier, _Auto):
     """Predicts a class from comparable rows, under a distance that it learns. It needs no settings.
 
     It takes any table, and chooses the distance, k and the vote on held-out rows. Rows can be added with
-    `partial_fit` and removed with `remove`, under the distance of the first fit. A query with no value in
-    any column is a ValueError.
+    `partial_fit` and removed with `remove`, and it learns again only if they outgrow the fit. A query
+    with no value in any column is a ValueError.
 
     Parameters
     ----------
@@ -187,5 +187,5 @@ class AutoKNNRegressor(Regressor, _Auto):
         is wider where the neighbours disagree, and infinite with too few rows to tell.
         """
         pairs = zip(self._estimates(X), self._models, strict=True)
-        intervals = [model.learned.calibration.intervals(*each, coverage) for each, model in pairs]
+        intervals = [model.intervals(each, coverage) for each, model in pairs]
         return intervals[0] if len(intervals) == 1 else intervals

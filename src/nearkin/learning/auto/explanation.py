@@ -44,7 +44,7 @@ class Reasons:
     """The rest of the vote, which goes to the additive model's own estimate."""
     model_estimate: Any
     correction: Any
-    """What keeps chances between 0 and 1. It is 0 for numbers."""
+    """What keeps chances between 0 and 1, and numbers in the range of the model's outcomes."""
     distance_parts: dict[Any, Array]
     """For each column, its part of the distance to each neighbour."""
     _query: tuple[Precedents, Array] = field(kw_only=True)
@@ -83,7 +83,7 @@ class Reasons:
                 self.model_vote * own(self.model_estimate),
                 f"from the additive model, with {self.model_vote:.0%} of the vote",
             ),
-            (own(self.correction), "to stay between 0 and 1"),
+            (own(self.correction), "to stay in range"),
         ):
             terms += [f"{'+' if amount > 0 else '-'} {abs(amount):.4g} {source}"] * bool(
                 abs(amount) > 1e-12 * abs(own(self.estimate))
@@ -108,7 +108,7 @@ class Reasons:
         lines.append(["distance", "", "", *(f"{distance:.3g}" for distance in self.distances[shown])])
         names = [*list(ignored)[:1], *self.column_shares][:_SHOWN_COLUMNS]
         for name in names:
-            share = "" if name in ignored else f"{self.column_shares[name]:.0%}"
+            share = "" if name in ignored or not self.distances.any() else f"{self.column_shares[name]:.0%}"
             lines.append([name, share, self.query[name], *cells[name]])
         hidden = {"neighbours": len(self.ids) - len(positions[shown]), "columns": len(cells) - len(names)}
         footing = " and ".join(
@@ -176,7 +176,8 @@ def _voters(model: Comparables, points: Array) -> Iterator[tuple[int, Array, Arr
 def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     """`ids` are those of the model's rows."""
     placed, scale, vote = model.place(queries.codes), model.scale, model.vote
-    estimates, names = model.estimate(placed).values, [column.name for column in queries.schema.used]
+    estimates, _, corrections = model.estimate(placed)
+    names = [column.name for column in queries.schema.used]
     by_column = np.eye(len(names))[model.chart.columns]
 
     def plain(vectors: Array) -> Any:
@@ -189,14 +190,6 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
         values = own_values[:, None] if scale.classes is None else scale.in_full(scale.outcomes(own_values))
         adjustments = scale.in_full(vote.adjustment * (placed.modelled[number] - neighbors.modelled), total=0)
         model_estimate, estimate = scale.in_full(placed.modelled[[number]])[0], estimates[number]
-        correction = np.zeros(len(estimate))
-        if scale.classes is not None:
-            blended = (votes @ (values + adjustments) + vote.model_share * model_estimate)[
-                None, -placed.modelled.shape[1] :
-            ]
-            correction = scale.in_full(
-                vote.as_chances(blended, placed.modelled[[number]]) - blended, total=0
-            )[0]
         reasons[number] = Reasons(
             prediction=estimate[0] if scale.classes is None else scale.classes[estimate.argmax()],
             estimate=plain(estimate),
@@ -208,7 +201,7 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
             votes=votes,
             model_vote=vote.model_share,
             model_estimate=plain(model_estimate),
-            correction=plain(correction),
+            correction=plain(corrections[number]),
             distance_parts=dict(
                 zip(names, (np.abs(neighbors.points - placed.points[number]) @ by_column).T, strict=True)
             ),

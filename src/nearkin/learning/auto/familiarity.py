@@ -11,12 +11,15 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.auto.spaces import Axis, Space, commonest_levels
+from nearkin.learning.auto.repeats import originals
+from nearkin.learning.auto.spaces import Axis, Space, level_points
 from nearkin.measures.statistics import Statistics
 from nearkin.search import Index
 
 _MOST_NEIGHBORS, _ROWS_PER_NEIGHBOR = 5, 20
 _CALIBRATION_ROWS = 4000
+_SCALING_ROWS = 100_000
+_OUTLYING_SHARE = 0.005
 _FURTHEST = 1e9  # standard deviations
 
 
@@ -25,21 +28,30 @@ def _surprise(chance: float) -> float:
     return float(np.sqrt(max(1, -2 * np.log(chance))))
 
 
+def _without_outliers(amounts: Array) -> Array:
+    """With each column's extremes drawn in, so that one wild value cannot hide the rest in its deviation."""
+    ordered, counts = np.sort(amounts, axis=0), (amounts == amounts).sum(axis=0)
+    cut, columns = (
+        np.ceil(counts * _OUTLYING_SHARE).astype(int) * (counts >= _ROWS_PER_NEIGHBOR),
+        np.arange(len(counts)),
+    )
+    return amounts.clip(ordered[cut, columns], ordered[counts - 1 - cut, columns])
+
+
 class Familiarity:
     """Euclidean distance to the nearest rows, in standard deviations, set against the rows' own distances."""
 
     def __init__(self, rows: Precedents, n_jobs: int | None) -> None:
-        codes, basis = rows.codes, Basis.fit(rows.codes, rows.schema)  # with the levels of any added rows
-        self._basis, self._rows = basis, len(codes)
-        amounts = codes[:, basis.is_amount]
+        codes = rows.codes[originals(rows.codes) == np.arange(len(rows))]
+        # A level that only one row has was as new to the others as a query's can be.
+        self._basis, self._rows = Basis.fit(codes, rows.schema, least_count=2), len(codes)
+        amounts = _without_outliers(codes[:: 1 + len(codes) // _SCALING_ROWS, self._basis.is_amount])
         self._statistics = Statistics.of_checked(amounts, amounts.shape[1])
         self._has_gaps = np.isnan(codes).any(axis=0)
-        self._levels = self._level_space(basis.shares(basis.locate(codes))).chart(basis)
+        self._levels = self._level_space(self._basis.shares(self._basis.locate(codes))).chart(self._basis)
         self._index = Index(self._place(codes), "euclidean", n_jobs=n_jobs)
         self._k = max(1, min(_MOST_NEIGHBORS, len(codes) // _ROWS_PER_NEIGHBOR))
-        sample = np.random.default_rng(0).permutation(len(codes))[
-            : _CALIBRATION_ROWS if len(codes) > 1 else 0
-        ]
+        sample = np.random.default_rng(0).permutation(len(codes))[: _CALIBRATION_ROWS * (len(codes) > 1)]
         # A row's nearest is itself, or a copy.
         own = self._index.query(self._place(codes[sample]), min(self._k + 1, len(codes)))[0][:, 1:]
         self._usual = np.sort(own.sum(axis=1) / self._k)
@@ -48,19 +60,15 @@ class Familiarity:
         """A mismatch is as far as two random z-scores are, and a new level as far as it is surprising."""
         axes = []
         for column in np.flatnonzero(~self._basis.is_amount).tolist():
-            own = shares[self._basis.slots_of(column)]
-            each_slot, other = np.eye(len(own)), len(own) - 2
-            axes += [Axis(column, each_slot[slot]) for slot in commonest_levels(own[:other])]
-            # The levels that were seen only once tell how often a new one comes.
-            seen_once = np.count_nonzero(own[:other] * self._rows < 1.5)
+            *known, other, _ = own = shares[self._basis.slots_of(column)]
+            axes += [
+                Axis(column, positions) for positions in np.sqrt(2) * level_points(np.r_[known, 0, 0], p=2).T
+            ]
             axes.append(
-                Axis(column, each_slot[other] * _surprise(own[other] + (seen_once + 1) / (self._rows + 1)))
+                Axis(column, np.eye(1, len(own), len(known))[0] * _surprise(other + 1 / (self._rows + 1)))
             )
-        return Space(
-            np.array([axis.column for axis in axes], int),
-            np.ones(len(axes)),
-            [axis.positions for axis in axes],
-        )
+        columns = np.array([axis.column for axis in axes], int)
+        return Space(columns, np.ones(len(axes)), [axis.positions for axis in axes])
 
     def _place(self, codes: Array) -> Array:
         amounts, gaps = codes[:, self._basis.is_amount], np.isnan(codes)

@@ -6,10 +6,10 @@ An additive model cannot see columns that matter only together, as in XOR. A vot
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
-from nearkin.compiled.processor import TILE
 from nearkin.compiled.tiles import Array, float32_tile, load, side_by_side, store, tiled_zeros
 
 _STEPS, _QUERIES, _VOTERS = 60, 64, 512
+_WIDEST_TILE = 64  # voters come in whole tiles, and in the same number on every processor
 _RATE, _MOMENTUM, _MEMORY = 0.15, 0.8, 0.95
 _SHARPNESS = 2.5  # a vote falls by this many powers of e for each standard deviation of the distances
 
@@ -35,12 +35,12 @@ def _add_slopes(queries: Array, voters: Array, pulls: Array, slopes: Array) -> N
 
 
 def learn_weights(points: Array, groups: Array, spreads: Array, targets: Array) -> Array:
-    """A weight for each group of axes. There must be at least 2 * TILE points."""
+    """A weight for each group of axes. There must be 86 points or more."""
     random = np.random.default_rng(0)
     points, targets = points.astype(np.float32), (targets / (targets.std() or 1)).astype(np.float32)
     spreads = np.bincount(groups, spreads)
     queries = min(_QUERIES, len(points) // 4)
-    voters = min(_VOTERS, (len(points) - queries) // TILE * TILE)
+    voters = min(_VOTERS, (len(points) - queries) // _WIDEST_TILE * _WIDEST_TILE)
     logs, speed, swing = np.zeros((3, len(spreads)))
     distances = np.empty((queries, voters), np.float32)
     for step in range(1, _STEPS + 1):

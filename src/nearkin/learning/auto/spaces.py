@@ -10,7 +10,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis, Cells
 
 _MOST_AXES_OF_EFFECTS = 2  # for each column
-_MOST_AXES_OF_LEVELS = 12
+_MOST_AXES_OF_LEVELS = 16
 _NEGLIGIBLE = 0.02  # the least axes are dropped, up to this share of the mean distance
 
 
@@ -138,9 +138,19 @@ def effect_space(basis: Basis, shares: Array, effects: Array) -> Space:
     return Space.of(axes, basis, shares).normalised()
 
 
-def commonest_levels(shares: Array) -> Array:
-    """The slots that get an axis each."""
-    return (-shares).argsort(kind="stable")[: min(_MOST_AXES_OF_LEVELS, np.count_nonzero(shares))]
+def level_points(shares: Array, p: int) -> Array:
+    """A point for each slot of a label, such that the levels in use are about 1 apart in the p-norm.
+
+    A few levels get an axis each. More share some axes, on which each has random signs.
+    """
+    seen = np.flatnonzero(shares)
+    points = np.zeros((len(shares), min(len(seen), _MOST_AXES_OF_LEVELS)))
+    if len(seen) <= _MOST_AXES_OF_LEVELS:
+        points[seen, np.arange(len(seen))] = 0.5 ** (1 / p)
+    else:
+        signs = np.random.default_rng(0).choice([-0.5, 0.5], points[seen].shape)
+        points[seen] = signs * (2 / _MOST_AXES_OF_LEVELS) ** (1 / p)
+    return points
 
 
 def _plain_axes(basis: Basis, shares: Array) -> Iterator[Axis]:
@@ -155,8 +165,7 @@ def _plain_axes(basis: Basis, shares: Array) -> Iterator[Axis]:
         elif len(seen := np.flatnonzero(mass)) == 2:
             yield Axis(column, (np.eye(len(mass))[seen[1]] - np.eye(len(mass))[seen[0]]) / 2)
         else:
-            for slot in commonest_levels(mass):
-                yield Axis(column, np.eye(1, len(mass), slot)[0] / 2)
+            yield from (Axis(column, positions) for positions in level_points(mass, p=1).T)
 
 
 def plain_space(basis: Basis, shares: Array) -> Space:
