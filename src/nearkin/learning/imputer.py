@@ -13,9 +13,9 @@ from nearkin.learning.parameters import check_n_neighbors
 from nearkin.learning.weightings import Floats, Weights, as_weighting
 from nearkin.measures import Gower, NanEuclidean
 from nearkin.measures.inputs import as_schema
-from nearkin.search import Index
-from nearkin.tables import ColumnSpec, Table, as_table
-from nearkin.tables.filling import Patch, empty_cells, given_cells, patched, without_marker
+from nearkin.search import TIE_TOLERANCE, Index
+from nearkin.tables import ColumnSpec, Schema, Table, as_table
+from nearkin.tables.filling import Patch, empty_cells, given_cells, patched, snap_to_middle, without_marker
 from nearkin.tables.names import listing, match_names
 
 
@@ -86,6 +86,8 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
                 f'{index.measure.name} distance cannot take gaps. Use "nan_euclidean" or "gower".'
             )
         schema = as_schema(index.measure.layout)
+        if self.add_indicator:
+            _check_indicator_names(table, schema)
         self._index, self._schema = index, schema
         self._used = [schema.names.index(spec.name) for spec in schema.used]
 
@@ -97,7 +99,7 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         self._kept = np.flatnonzero(~self._empty | self.keep_empty_features)
         has_categories = isinstance(index.measure.measure, Gower)
         self._columns = {
-            at: _Column.of(table, sources[at], spec, values, has_categories)
+            at: _Column.of(X, table, sources[at], spec, values, has_categories)
             for at, spec, values in zip(self._used, schema.used, codes.T, strict=True)
             if not self._empty[at]
         }
@@ -131,15 +133,16 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
             patches[at] = Patch(sources[at], np.arange(len(table)), np.zeros(len(table)))
         for (at, column), found in zip(self._columns.items(), values.T, strict=True):
             lacking = gaps[needy, at]
-            patches[at] = Patch(sources[at], needy[lacking], column.as_given(found[positions[lacking]]))
-        flags = {f"missingindicator_{self._schema.names[at]}": gaps[:, at] for at in self._flagged}
+            cells = column.as_given(found[positions[lacking]])
+            patches[at] = Patch(sources[at], needy[lacking], cells, TIE_TOLERANCE)
+        flags = {_indicator(self._schema.names[at]): gaps[:, at] for at in self._flagged}
         return patched(X, table, list(patches.values()), flags)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Return the names of the columns that `transform` gives."""
         self._check_queries(None)
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        flags = [f"missingindicator_{name}" for name in names[self._flagged]]
+        flags = [_indicator(name) for name in names[self._flagged]]
         return np.array([*names[self._kept], *flags], dtype=object)
 
     def __sklearn_tags__(self) -> Any:
@@ -179,19 +182,46 @@ class _Column(NamedTuple):
     cells: NDArray[Any] | None = None
 
     @classmethod
-    def of(cls, table: Table, at: int, spec: ColumnSpec, values: Floats, has_categories: bool) -> "_Column":
+    def of(
+        cls, X: Any, table: Table, at: int, spec: ColumnSpec, values: Floats, has_categories: bool
+    ) -> "_Column":
         is_quantity = spec.kind in ("numeric", "date") or (spec.is_number and not has_categories)
         donors = Donors.of(values, is_category=not is_quantity)
-        if is_quantity and spec.keeps_numbers and given_cells(table, at, donors.rows[:1]).dtype.kind in "iuf":
+        example = given_cells(X, table, at, donors.rows[:1])
+        if (
+            is_quantity
+            and spec.keeps_numbers
+            and example.dtype.kind in "iuf"
+            and table.column(at).holds_numbers
+        ):
             return cls(donors)
         levels, firsts = np.unique(values[donors.rows], return_index=True)
-        return cls(donors, levels, given_cells(table, at, donors.rows[firsts]))
+        return cls(donors, levels, given_cells(X, table, at, donors.rows[firsts]))
 
     def as_given(self, values: Floats) -> NDArray[Any]:
         if self.levels is None or self.cells is None:
             return values
-        midpoints = self.levels[:-1] / 2 + self.levels[1:] / 2
-        return self.cells[midpoints.searchsorted(values)]
+        above = self.levels[:-1].searchsorted(values)
+        below = np.maximum(above - 1, 0)
+        lows, highs = self.levels[below], self.levels[above]
+        is_low = snap_to_middle(values, lows, highs, TIE_TOLERANCE) <= lows / 2 + highs / 2
+        return self.cells[np.where(is_low & (values < highs), below, above)]
+
+
+def _indicator(name: Any) -> str:
+    return f"missingindicator_{name}"
+
+
+def _check_indicator_names(table: Table, schema: Schema) -> None:
+    clashing = [at for at, name in enumerate(table.names) if _indicator(name) in table.names]
+    for at in clashing:
+        name, used = table.names[at], [spec.name for spec in schema.used]
+        gaps = np.isnan(schema.encode(table)[:, used.index(name)]) if name in used else empty_cells(table, at)
+        if gaps.any():
+            raise ValueError(
+                f"The flags for the gaps in {name!r} would replace the column {_indicator(name)!r}. "
+                "Rename that column, or set add_indicator=False."
+            )
 
 
 def _choose_metric(metric: Any, table: Table) -> Any:
