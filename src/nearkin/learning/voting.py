@@ -16,11 +16,14 @@ from nearkin.learning.lookups import Lookup
 from nearkin.learning.outcomes import Predictions, outcomes_of
 from nearkin.learning.polls import Poll
 from nearkin.learning.roster import Roster
-from nearkin.learning.targets import Target, require_alike, split_targets
+from nearkin.learning.targets import Target, as_cells, require_alike, split_targets
 from nearkin.learning.weightings import Floats, Weights, as_weighting
+from nearkin.tables.names import Name, listing, match_names
 
 
 class Voting(Keeper, ABC):
+    _target_names: list[Name] | None = None
+
     def remove(self, ids: Any) -> Self:
         """Forget the rows with these ids, as `kneighbors`, `radius_neighbors` and `explain` report them.
 
@@ -54,6 +57,22 @@ class Voting(Keeper, ABC):
             f"Query row {lonely[0]} has no column in common with any training row, so no row can vote on it "
             f"({len(lonely):,} of {len(answered):,} queries are like this). Fill in a value, or leave it out."
         )
+
+    def _start(self, X: Any, y: Any, targets: tuple[Target, ...], sample_weight: Any) -> None:
+        self._adopt(Roster.of(self._index(X), targets, sample_weight))
+        self._target_names = _names_of(y)
+
+    def _in_fitted_order(self, y: Any) -> Any:
+        """Match several targets by name, if they have names now and had them at fit."""
+        fitted, given = self._target_names, _names_of(y)
+        if fitted is None or given is None or fitted == given:
+            return y
+        found = match_names(fitted, given)
+        if missing := [name for name, at in zip(fitted, found, strict=True) if at is None]:
+            raise ValueError(
+                f"y lacks the targets {listing(missing)}. Give its columns the names that they had at fit."
+            )
+        return as_cells(y)[:, [at for at in found if at is not None]]
 
     def _extended(self, X: Any, targets: tuple[Target, ...], sample_weight: Any) -> Roster:
         roster = self._roster_for(X)
@@ -115,7 +134,7 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
 
         A gap in `y` is an error. A row's weight multiplies its vote, and at 0 it is never a neighbour.
         """
-        self._adopt(Roster.of(self._index(X), _labels(y), sample_weight))
+        self._start(X, y, _labels(y), sample_weight)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -124,13 +143,13 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
         New labels join `classes_`, which stays sorted. `classes` is never needed: it lists labels, for
         each target if there are several, that should have a column in `predict_proba` before they arrive.
         """
-        targets = _labels(y)
+        targets = _labels(self._in_fitted_order(y))
         if classes is not None:
             targets = _with_classes(targets, [classes] if len(targets) == 1 else classes)
         if self.__sklearn_is_fitted__():
             self._adopt(self._extended(X, targets, sample_weight))
         else:
-            self._adopt(Roster.of(self._index(X), targets, sample_weight))
+            self._start(X, y, targets, sample_weight)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -156,7 +175,7 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of queries whose label is predicted rightly, in every target."""
         # scikit-learn's accuracy_score refuses some of the labels that fit accepts.
-        columns, truths = self._predict_labels(X), _labels(y)
+        columns, truths = self._predict_labels(X), _labels(self._in_fitted_order(y))
         if len(truths) != len(columns):
             raise ValueError(f"y has {len(truths)} target(s), but the model was fitted on {len(columns)}.")
         right = np.ones(len(columns[0]), bool)
@@ -201,7 +220,7 @@ class Regressor(RegressorMixin, Voting):  # type: ignore[misc]
         a neighbour.
         """
         columns, is_2d = split_targets(y)
-        self._adopt(Roster.of(self._index(X), tuple(map(Target.of_numbers, columns)), sample_weight))
+        self._start(X, y, tuple(map(Target.of_numbers, columns)), sample_weight)
         self.outputs_2d_ = is_2d
         return self
 
@@ -209,7 +228,8 @@ class Regressor(RegressorMixin, Voting):  # type: ignore[misc]
         """Add rows, under the measure and statistics of the first fit. They take the next ids."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        self._adopt(self._extended(X, tuple(map(Target.of_numbers, split_targets(y)[0])), sample_weight))
+        columns, _ = split_targets(self._in_fitted_order(y))
+        self._adopt(self._extended(X, tuple(map(Target.of_numbers, columns)), sample_weight))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -219,6 +239,20 @@ class Regressor(RegressorMixin, Voting):  # type: ignore[misc]
         """
         columns = [np.where(each.answered, each.values, np.nan) for each in self._predict(X)]
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², or its mean over the targets if there are several."""
+        return float(super().score(X, self._in_fitted_order(y), sample_weight))
+
+
+def _names_of(y: Any) -> list[Name] | None:
+    """The names of a frame's columns, if it has several and they are more than positions."""
+    names = (
+        list(getattr(y, "column_names", getattr(y, "columns", ())))
+        if len(getattr(y, "shape", ())) == 2
+        else []
+    )
+    return names if len(names) > 1 and names != list(range(len(names))) else None
 
 
 def _labels(y: Any) -> tuple[Target, ...]:
