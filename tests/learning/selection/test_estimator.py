@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
@@ -207,3 +208,26 @@ def test_bad_settings_are_explained(shop, settings, message):
 def test_bad_data_is_explained(rows, y, message):
     with pytest.raises(ValueError, match=message):
         FeatureSelector().fit(rows, y)
+
+
+def test_the_sample_does_not_depend_on_column_order():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = X[:, 0] + rng.normal(size=400) > 0
+    selector = FeatureSelector(n_features=2, sample_size=30)
+    assert selector.fit(X, y).score_ == pytest.approx(selector.fit(X[:, ::-1], y).score_)
+
+
+@pytest.mark.parametrize("sentinel", [999999999, -1e300])
+def test_one_far_value_does_not_erase_a_column(sentinel):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = X[:, 0] > 0
+    X[0, 0] = sentinel
+    selector = FeatureSelector().fit(X, y)
+    assert selector.selected_ == [0]
+    assert selector.score_ > 0.9
+
+
+def test_a_scorer_of_models_is_refused_with_advice():
+    with pytest.raises(ValueError, match="To score by a model"):
+        FeatureSelector(scoring=make_scorer(r2_score)).fit([[0], [1], [5]], [0.5, 1, 2])

@@ -1,5 +1,6 @@
 """The feature selector, with scikit-learn's interface."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -102,7 +103,7 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
         """Choose the columns of `X` that predict `y`. A gap in `y`, or a constant `y`, is an error."""
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        if not callable(self.scoring) and self.scoring not in ("knn", "merit"):
+        if not _takes_two_arguments(self.scoring) and self.scoring not in ("knn", "merit"):
             raise ValueError(
                 f"scoring must be 'knn', 'merit' or a function of (X, y), not {self.scoring!r}. To score by "
                 "a model, pass lambda X, y: cross_val_score(model, X, y).mean()."
@@ -156,6 +157,17 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _takes_two_arguments(function: Any) -> bool:
+    """scikit-learn's scorers take three: a fitted model comes first."""
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:  # A built-in function may not tell.
+        return True
+    return True
 
 
 def _one_by_one(

@@ -16,6 +16,10 @@ from nearkin.tables import Schema, Table
 
 Task: TypeAlias = Literal["auto", "classification", "regression"]
 
+# In typical deviations from the median. Far enough to leave real tails alone, and near enough that the
+# bulk of a column keeps thousands of the steps to which the scan rounds its range.
+_REACH = 1000
+
 
 class Features(NamedTuple):
     """Rows in an order that depends only on their content, so that no sum or sample depends on the user's."""
@@ -48,14 +52,56 @@ class Features(NamedTuple):
         gower, prepare = Gower().fit_formula(rows, schema)
         assert isinstance(gower, GowerFormula)
         assert prepare is not None
-        rows = np.where(gower.nominal, rows, (prepare(rows) - gower.lows) / gower.ranges)
+        prepared = prepare(rows)
+        rows = np.where(gower.nominal, rows, (prepared - gower.lows) / gower.ranges)
+        for at in np.flatnonzero(~gower.nominal):
+            if (drawn_in := _draw_in_strays(prepared[:, at])) is not None:
+                rows[:, at] = drawn_in
 
-        records = np.ascontiguousarray(np.column_stack([target.values, rows]))
-        order = records.view(f"V{records[0].nbytes}").ravel().argsort()
+        order = _order_by_content(rows, target.values, [str(spec.name) for spec in schema.used])
         target = target.take(order)
         if target.classes is None:
             target = Target(Statistics(target.values[:, None]).z_scores().ravel())
         return cls(np.ascontiguousarray(rows[order].T), gower.nominal, target)
+
+
+def _draw_in_strays(values: Floats) -> Floats | None:
+    """Return a column from 0 to 1 with its far values drawn in, in their order, or None if it has none."""
+    distinct = np.unique(values[values == values])
+    if len(distinct) < 3:
+        return None
+    centre = np.median(distinct)
+    reach = _REACH * float(np.median(abs(distinct - centre)))
+    if not (far := abs(values - centre) > reach).any():
+        return None
+    offsets: Floats = values - centre
+    offsets[far] = np.copysign(reach * (2 - reach / abs(offsets[far])), offsets[far])
+    offsets -= np.nanmin(offsets)
+    offsets /= np.nanmax(offsets)
+    return offsets
+
+
+def _order_by_content(rows: Floats, outcomes: Array, names: list[str]) -> Array:
+    """Return an order of the rows that depends on neither their given order nor that of the columns.
+
+    Columns are ranked by a hash of their cells, each mixed with a hash of its row. Sums ignore order,
+    and the second round tells apart columns that have the same values for each outcome.
+    """
+    bits = np.ascontiguousarray(rows.T, np.float64).view(np.uint64)
+    row_keys = _scrambled(outcomes.astype(np.float64).view(np.uint64))
+    column_keys = [_scrambled(column ^ row_keys).sum() for column in bits]
+    for column, key in zip(bits, column_keys, strict=True):
+        row_keys += _scrambled(column ^ key)
+    column_keys = [_scrambled(column ^ row_keys).sum() for column in bits]
+    ranked = sorted(range(len(names)), key=lambda at: (column_keys[at], names[at]))
+    records = np.ascontiguousarray(np.column_stack([outcomes, rows[:, ranked]]))
+    return records.view(f"V{records[0].nbytes}").ravel().argsort()
+
+
+def _scrambled(bits: Array) -> Array:
+    for _ in range(3):
+        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return bits
 
 
 def read_target(y: Any, task: Task = "auto") -> Target:
