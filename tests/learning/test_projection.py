@@ -141,3 +141,18 @@ def test_no_rows_give_no_rows():
 def test_coordinates_of_the_wrong_width_are_explained():
     with pytest.raises(ValueError, match="2 columns, but n_components_ is 1"):
         PCA(1).fit(CROSS).inverse_transform(CROSS)
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(1e4, np.float64), (0, np.float32), (100, np.float32)])
+def test_the_rounding_of_the_input_whitens_to_zero(offset, dtype):
+    free = np.random.default_rng(0).normal(size=(200, 2))
+    rows = (np.c_[free, free.sum(axis=1)] + offset).astype(dtype)
+    scores = PCA(whiten=True, random_state=0).fit_transform(rows)
+    assert scores.std(axis=0, ddof=1) == pytest.approx([1, 1, 0])
+
+
+def test_coordinates_are_matched_by_name():
+    pca = PCA().fit([[-2, 0], [2, 0], [0, -1], [0, 1]])
+    assert pca.inverse_transform({"pca1": [1], "pca0": [2]})[0] == pytest.approx([2, 1])
+    with pytest.raises(ValueError, match="lacks the columns 'pca0'"):
+        pca.inverse_transform({"pca1": [1], "other": [2]})

@@ -22,6 +22,7 @@ from nearkin.measures.inputs import (
 )
 from nearkin.measures.statistics import extremes, ratio
 from nearkin.tables import Table, as_table
+from nearkin.tables.names import listing
 
 _EPSILON = np.finfo(np.float64).eps
 
@@ -66,6 +67,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
         reach it. By default all are kept: as many as the rows or the columns, whichever is fewer.
     whiten : bool, default=False
         Scale each output to variance 1. One whose variance is only rounding becomes 0.
+    random_state : optional
+        Accepted for compatibility; nothing is random.
 
     Attributes
     ----------
@@ -89,9 +92,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
            [ 0.,  0.]])
     """
 
-    def __init__(self, n_components: float | None = None, *, whiten: bool = False) -> None:
+    def __init__(
+        self, n_components: float | None = None, *, whiten: bool = False, random_state: Any = None
+    ) -> None:
         self.n_components = n_components
         self.whiten = whiten
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of `X`, which needs two rows or more. `y` is not used."""
@@ -105,7 +111,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
         count = _count_components(self.n_components, shares)
 
         self._layout, self._centring = layout, centring
-        is_real = singular_values > singular_values[0] * max(rows.shape) * _EPSILON
+        # Cells that are each off by a step give a direction at most this, and the decomposition adds its own.
+        rounding = abs(axes) @ np.ldexp(_rounding_steps(table, rows), -centring.exponent) * np.sqrt(len(rows))
+        is_real = singular_values > rounding + singular_values[0] * max(rows.shape) * _EPSILON
         variances = squares / (len(rows) - 1)
         self._deviations = np.sqrt(variances * is_real)[:count]
         self.components_ = axes[:count].copy()
@@ -129,9 +137,18 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
         return ratio(scores, self._deviations) if self.whiten else np.ldexp(scores, self._centring.exponent)
 
     def inverse_transform(self, X: Any) -> Floats:
-        """Return the rows that have these coordinates, and lie at the mean along every other direction."""
+        """Return the rows that have these coordinates, and lie at the mean along every other direction.
+
+        Columns named as by `get_feature_names_out` are matched by name, and any others by position.
+        """
         check_is_fitted(self)
-        table = as_table(X)
+        table, names = as_table(X), self.get_feature_names_out().tolist()
+        if set(names) & set(table.names):
+            if missing := [name for name in names if name not in table.names]:
+                raise ValueError(
+                    f"X lacks the columns {listing(missing)}. Give a coordinate for each component."
+                )
+            table = table.select(names)
         if table.shape[1] != self.n_components_:
             raise ValueError(
                 f"X has {table.shape[1]} columns, but n_components_ is {self.n_components_}. "
@@ -148,6 +165,15 @@ def _read_numbers(table: Table) -> tuple[Floats, Layout]:
     rows, layout = fit_layout(table)
     refuse_categories(layout, "PCA", "Leave the column out, or encode it as numbers first.")
     return _complete(rows, layout), layout
+
+
+def _rounding_steps(table: Table, rows: Floats) -> Floats:
+    """Return the widest step between floats in each column, as given. Integers and constants are exact."""
+    lows, highs = extremes(rows)
+    dtypes = (table.column(at).values.dtype for at in range(table.shape[1]))
+    epsilons = np.array([np.finfo(dtype).eps if dtype.kind == "f" else 0 for dtype in dtypes], np.float64)
+    steps: Floats = np.ldexp(epsilons, np.frexp(np.maximum(-lows, highs))[1] - 1) * (highs > lows)
+    return steps
 
 
 def _complete(rows: Rows, layout: Layout) -> Floats:
