@@ -216,3 +216,10 @@ def test_queries_whose_gaps_tie_them_with_many_rows_take_little_memory():
 
     shares = KNeighborsClassifier(metric="gower").fit(rows, groups).predict_proba(queries)
     assert_array_equal(shares[:, 1], groups[:2_000])
+
+
+def test_a_huge_held_out_row_does_not_erase_its_copies():
+    rows, weights = [[0], [0], [1]], [1e17, 1, 1]
+    assert KNeighborsRegressor(2).fit(rows, [1e17, 1, 3]).predict(None)[0] == 2
+    assert KNeighborsRegressor(1).fit(rows, [5, 1, 3], weights).predict(None).tolist() == [1, 5, 5]
+    assert KNeighborsClassifier(2).fit(rows, [0, 0, 1], weights).predict_proba(None)[0] == pytest.approx(0.5)

@@ -5,6 +5,7 @@ A row's own weight, if it has one, multiplies its vote.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -50,13 +51,18 @@ class Numbers:
         )
         return [float(np.square(each[ballots.answered]).sum()) for each in errors]
 
+    @cached_property
+    def _other_copies(self) -> tuple[Floats, Floats]:
+        """For each row, the total and the mass of its other copies."""
+        groups, weights = self._first_copies, self._row_weights
+        return _sums_of_others(groups, weights * self._values), _sums_of_others(groups, weights)
+
     def _means(self, ballots: Voters, weighting: Weighting) -> Floats:
         totals, masses = self._totals[ballots.ids], self._masses[ballots.ids]
         if ballots.held_out is not None:
             own = ballots.held_out[ballots.queries]
-            withheld = self._row_weights[own] * (ballots.ids == self._first_copies[own])
-            totals -= withheld * self._values[own]
-            masses -= withheld
+            is_own = ballots.ids == self._first_copies[own]
+            totals[is_own], masses[is_own] = (sums[own[is_own]] for sums in self._other_copies)
         weights, n_queries = ballots.weigh(weighting), len(ballots.answered)
         sums = np.bincount(ballots.queries, weights * totals, n_queries)
         turnout = np.bincount(ballots.queries, weights * masses, n_queries)
@@ -126,13 +132,19 @@ class Classes:
         shares = (_shares(candidates, votes, ballots.weigh(weighting)) for weighting in weightings)
         return [float(np.square(each - right).sum() + unnominated) for each in shares]
 
+    @cached_property
+    def _other_copies(self) -> Floats:
+        """For each row, the mass of its other copies in its class."""
+        keys = self._first_copies.astype(np.int64) * self.n_classes + self._codes
+        return _sums_of_others(_distinct(keys, int(keys.max()) + 1)[1], self._row_weights)
+
     def _nominate(self, ballots: Voters) -> tuple[_Candidates, _Votes]:
         voters, cells = spread_runs(self._ends[ballots.ids], self._widths[ballots.ids])
         queries, classes, masses = ballots.queries[voters], self._classes[cells], self._masses[cells]
         if ballots.held_out is not None:
             own = ballots.held_out[queries]
             is_own = (ballots.ids[voters] == self._first_copies[own]) & (classes == self._codes[own])
-            masses -= self._row_weights[own] * is_own
+            masses[is_own] = self._other_copies[own[is_own]]
         keys, positions = _distinct(
             queries * self.n_classes + classes, len(ballots.answered) * self.n_classes
         )
@@ -179,6 +191,22 @@ def outcomes_of(target: Target, first_copies: Integers, row_weights: Floats | No
     if target.classes is None:
         return Numbers(target.values, first_copies, row_weights)
     return Classes(target.values, len(target.classes), first_copies, row_weights)
+
+
+def _sums_of_others(groups: Integers, amounts: Floats) -> Floats:
+    """Return, for each amount, the sum of the others in its group.
+
+    Taking a group's largest amount from its total could cancel every digit of the rest, so it is never added.
+
+    >>> _sums_of_others(np.array([0, 0, 1]), np.array([1e17, 1, 5])).tolist()
+    [1.0, 1e+17, 0.0]
+    """
+    peaks = np.zeros(groups.max() + 1)
+    np.maximum.at(peaks, groups, abs(amounts))
+    is_peak = abs(amounts) == peaks[groups]
+    large, small = amounts * is_peak, amounts * ~is_peak
+    sums: Floats = (np.bincount(groups, large)[groups] - large) + (np.bincount(groups, small)[groups] - small)
+    return sums
 
 
 def _unit_of(values: Floats) -> float:
