@@ -168,3 +168,23 @@ def test_several_targets_give_scikit_learns_answers(cloud):
 def test_several_targets_keep_their_own_types():
     y = pd.DataFrame({"kind": ["cat", "dog"], "legs": [3, 4]})
     assert KNeighborsClassifier(1).fit([[0], [1]], y).predict([[1]]).tolist() == [["dog", 4]]
+
+
+def test_rows_that_vary_where_a_tiny_first_batch_did_not_are_refused():
+    first, more = {"mass": [3.5], "isle": ["Dream"]}, {"mass": [5.1], "isle": ["Biscoe"]}
+    model = KNeighborsClassifier(1).partial_fit(first, ["a"]).partial_fit(more | {"mass": [3.5]}, ["b"])
+    with pytest.raises(ValueError, match="vary in 'mass'"):
+        model.partial_fit(more, ["b"])
+    assert model.n_samples_fit_ == 2
+    model.fit({name: cells * 10 for name, cells in first.items()}, ["a"] * 10)
+    assert model.partial_fit(more, ["b"]).n_samples_fit_ == 11
+
+
+@pytest.mark.parametrize(
+    ("metric", "first"),
+    [("seuclidean", [[1]]), ("seuclidean", [[0, 1], [2, 1]]), ("mahalanobis", [[0, 1], [2, 3]])],
+)
+def test_a_tiny_first_batch_with_no_spread_takes_no_more_rows(metric, first):
+    model = KNeighborsRegressor(1, metric=metric).fit(first, range(len(first)))
+    with pytest.raises(ValueError, match="did not vary in every direction"):
+        model.partial_fit(np.add(first, 5), range(len(first)))
