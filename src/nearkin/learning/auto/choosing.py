@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.additive import AdditiveFit, predictions
 from nearkin.learning.auto.basis import Basis, Cells
@@ -100,7 +101,7 @@ def _make_folds(target: Target, originals: Array) -> list[Array]:
 class _Chooser:
     def __init__(self, problem: Problem, n_jobs: int | None) -> None:
         basis, cells, target, outcomes, weights, originals = problem
-        self.basis, self.cells, self.n_jobs = basis, cells, n_jobs
+        self.basis, self.cells, self.threads = basis, cells, count_threads(n_jobs)
         self.outcomes, self.weights = outcomes, weights
         self.classifies = target.classes is not None
         # Tied rows rank by position here, so their order must tell nothing.
@@ -128,7 +129,11 @@ class _Chooser:
 
     def _poll(self, fold: _Fold, recipe: Recipe, k: int) -> Poll:
         chart = recipe.space(fold.effects, self.plain).chart(self.basis)
-        index = Index(chart.place(self.cells.take(fold.others)), "manhattan", n_jobs=self.n_jobs)
+        index = Index(
+            chart.place(self.cells.take(fold.others)),
+            "manhattan",
+            n_jobs=max(1, self.threads // len(self.folds)),
+        )
         distances, ids = index.query(chart.place(self.cells.take(fold.held_out)), k)
         return Poll(
             distances,
@@ -144,11 +149,16 @@ class _Chooser:
         """With the vote of least loss, and with a steady one, of many voters and much of the model."""
         available = min(len(fold.others) for fold in self.folds)
         ks = [k for k in K_LADDER if k <= available]
-        polls = [self._poll(fold, recipe, ks[-1]) for fold in self.folds]
-        totals = (
-            np.sum([poll.losses(ks) for poll in polls], axis=0).clip(min=0)
-            / self.emphasis[self.held_out].sum()
-        )
+        found: dict[int, tuple[Poll, Array]] = {}
+
+        def score(at: int) -> None:
+            poll = self._poll(self.folds[at], recipe, ks[-1])
+            found[at] = poll, poll.losses(ks)
+
+        # Folds are small, so threads do better to take whole ones than to share each search.
+        Job(self.threads).run(score, range(len(self.folds)))
+        polls, by_fold = zip(*(found[at] for at in range(len(self.folds))), strict=True)
+        totals = np.sum(by_fold, axis=0).clip(min=0) / self.emphasis[self.held_out].sum()
         votes = [
             Vote(k, weighting, *rest)
             for weighting, k, *rest in product(WEIGHTINGS, ks, ADJUSTMENTS, MODEL_SHARES)
