@@ -77,6 +77,8 @@ the other, so lower is better.""",
 METHOD = """\
 - Contestants run in turn with equal threads and a pause between them. Each time is the best of 3 rounds. A
   peer that is over twice as slow as the fastest peer is not repeated.
+- On a shared virtual machine, either side can run at little over half speed for seconds at a time. So a
+  ratio near its target can fall on either side of it, most of all where a case takes milliseconds.
 - nearkin finishes its build once enough queries have come. So each round searches a fresh index twice: the
   first search counts with the build, and the second is the search alone. A peer also gets a second search
   when its first took under half a second.

@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 
 from benchmarks import race
 from benchmarks.agreement import Disagreement, check_exact, plain_gower, sample_of, share_right
-from benchmarks.page import Report, render
+from benchmarks.page import PAGE, Report, render
 from benchmarks.results import Row, Target
+from nearkin.measures.names import measures_by_name
 
 K = 5
 
@@ -120,3 +121,10 @@ def test_the_page_shows_misses_and_skipped_cases():
     assert "| b | 1.00 s | peer | 2.00 s | 2.00x | 3x: **missed** |\n" in page
     assert "| gower: Adult | no file |" in page
     assert "Processor: abacus" in page
+
+
+def test_the_published_page_has_a_row_for_every_measure():
+    rows = " ".join(
+        line.split("|")[1] for line in PAGE.read_text(encoding="utf-8").splitlines() if line.startswith("| ")
+    ).lower()
+    assert [kind.names[0] for kind in set(measures_by_name().values()) if kind.names[0] not in rows] == []
