@@ -1,0 +1,58 @@
+"""The form in which trees are walked: a node is a tile of its children's boxes, and a leaf a tile of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.tiles import Array, count_tiles, tiled_zeros
+
+
+class Tree(NamedTuple):
+    """All leaves lie at one depth. A box's fields are its low corner, then its high one.
+
+    A spare lane has the number -1. Its box runs from infinity to minus infinity, and its point is infinite.
+    A box is unbounded along a column in which one of its rows has a gap.
+    """
+
+    boxes: Array  # float64 (nodes, 2 * columns, TILE)
+    children: Array  # int64 (nodes, TILE): nodes, or at the lowest level leaves
+    leaves: Array  # float64 (leaves, fields, TILE): points, or boxes. It may be the same array as ``boxes``
+    rows: Array  # int64 (leaves, TILE)
+    root: int
+    height: int  # the levels of nodes, which is at least 1
+
+
+@kernel
+def _bound_tiles(tiles: Array, numbers: Array, boxes: Array) -> None:
+    """Write the box around each tile of points or boxes into the next lane of ``boxes``."""
+    columns = boxes.shape[1] // 2
+    for tile in range(len(tiles)):
+        for column in range(columns):
+            lows, highs = tiles[tile, column], tiles[tile, tiles.shape[1] - columns + column]
+            low, high = np.inf, -np.inf
+            for lane in range(TILE):
+                if numbers[tile, lane] >= 0:
+                    is_gap = lows[lane] != lows[lane]
+                    low = -np.inf if is_gap else min(low, lows[lane])
+                    high = np.inf if is_gap else max(high, highs[lane])
+            boxes[tile // TILE, column, tile % TILE] = low
+            boxes[tile // TILE, columns + column, tile % TILE] = high
+
+
+def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
+    """The tree in which each node holds the next TILE leaves, or nodes, of the level below."""
+    counts = [count_tiles(len(leaves))]
+    while counts[-1] > 1:
+        counts.append(count_tiles(counts[-1]))
+    boxes = tiled_zeros(sum(counts), 2 * columns, np.float64)
+    boxes[:, :columns], boxes[:, columns:] = np.inf, -np.inf
+    children = np.full((len(boxes), TILE), -1)
+    below, numbers, first_below, start = leaves, rows, 0, 0
+    for count in counts:
+        level = slice(start, start + count)
+        _bound_tiles(below, numbers, boxes[level])
+        children[level].ravel()[: len(below)] = first_below + np.arange(len(below))
+        below, numbers, first_below, start = boxes[level], children[level], start, level.stop
+    return Tree(boxes, children, leaves, rows, len(boxes) - 1, len(counts))
