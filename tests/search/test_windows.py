@@ -27,7 +27,8 @@ def tree_of(rows, columns, ids=None):
 @pytest.mark.parametrize("relation", RELATIONS)
 @pytest.mark.parametrize("holds_boxes", [False, True])
 @pytest.mark.parametrize(("count", "columns"), [(1, 2), (300, 1), (9000, 2), (700, 5)])
-def test_every_relation_matches_the_reference(relation, holds_boxes, count, columns):
+def test_every_relation_matches_the_reference(relation, holds_boxes, count, columns, monkeypatch):
+    monkeypatch.setattr(windows, "_CACHED_BYTES", 2**15)  # so that boxes are reordered on the largest tree
     rng = np.random.default_rng(count)
     rows = np.hstack(grid_boxes(rng, count, columns, 8))[:, : columns * (1 + holds_boxes)]
     lows, highs = grid_boxes(rng, 300, columns, 12)
@@ -50,7 +51,7 @@ def test_a_gap_is_inside_only_where_both_sides_are_open(relation):
 
 def test_copies_are_listed_and_masked_one_by_one():
     rng = np.random.default_rng(0)
-    rows = rng.integers(0, 12, (30_000, 2)).astype(float)
+    rows = rng.integers(0, 12, (200_000, 2)).astype(float)
     copies, allowed = find_copies(rows, Job(1)), rng.random(len(rows)) < 0.6
     lows, highs = rng.uniform(-6, 6, (20, 2)), rng.uniform(6, 18, (20, 2))
     tree, request = tree_of(rows, 2, copies.distinct_ids()), Request(Job(1), allowed=allowed)
