@@ -14,7 +14,7 @@ from nearkin.learning.predictor import Predictor, Progress
 from nearkin.learning.targets import Target
 from nearkin.learning.tuning import MAX_HELD_OUT, Vote, choose_vote
 from nearkin.measures import Metric
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 from nearkin.tables import Table
 
 
@@ -37,7 +37,7 @@ def learn(features: Table, target: Target, metric: Metric | None, goal: Goal, pr
         return _learn_distance(features, target, tuning_steps(goal, len(features)), progress)
     if goal.k is not None:
         check_k(goal.k, len(features))
-    predictor = Predictor(Index(features, metric=metric), target)
+    predictor = Predictor(FixedIndex(features, metric=metric), target)
     if goal.k is not None:
         vote, how = Vote(goal.k, (goal.votes or Votes.uniform).value), "Using"
     else:

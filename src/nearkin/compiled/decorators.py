@@ -51,6 +51,13 @@ def inlined(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def outlined(function: Function) -> Function:
+    """The same, but as a call, for code that is too long to repeat at each use."""
+    dispatcher = numba.njit(function, forceinline=False, no_cpython_wrapper=True, **_FLAGS)
+    dispatcher._cache = NoCache()
+    return cast(Function, dispatcher)
+
+
 def foreign(function: Function) -> Function:
     """Compile a user's function, or one that calls it. No digest covers its source, so it is not cached."""
     if is_jitted(function) or not inspect.isfunction(function):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -37,6 +38,13 @@ def count_threads(n_jobs: int | None) -> int:
     # joblib and cluster schedulers give each worker process its share of the cores in this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores, int(share))) if share.isdecimal() else cores
+
+
+class ProcessLocks(dict[int, "threading.RLock"]):
+    """A lock for each process, since a forked child may inherit one whose holder it lacks."""
+
+    def own(self) -> "threading.RLock":
+        return self.get(os.getpid()) or self.setdefault(os.getpid(), threading.RLock())
 
 
 _current_job: ContextVar["Job | None"] = ContextVar("job", default=None)

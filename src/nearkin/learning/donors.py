@@ -11,7 +11,7 @@ from nearkin.learning.outcomes import Outcomes, outcomes_of
 from nearkin.learning.polls import poll_nearest
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting
-from nearkin.search import Index, Neighborhoods
+from nearkin.search import FixedIndex, Neighborhoods
 from nearkin.tables import Table
 
 # A column that fewer of the rows have is better served by a search among those rows alone.
@@ -42,7 +42,7 @@ class Donors(NamedTuple):
 
 
 def donate(
-    index: Index, columns: list[Donors], queries: Table, wanted: Flags, k: int, weighting: Weighting
+    index: FixedIndex, columns: list[Donors], queries: Table, wanted: Flags, k: int, weighting: Weighting
 ) -> Floats:
     """Return a value for each query and column that is `wanted`, from that column's k nearest donors.
 
@@ -82,7 +82,7 @@ class _Pool(NamedTuple):
     """How many donors each distinct row stands for."""
 
     @classmethod
-    def of(cls, donors: Donors, index: Index) -> "_Pool":
+    def of(cls, donors: Donors, index: FixedIndex) -> "_Pool":
         firsts = index.first_copies[donors.rows]
         return cls(outcomes_of(donors.target, firsts), np.bincount(firsts, minlength=len(index)))
 
@@ -100,7 +100,7 @@ class _Pool(NamedTuple):
         )
 
 
-def _ask_alone(index: Index, donors: Donors, queries: Table, k: int, weighting: Weighting) -> Floats:
+def _ask_alone(index: FixedIndex, donors: Donors, queries: Table, k: int, weighting: Weighting) -> Floats:
     """From an index of just the donors. A query with no column in common with any gets their consensus."""
     outcomes = outcomes_of(donors.target, index.first_copies)
     poll = poll_nearest(index, queries, min(k, len(index)), outcomes.breadth)

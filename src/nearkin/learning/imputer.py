@@ -13,7 +13,7 @@ from nearkin.learning.parameters import check_n_neighbors
 from nearkin.learning.weightings import Floats, Weights, as_weighting
 from nearkin.measures import Gower, NanEuclidean
 from nearkin.measures.inputs import as_schema
-from nearkin.search import TIE_TOLERANCE, Index
+from nearkin.search import TIE_TOLERANCE, FixedIndex
 from nearkin.tables import ColumnSpec, Schema, Table, as_table
 from nearkin.tables.filling import Patch, empty_cells, given_cells, patched, snap_to_middle, without_marker
 from nearkin.tables.names import listing, match_names
@@ -75,12 +75,12 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the rows of `X` as donors. `y` is not used."""
+        """FixedIndex the rows of `X` as donors. `y` is not used."""
         self._check_rows(X)
         table = self._read(X)
         check_n_neighbors(self.n_neighbors, len(table))
         as_weighting(self.weights)
-        index = Index(table, metric=_choose_metric(self.metric, table), n_jobs=self.n_jobs)
+        index = FixedIndex(table, metric=_choose_metric(self.metric, table), n_jobs=self.n_jobs)
         if not index.measure.measure.takes_gaps:
             raise ValueError(
                 f'{index.measure.name} distance cannot take gaps. Use "nan_euclidean" or "gower".'

@@ -18,7 +18,7 @@ from nearkin.learning.parameters import (
     choose_metric,
 )
 from nearkin.learning.weightings import Floats
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 
 
 class Lookup(Keeper):
@@ -35,10 +35,10 @@ class Lookup(Keeper):
         tags.input_tags.sparse = True
         return tags
 
-    def _index(self, X: Any) -> Index:
+    def _index(self, X: Any) -> FixedIndex:
         self._check_rows(X)
         metric = choose_metric(self.metric, self.p, self.metric_params)
-        index = Index(X, metric=metric, algorithm=choose_algorithm(self.algorithm), n_jobs=self.n_jobs)
+        index = FixedIndex(X, metric=metric, algorithm=choose_algorithm(self.algorithm), n_jobs=self.n_jobs)
         self._check_settings(len(index))
         return index
 

@@ -1,4 +1,4 @@
-"""scikit-learn's parameters, checked and translated for `Index`."""
+"""scikit-learn's parameters, checked and translated for `FixedIndex`."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.learning.ballots import Integers, UntiedBallots, Voters, cast_ballots, clearly_less
 from nearkin.learning.outcomes import Classes, Outcomes, Predictions
 from nearkin.learning.weightings import Floats, Weighting
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 from nearkin.tables import as_table
 
 Progress: TypeAlias = Callable[[int], None] | None
@@ -47,7 +47,7 @@ class Poll(NamedTuple):
         return [shares[self.positions] for shares in results]
 
 
-def poll_nearest(index: Index, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:
+def poll_nearest(index: FixedIndex, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:
     """Poll each query's k nearest rows, or with no queries each row's nearest others."""
     if type(queries) is np.ndarray and queries.shape[:1] == (1,) and type(k) is int and 0 < k < len(index):
         # Providing for ties would take one query twice as long as its search, so first see if there are any.
@@ -62,7 +62,7 @@ def poll_nearest(index: Index, queries: Any, k: int, breadth: int, progress: Pro
     return Poll(chain.from_iterable(blocks), n_searched, positions)
 
 
-def _without_repeats(index: Index, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
+def _without_repeats(index: FixedIndex, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
     """Return the queries to search for, and the position of each given query among them.
 
     A query that lacks its one continuous value ties with every row of its categories. Such queries

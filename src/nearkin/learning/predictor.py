@@ -7,7 +7,7 @@ from nearkin.learning.polls import Progress as Progress
 from nearkin.learning.polls import poll_nearest
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Weights, as_weighting
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 
 
 class Predictor:
@@ -15,12 +15,12 @@ class Predictor:
 
     With no queries, each training row is predicted from the other rows.
 
-    >>> predictor = Predictor(Index([[0.0], [0.0], [1.0]]), Target.of_numbers([10, 20, 90]))
+    >>> predictor = Predictor(FixedIndex([[0.0], [0.0], [1.0]]), Target.of_numbers([10, 20, 90]))
     >>> predictor.predict([[0.0]], k=3, weights="distance").values
     array([15.])
     """
 
-    def __init__(self, index: Index, target: Target) -> None:
+    def __init__(self, index: FixedIndex, target: Target) -> None:
         target.require_rows(len(index))
         self.index = index
         self.outcomes = outcomes_of(target, index.first_copies)

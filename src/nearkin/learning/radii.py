@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.learning.ballots import BLOCK_SIZE, Integers, Voters
 from nearkin.learning.polls import Poll
 from nearkin.learning.weightings import Floats, Weighting
-from nearkin.search import TIE_TOLERANCE, Index
+from nearkin.search import TIE_TOLERANCE, FixedIndex
 from nearkin.tables import as_table, is_sparse
 
 _BATCH_MATCHES = 2**19
@@ -49,7 +49,7 @@ class Districts:
     copies when it is the query.
     """
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: FixedIndex) -> None:
         self._first_copies = firsts = index.first_copies
         self._counts = np.bincount(firsts)
         is_first = firsts == np.arange(len(index))

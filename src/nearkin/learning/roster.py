@@ -13,7 +13,8 @@ from nearkin.measures.gower import Gower, GowerFormula
 from nearkin.measures.inputs import as_schema
 from nearkin.measures.standardized import Mahalanobis, StandardizedEuclidean
 from nearkin.measures.weights import column_weights
-from nearkin.search import Index
+from nearkin.search import FixedIndex
+from nearkin.search.arguments import checked_ids
 from nearkin.tables.names import listing
 
 _ADVICE = "Call fit on all the rows so far, or start with a larger batch."
@@ -25,14 +26,14 @@ _FEW_ROWS = 10
 class Roster:
     """An index with its rows' ids, targets and weights. A change gives a new roster, so none is half done.
 
-    >>> from nearkin import Index
-    >>> roster = Roster.of(Index([[0], [1], [2]])).without([1]).extended([[3]])
+    >>> from nearkin.search import FixedIndex
+    >>> roster = Roster.of(FixedIndex([[0], [1], [2]])).without([1]).extended([[3]])
     >>> roster.ids
     array([0, 2, 3])
     """
 
     index: Any
-    """An `Index`, or other rows with its `measure`, `extended` and `take`."""
+    """An `FixedIndex`, or other rows with its `measure`, `extended` and `take`."""
     ids: Integers
     """Each row's id, in rising order."""
     targets: tuple[Target, ...]
@@ -55,7 +56,7 @@ class Roster:
     def extended(self, X: Any, targets: tuple[Target, ...] = (), sample_weight: Any = None) -> Self:
         """Return the roster with more rows, which take the next ids."""
         index = self.index.extended(X)
-        if self.is_hasty and isinstance(index, Index):
+        if self.is_hasty and isinstance(index, FixedIndex):
             _refuse_unscaled(self.index.measure, X)
             _refuse_flattened(self.index, X)
         n_added = len(index) - len(self.index)
@@ -72,14 +73,8 @@ class Roster:
 
     def without(self, ids: Any) -> Self:
         """Return the roster without the rows that have these ids."""
-        ids = np.ravel(list(ids) if isinstance(ids, set | frozenset) else ids)
-        if ids.size and ids.dtype.kind not in "iu":
-            raise TypeError(
-                f"ids must be whole numbers, not {ids.dtype}. For a mask of the rows, pass model.ids_[mask]."
-            )
-        ids, present = ids.astype(np.int64), self.present.copy()
-        if len(unknown := ids[(ids < 0) | (ids >= len(present))]):
-            raise ValueError(f"No row has the id {unknown[0]}. The ids so far are 0 to {len(present) - 1}.")
+        remedy = "For a mask of the rows, pass model.ids_[mask]."
+        ids, present = checked_ids(ids, len(self.present), remedy), self.present.copy()
         if len(gone := ids[~present[ids]]):
             raise ValueError(f"The row with id {gone[0]} has been removed already. ids_ lists those left.")
         present[ids] = False
@@ -118,7 +113,7 @@ def _refuse_unscaled(measure: FittedMeasure, X: Any) -> None:
         )
 
 
-def _refuse_flattened(index: Index, X: Any) -> None:
+def _refuse_flattened(index: FixedIndex, X: Any) -> None:
     """Refuse rows if a measure that divides by the fitted spread has dropped directions that showed none."""
     fitted, measure = index.measure, index.measure.measure
     if not (isinstance(measure, StandardizedEuclidean | Mahalanobis) and measure.needs_a_table):

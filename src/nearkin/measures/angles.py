@@ -13,6 +13,7 @@ from nearkin.compiled.tiles import Array, all_lanes, lane_bits
 from nearkin.compiled.vectors import Vector, maximum, minimum, where
 from nearkin.measures.base import Fit, Measure
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
+from nearkin.measures.formulas import ASK_AGAIN
 from nearkin.measures.inputs import Layout, origins
 from nearkin.measures.norms import EuclideanFormula
 from nearkin.measures.preparation import Prepare, divide, peak_of
@@ -48,6 +49,10 @@ class CosineFormula(EuclideanFormula):
         return float(
             number(_half(self.total(x, y, 1.0))) if cosine > _NEARLY_PARALLEL else min(1 - cosine, 2.0)
         )
+
+    def from_total(self, total: Vector) -> Vector:
+        # Two zero vectors have the total 0 too.
+        return where((total > 0) & (total < 1.9 * (1 - _NEARLY_PARALLEL)), _half(total), ASK_AGAIN)
 
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
         cosines = _Products(*self).tile_total(x, rows, tile)

@@ -1,14 +1,14 @@
 """The formula of a distance that combines one term for each column, then finishes the total."""
 
 import math
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.strips import STRIP, lanes, last_strip, number, single, strip, strip_of
 from nearkin.compiled.tiles import Array, float64_tile, load
 from nearkin.compiled.vectors import Vector, maximum, minimum, where
-from nearkin.measures.formulas import ASK_AGAIN, LARGEST_TOTAL, SMALLEST_TOTAL
+from nearkin.measures.formulas import ASK_AGAIN, BOUND_SLACK, BOUND_UNDERFLOW, LARGEST_TOTAL, SMALLEST_TOTAL
 
 NO_CONSTANTS: Final = (0.0, 0.0, 0.0)
 
@@ -90,20 +90,39 @@ class CoordinatewiseFormula(NamedTuple):
             total = self.combine(total, part) if first else part
         return total
 
+    def box_term(self, values: Any, low: Any, high: Any, column: int) -> Vector:
+        """At most the term for any row in a box, since it is that for the box's nearest point."""
+        return self.term(self.gap(minimum(maximum(values, low), high), values) * self.factors[column])
+
+    def boxes_total(self, x: Array, boxes: Array, tile: int) -> Vector:
+        total = float64_tile(0.0)
+        for column in range(len(self.factors)):
+            low, high = load(boxes, tile, column), load(boxes, tile, len(x) + column)
+            total = self.combine(total, self.box_term(float64_tile(x[column]), low, high, column))
+        return total
+
+    def ceiling(self, limit: float, query: Array, high: Array) -> float:
+        # The screens' own measure is a root of the total, and one column's term undoes that root.
+        reach = self.reach(limit, query, high) * (1 + BOUND_SLACK) + BOUND_UNDERFLOW
+        total = number(self.term(single(reach))) * (1 + BOUND_SLACK) + SMALLEST_TOTAL
+        return float(total if total <= LARGEST_TOTAL and reach < math.inf else math.inf)
+
     def box_total(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        """At most the total for any row in a box, since it is that for the box's nearest point."""
+        """For a tile of queries and one box."""
         total = float64_tile(0.0)
         for column in range(len(self.factors)):
             values = load(queries, tile, column)
-            gap = self.gap(minimum(maximum(values, low[column]), high[column]), values)
-            total = self.combine(total, self.term(gap * self.factors[column]))
+            total = self.combine(total, self.box_term(values, low[column], high[column], column))
         return where(total >= SMALLEST_TOTAL, minimum(total, LARGEST_TOTAL), 0.0)
 
     def distance(self, x: Array, y: Array) -> float:
         return float(number(self.finish(self.total(x, y, 1.0))))
 
+    def from_total(self, total: Vector) -> Vector:
+        return self.finish(total)
+
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
-        return self.finish(self.tile_total(x, rows, tile))
+        return self.from_total(self.tile_total(x, rows, tile))
 
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
         return self.finish(self.box_total(queries, tile, low, high))
@@ -125,6 +144,10 @@ class PowerFormula(CoordinatewiseFormula):
         scale = min(1 / peak, _LARGEST_SCALE)  # brings the largest term to about 1
         return float(max(number(self.finish(self.total(x, y, scale))) / scale, peak))
 
-    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
-        total = self.tile_total(x, rows, tile)
+    def from_total(self, total: Vector) -> Vector:
         return where((total >= SMALLEST_TOTAL) & (total <= LARGEST_TOTAL), self.finish(total), ASK_AGAIN)
+
+
+def ask_again(formula: Any, total: Vector) -> Vector:
+    """The ``from_total`` of a formula whose distance takes more than the total."""
+    return minimum(total, ASK_AGAIN)

@@ -1,5 +1,6 @@
 """What the search layer asks of a measure: a formula, and rows in the form that the formula takes."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Final, Protocol, Self, TypeAlias, cast
 
@@ -14,6 +15,10 @@ ASK_AGAIN: Final = -1.0
 #: Outside these totals, a term may have underflowed or overflowed.
 SMALLEST_TOTAL: Final = 2.0**-900
 LARGEST_TOTAL: Final = 2.0**1000
+
+#: A bound and a distance round differently: by 2**-53 for each column, and by underflow.
+BOUND_SLACK: Final = 1e-9
+BOUND_UNDERFLOW: Final = 1e-300
 
 #: A matrix, or OtherRows. Which it is follows from the formula, in a way that annotations cannot say.
 Rows: TypeAlias = Any
@@ -39,7 +44,19 @@ class MatrixFormula(Formula, Protocol):
 
 
 class BoundedFormula(MatrixFormula, Protocol):
-    """One that cells and screens can serve."""
+    """One that cells, screens and trees can serve. Trees compare totals, which spares finishing them."""
+
+    def tile_total(self, x: Array, rows: Array, tile: int) -> Vector:
+        """The totals from one row to a tile of them."""
+
+    def boxes_total(self, x: Array, boxes: Array, tile: int) -> Vector:
+        """For a tile of boxes, each its low corner then its high one: the total to its nearest point."""
+
+    def ceiling(self, limit: float, query: Array, high: Array) -> float:
+        """The most that the total can be, rounding included, for a row within a limit and below ``high``."""
+
+    def from_total(self, total: Vector) -> Vector:
+        """The distance, bit for bit, where the total alone settles it. Otherwise ASK_AGAIN."""
 
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
         """For a tile of queries, at most the distance to any row in a box, apart from rounding."""
@@ -88,10 +105,16 @@ def words_of(rows: Rows) -> tuple[Array, Array]:
     return words.ravel(), np.arange(len(rows) + 1) * words.shape[1]
 
 
-def joined(rows: Rows, more: Rows) -> Rows:
-    return (
-        np.concatenate([rows, more]) if isinstance(rows, np.ndarray) else cast(OtherRows, rows).joined(more)
-    )
+def joined(*parts: Rows) -> Rows:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return functools.reduce(lambda rows, more: cast(OtherRows, rows).joined(more), parts)
+
+
+def rows_at(rows: Rows, positions: Array) -> Rows:
+    """``rows[positions]``. For narrow rows, ``take`` is several times as quick."""
+    is_plain = isinstance(rows, np.ndarray) and rows.flags.c_contiguous  # or it would copy them all first
+    return rows.take(positions, axis=0) if is_plain else rows[positions]
 
 
 def as_plain(rows: Rows) -> Rows:

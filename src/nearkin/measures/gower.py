@@ -9,9 +9,9 @@ import numpy as np
 
 from nearkin.compiled.decorators import record
 from nearkin.compiled.tiles import Array, float64_tile, load
-from nearkin.compiled.vectors import Vector, maximum, where
+from nearkin.compiled.vectors import Vector, maximum, minimum, where
 from nearkin.measures.base import LAWS, Fit, FittedMeasure, Measure
-from nearkin.measures.formulas import ASK_AGAIN, Rows
+from nearkin.measures.formulas import ASK_AGAIN, BOUND_SLACK, BOUND_UNDERFLOW, Rows
 from nearkin.measures.inputs import Layout, as_schema
 from nearkin.measures.statistics import extremes
 from nearkin.measures.weights import KeepColumns, Weights, column_weights
@@ -77,18 +77,44 @@ class GowerFormula(NamedTuple):
         total, counted = self.tile_sums(x, rows, tile)
         return where(counted > 0, total / counted, ASK_AGAIN)
 
+    def box_term(self, values: Any, low: Any, high: Any, column: int) -> Vector:
+        # A box is unbounded along a column in which one of its rows has a gap, so this term is in
+        # every row's numerator.
+        gap = maximum(maximum(low - values, values - high), 0.0)  # 0 for a gap
+        return (
+            where(gap > 0, self.weights[column], gap) if self.nominal[column] else gap * self.slopes[column]
+        )
+
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
-        # A box is unbounded along a column in which one of its rows has a gap, so each term here is
-        # in every row's numerator. No denominator exceeds the sum of all the weights.
         total = float64_tile(0.0)
-        counted = 0.0
+        counted = 0.0  # no denominator exceeds the sum of all the weights
         for column in range(len(low)):
-            values = load(queries, tile, column)
-            gap = maximum(maximum(low[column] - values, values - high[column]), 0.0)  # 0 for a gap
-            weight = self.weights[column]
-            total += where(gap > 0, weight, gap) if self.nominal[column] else gap * self.slopes[column]
-            counted += weight
+            total += self.box_term(load(queries, tile, column), low[column], high[column], column)
+            counted += self.weights[column]
         return total / counted
+
+    def corners_total(self, x: Array, tiles: Array, tile: int, first_high: int) -> Vector:
+        """At most the numerator."""
+        total = float64_tile(0.0)
+        for column in range(len(x)):
+            low, high = load(tiles, tile, column), load(tiles, tile, first_high + column)
+            total += self.box_term(x[column], low, high, column)
+        return total
+
+    def boxes_total(self, x: Array, boxes: Array, tile: int) -> Vector:
+        return self.corners_total(x, boxes, tile, len(x))
+
+    def tile_total(self, x: Array, rows: Array, tile: int) -> Vector:
+        return self.corners_total(x, rows, tile, 0)
+
+    def ceiling(self, limit: float, query: Array, high: Array) -> float:
+        counted = 0.0
+        for column in range(len(query)):
+            counted += self.weights[column] if query[column] == query[column] else 0.0
+        return (limit + BOUND_UNDERFLOW) * (counted + BOUND_UNDERFLOW) * (1 + BOUND_SLACK) + BOUND_UNDERFLOW
+
+    def from_total(self, total: Vector) -> Vector:
+        return minimum(total, ASK_AGAIN)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from nearkin.compiled.vectors import Vector, indicator
 from nearkin.measures.base import Fit, FittedMeasure, Measure, TooNarrowError
 from nearkin.measures.binary import BinaryMeasure, weighted_odds
 from nearkin.measures.bits import COUNT, CountsFormula, Odds, pack, share, unpack
-from nearkin.measures.coordinatewise import CoordinatewiseFormula
+from nearkin.measures.coordinatewise import CoordinatewiseFormula, ask_again
 from nearkin.measures.formulas import Formula, Rows
 from nearkin.measures.inputs import Layout, as_labels, first_cell, refuse_cells
 from nearkin.measures.preparation import AsGiven, Step
@@ -39,6 +39,8 @@ class MismatchFormula(CoordinatewiseFormula):
 
     Unequal weights round as they add up, so the agreeing ones are then added up too, and not subtracted.
     """
+
+    from_total = ask_again
 
     def gap(self, x: Vector, y: Vector) -> Vector:
         return indicator(x != y)

@@ -58,8 +58,8 @@ class SquaredFormula(EuclideanFormula):
     def distance(self, x: Array, y: Array) -> float:
         return float(number(self.total(x, y, 1.0)))
 
-    def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
-        return self.tile_total(x, rows, tile)
+    def from_total(self, total: Vector) -> Vector:
+        return total
 
     def box_bound(self, queries: Array, tile: int, low: Array, high: Array) -> Vector:
         return self.box_total(queries, tile, low, high)

@@ -15,7 +15,7 @@ from nearkin.compiled.strips import number
 from nearkin.compiled.tiles import Array, load
 from nearkin.compiled.vectors import Vector, indicator, maximum, minimum, sqrt, where
 from nearkin.measures.base import Fit, Measure
-from nearkin.measures.coordinatewise import NO_CONSTANTS, CoordinatewiseFormula
+from nearkin.measures.coordinatewise import NO_CONSTANTS, CoordinatewiseFormula, ask_again
 from nearkin.measures.formulas import ASK_AGAIN, LARGEST_TOTAL, SMALLEST_TOTAL
 from nearkin.measures.inputs import Layout, origins, refuse_negatives
 from nearkin.measures.norms import EuclideanFormula, ManhattanFormula, SquaredSums, weighted, with_total_sizes
@@ -53,6 +53,8 @@ def _over_sums(total: Vector, sums: Vector) -> Vector:
 class BrayCurtisFormula(ManhattanFormula):
     """A size is a row's weighted sum."""
 
+    from_total = ask_again
+
     def size(self, row: Array, zeros: Array) -> float:
         return float(number(self.total(row, zeros, 1.0)))
 
@@ -80,6 +82,8 @@ def _over_squares(total: Vector, squares: Vector) -> Vector:
 @record
 class TanimotoFormula(EuclideanFormula):
     """A size is a row's squared length, or more than LARGEST_TOTAL in place of a larger one."""
+
+    from_total = ask_again
 
     def size(self, row: Array, zeros: Array) -> float:
         return float(min(number(self.total(row, zeros, 1.0)), 2 * LARGEST_TOTAL))
@@ -143,6 +147,8 @@ class _Missing(CoordinatewiseFormula):
 @record
 class NanEuclideanFormula(_KnownGaps):
     """A size is the number of values in a row. Two rows share no more than the smaller."""
+
+    from_total = ask_again
 
     def size(self, row: Array, zeros: Array) -> float:
         return float(len(row) - number(_Missing(*self).total(row, zeros, 1.0)))

@@ -13,6 +13,7 @@ from nearkin.compiled.strips import number
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import Vector, sqrt, where
 from nearkin.measures.base import Fit, Measure
+from nearkin.measures.formulas import ASK_AGAIN
 from nearkin.measures.inputs import Layout, refuse_cells, with_origins
 from nearkin.measures.norms import EuclideanFormula, SquaredSums
 from nearkin.measures.preparation import Prepare
@@ -58,6 +59,10 @@ class ArcFormula(EuclideanFormula):
         if number(apart) < _SHORT_SQUARE * radius * radius:
             return float(number(_short_arc(apart, radius)))
         return float(number(_arc(apart, SquaredSums(*self).total(x, y, 1.0), radius)))
+
+    def from_total(self, total: Vector) -> Vector:
+        radius = self.factors[0]
+        return where(total < _SHORT_SQUARE * radius * radius, _short_arc(total, radius), ASK_AGAIN)
 
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
         apart, radius = self.tile_total(x, rows, tile), self.factors[0]

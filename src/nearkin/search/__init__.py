@@ -5,6 +5,7 @@ among the rest. So how a search runs never changes its answer.
 """
 
 from nearkin.search.counts import binary_counts
+from nearkin.search.fixed import FixedIndex
 from nearkin.search.index import Index
 from nearkin.search.laws import check_laws
 from nearkin.search.matrices import pairwise
@@ -13,6 +14,7 @@ from nearkin.search.pairs import distance, similarity
 
 __all__ = [
     "TIE_TOLERANCE",
+    "FixedIndex",
     "Index",
     "Neighborhoods",
     "binary_counts",

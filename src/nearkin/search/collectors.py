@@ -1,17 +1,23 @@
 """What a search keeps for a block of queries. A collector knows nothing of how rows are found."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import Final, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel, record
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.ranks import SHORT
+from nearkin.compiled.strips import prefetch
 from nearkin.compiled.tiles import Array, count_tiles
+from nearkin.search.sorting import SCRATCH, merge_lists, precedes, sort_lists, sort_places
 
-# The key of a place that no row has filled. It ranks after everything.
+#: As a mask of the rows that a search may find, it allows them all.
+EVERY_ROW: Final = np.empty(0, bool)
+
+# The key of a place that no row has filled. It is a NaN that ranks after any other.
 _EMPTY = np.iinfo(np.int64).max
 
-_SCRAMBLE = 0x2545F4914F6CDD1D
+_LINES_AHEAD = 8  # a query's place in the results is fetched while the ones before it are sorted
 
 
 class Collector(Protocol):
@@ -21,6 +27,12 @@ class Collector(Protocol):
 
     def offer(self, query: int, distance: float, row: int) -> bool:
         """Consider a row that is not beyond the limit. False means that no later copy of it is wanted."""
+
+    def appetite(self) -> int:
+        """How many rows of one tile it could come to keep for one query."""
+
+    def tighten(self, query: int) -> None:
+        """Lower the limit now, if that is cheap. A walk calls it before it chooses where to go next."""
 
     def branch(self) -> Self:
         """An empty collector with the same limits, for another thread."""
@@ -43,45 +55,6 @@ def _padded(limits: Array | float, queries: int) -> Array:
     return padded
 
 
-@inlined
-def _precedes(key: int, row: int, other_key: int, other_row: int) -> bool:
-    """Order by key, then id, with no branch: the lower id takes one off its key."""
-    return key - (row < other_row) < other_key
-
-
-@inlined
-def _partition(keys: Array, ids: Array, low: int, high: int) -> int:
-    """Put a pivot in its place among ``low:high``, with the lesser pairs of key and id before it."""
-    last = high - 1
-    # A scrambled choice of pivot, so that no order of arrival is a bad one.
-    pivot = low + (
-        (((keys[low] ^ keys[last] ^ ids[last]) + high) * _SCRAMBLE >> 32 & 0x7FFFFFFF) * (high - low) >> 31
-    )
-    pivot_key, pivot_id = keys[pivot], ids[pivot]
-    keys[pivot], ids[pivot] = keys[last], ids[last]
-    place = low
-    for at in range(low, last):  # every step swaps, so there is no branch to mispredict
-        key, row = keys[at], ids[at]
-        keys[at], ids[at] = keys[place], ids[place]
-        keys[place], ids[place] = key, row
-        place += _precedes(key, row, pivot_key, pivot_id)
-    keys[last], ids[last] = keys[place], ids[place]
-    keys[place], ids[place] = pivot_key, pivot_id
-    return place
-
-
-@kernel
-def _sort_lists(keys: Array, ids: Array, starts: Array, wanted: int, ends: Array) -> None:
-    """Quicksort each list ``starts[i]:starts[i + 1]`` as far as its first ``wanted`` places."""
-    for at in range(len(starts) - 1):
-        depth, ends[0] = 0, starts[at + 1]
-        for place in range(starts[at], min(starts[at] + wanted, starts[at + 1])):
-            while ends[depth] > place:
-                ends[depth + 1] = _partition(keys, ids, place, ends[depth])
-                depth += 1
-            depth -= 1
-
-
 @record
 class Nearest(NamedTuple):
     """The k nearest rows. Candidates gather in a list with some room to spare, cut back to k when full.
@@ -91,59 +64,121 @@ class Nearest(NamedTuple):
 
     limits: Array
     k: int
-    filled: Array
-    keys: Array
-    ids: Array
+    allowed: Array
+    filled: Array  # for each query, its candidates, and whether they have been cut
+    lists: Array  # for each query, the keys and the ids
+    scratch: Array
 
     @classmethod
-    def empty(cls, queries: int, k: int, limits: Array | float = np.inf) -> Self:
-        keys, ids = np.empty((2, queries, k + 1 + k // 3), np.int64)
-        keys.fill(_EMPTY)
-        ids[:] = np.arange(ids.shape[1])  # empty places differ, so that they sort quickly
-        return cls(_padded(limits, queries), k, np.zeros(queries, np.int64), keys, ids)
+    def empty(cls, queries: int, k: int, limits: Array | float = np.inf, allowed: Array = EVERY_ROW) -> Self:
+        room = k + 1 + k // 3
+        lists = np.empty((queries, 2, min(SHORT, 2 * k) if room < SHORT else room), np.int64)
+        filled, scratch = np.zeros((queries, 2), np.int64), np.empty(SCRATCH, np.int64)
+        return cls(_padded(limits, queries), k, allowed, filled, lists, scratch)
 
     def branch(self) -> Self:
-        return self.empty(len(self.keys), self.k, self.limits[: len(self.keys)])
+        return self.empty(len(self.lists), self.k, self.limits[: len(self.lists)], self.allowed)
 
     def offer(self, query: int, distance: float, row: int) -> bool:
-        keys, ids, place = self.keys[query], self.ids[query], self.filled[query]
-        key = int(np.float64(distance).view(np.int64))
-        was_cut = keys[-1] != _EMPTY
-        if was_cut and not _precedes(key, row, keys[self.k - 1], ids[self.k - 1]):
+        if len(self.allowed) and not self.allowed[row]:
+            return True
+        key, place, kth = int(np.float64(distance).view(np.int64)), self.filled[query, 0], self.k - 1
+        if self.filled[query, 1] and not precedes(
+            key, row, self.lists[query, 0, kth], self.lists[query, 1, kth]
+        ):
             return False
-        keys[place], ids[place] = key, row
-        self.filled[query] = place + 1
-        if place + 1 == len(keys):
-            low, high = 0, len(keys)
-            while high - low > 1:  # quickselect: the k-th best ends at k - 1, after the better ones
-                pivot = _partition(keys, ids, low, high)
-                low, high = (pivot + 1 if pivot < self.k else low), (pivot if pivot >= self.k - 1 else high)
-            self.filled[query] = self.k
-            kth_best = np.int64(keys[self.k - 1]).view(np.float64)
-            if kth_best < self.limits[query]:
-                self.limits[query] = kth_best
+        self.lists[query, 0, place], self.lists[query, 1, place] = key, row
+        self.filled[query, 0] = place + 1
+        if place + 1 == self.lists.shape[2]:
+            self.cut(query)
         return True
+
+    def cut(self, query: int) -> None:
+        """Keep k candidates, with the k-th best last."""
+        keys, ids = self.lists[query, 0], self.lists[query, 1]
+        if self.k > 1:
+            sort_places(keys, ids, self.filled[query, 0], self.k - 1, self.k, self.scratch)
+        else:  # the later of two always precedes the earlier, once the list has been cut
+            last = self.filled[query, 0] - 1
+            best = last * precedes(keys[last], ids[last], keys[0], ids[0])
+            keys[0], ids[0] = keys[best], ids[best]
+        self.filled[query, 0], self.filled[query, 1] = self.k, True
+        kth_best = np.int64(keys[self.k - 1]).view(np.float64)
+        if kth_best < self.limits[query]:
+            self.limits[query] = kth_best
+
+    def appetite(self) -> int:
+        return self.k
+
+    def tighten(self, query: int) -> None:
+        if not self.filled[query, 1] and self.filled[query, 0] >= self.k:
+            self.cut(query)
 
     @classmethod
     def merge(cls, branches: list[Self], which: Array, distances: Array, ids: Array) -> None:
         """Write the neighbours, in order of distance and then id, to these rows of the results."""
-        # Rows left behind by a cut are still in the lists. They are real rows, and rank after the k-th.
-        keys, listed = branches[0].keys, branches[0].ids
-        if len(branches) > 1:
-            keys = np.concatenate([branch.keys for branch in branches], axis=1)
-            listed = np.concatenate([branch.ids for branch in branches], axis=1)
-        k, width = branches[0].k, keys.shape[1]
-        starts = np.arange(0, keys.size + 1, width)
-        _sort_lists(keys.ravel(), listed.ravel(), starts, k, np.empty(width + 1, np.int64))
-        distances[which], ids[which] = keys[:, :k].view(np.float64), listed[:, :k]
+        keys = distances.view(np.int64)
+        if len(branches) == 1:
+            _write_nearest(branches[0], which, keys, ids)
+            return
+        found = np.empty((len(branches), 2, len(which), branches[0].k), np.int64)
+        for number, branch in enumerate(branches):
+            _write_nearest(branch, np.arange(len(which)), *found[number])
+            if number:
+                merge_lists(*found[0], *found[number])
+        keys[which], ids[which] = found[0]
+
+
+@kernel
+def _write_nearest(nearest: Nearest, which: Array, keys: Array, ids: Array) -> None:
+    """Places that no row has filled get a NaN that ranks last, and the id 0."""
+    for query in range(len(which)):
+        ahead = which[min(query + _LINES_AHEAD, len(which) - 1)]
+        for line in (keys[ahead], ids[ahead]):
+            prefetch(line, 0)
+            prefetch(line, line.nbytes - 1)
+        found_keys, found_ids, count = (
+            nearest.lists[query, 0],
+            nearest.lists[query, 1],
+            nearest.filled[query, 0],
+        )
+        is_sorted = nearest.filled[query, 1] and count == nearest.k and len(found_keys) <= SHORT
+        if not is_sorted:
+            sort_places(found_keys, found_ids, count, 0, min(count, nearest.k), nearest.scratch)
+        for place in range(nearest.k):
+            keys[which[query], place] = found_keys[place] if place < count else _EMPTY
+            ids[which[query], place] = found_ids[place] if place < count else 0
 
 
 class Matches(NamedTuple):
-    """Pairs of a query and a row, in order of query, distance and id."""
+    """Pairs of a query and a row. Each query's lie together, in order of distance and id."""
 
     queries: Array
     distances: Array
     ids: Array
+
+    def sorted(self) -> "Matches":
+        """Any pairs, in order of query, distance and id."""
+        is_grouped = (self.queries[1:] >= self.queries[:-1]).all()
+        if is_grouped:
+            queries, distances, ids = self
+        else:
+            narrowest = np.min_scalar_type(self.queries.max())  # NumPy has a radix sort for 16 bits
+            order = self.queries.astype(narrowest).argsort(kind="stable")
+            queries, distances, ids = (field[order] for field in self)
+        matches = Matches(queries, distances, ids)
+        sort_lists(distances.view(np.int64), ids, matches.starts(), np.empty(SCRATCH, np.int64))
+        return matches
+
+    def starts(self) -> Array:
+        """Where each query's pairs start, and where the last end."""
+        is_start = np.ones(len(self.queries) + 1, bool)
+        np.not_equal(self.queries[1:], self.queries[:-1], out=is_start[1:-1])
+        return np.flatnonzero(is_start)
+
+    @classmethod
+    def joined(cls, parts: "list[Matches]") -> "Matches":
+        return cls(*map(np.concatenate, zip(*parts, strict=True))).sorted()
 
 
 @record
@@ -151,38 +186,42 @@ class Within(NamedTuple):
     """The rows within each query's radius. Once it is full, it only counts the distinct ones."""
 
     limits: Array
+    allowed: Array
     found: Array  # one number
     queries: Array
     distances: Array
     ids: Array
 
     @classmethod
-    def empty(cls, radii: Array, room: int) -> Self:
+    def empty(cls, radii: Array, room: int, allowed: Array = EVERY_ROW) -> Self:
         lists = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64)
-        return cls(_padded(radii, len(radii)), np.zeros(1, np.int64), *lists)
+        return cls(_padded(radii, len(radii)), allowed, np.zeros(1, np.int64), *lists)
 
     def branch(self) -> Self:
-        return self.empty(self.limits, len(self.ids))
+        return self.empty(self.limits, len(self.ids), self.allowed)
 
     def offer(self, query: int, distance: float, row: int) -> bool:
         if distance != distance:
             return False
+        if len(self.allowed) and not self.allowed[row]:
+            return True
         place = self.found[0]
         if place < len(self.ids):
             self.queries[place], self.distances[place], self.ids[place] = query, distance, row
         self.found[0] += 1
         return bool(place < len(self.ids))
 
+    def appetite(self) -> int:
+        return TILE
+
+    def tighten(self, query: int) -> None:
+        pass
+
     @classmethod
     def merge(cls, branches: list[Self]) -> Matches:
-        queries, distances, ids = (
-            np.concatenate([getattr(branch, name)[: branch.found[0]] for branch in branches])
-            for name in Matches._fields
+        return Matches.joined(
+            [
+                Matches(*(getattr(each, name)[: each.found[0]] for name in Matches._fields))
+                for each in branches
+            ]
         )
-        order = queries.astype(np.uint16).argsort(kind="stable")  # a radix sort; blocks are far smaller
-        matches = Matches(queries[order], distances[order], ids[order])
-        starts = matches.queries.searchsorted(np.arange(len(branches[0].limits) + 1))
-        _sort_lists(
-            matches.distances.view(np.int64), matches.ids, starts, len(ids), np.empty(len(ids) + 1, np.int64)
-        )
-        return matches

@@ -18,6 +18,7 @@ from nearkin.measures.relative import CanberraFormula, RelativeFormula
 from nearkin.measures.sized import BrayCurtisFormula, NanEuclideanFormula, TanimotoFormula
 from nearkin.measures.sparse import SparseFormula
 from nearkin.search.frames import (
+    SAMPLE,
     Frames,
     gower_frames,
     label_frames,
@@ -70,6 +71,11 @@ class Family(NamedTuple):
     least_rows: int = 0  # with fewer, the direct search is quicker
     builds_at_once: bool = False  # where the direct search would make the same index, and drop it
 
+    @property
+    def has_box_bound(self) -> bool:
+        """Whether its formulas are bounded ones, which cells and trees both need."""
+        return bool(self.screens)
+
     def screens_for(self, columns: int) -> tuple[type[Screen], ...]:
         """The screens worth trying. On a few columns, float32 is as cheap as 8 bits and takes less memory."""
         return () if columns > MOST_COLUMNS else self.screens if columns >= WORD else self.screens[-1:]
@@ -97,3 +103,12 @@ _FAMILIES: dict[type, Family] = {
 
 def family_of(formula: Formula) -> Family:
     return next(family for kind, family in _FAMILIES.items() if isinstance(formula, kind))
+
+
+def split_importance(formula: Any, rows: Array) -> Array:
+    """What a step along each column adds to a tree's bound. A row's size adds nothing to it."""
+    sample = rows[:: 1 + len(rows) // SAMPLE]
+    importance = family_of(formula).importance
+    if importance is _with_size:
+        return np.append(formula.factors, 0.0)
+    return importance(formula, sample)

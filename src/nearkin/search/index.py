@@ -1,34 +1,40 @@
 """The public face of a search: check what users give, and shape what they get."""
 
-from collections.abc import Iterator
-from functools import cached_property
-from numbers import Integral
-from typing import Any, Self
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, ProcessLocks, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import TooNarrowError
-from nearkin.measures.formulas import Rows, joined
-from nearkin.measures.inputs import refuse_empty
+from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_names
+from nearkin.measures.formulas import Rows
+from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
 from nearkin.search.collectors import Matches
-from nearkin.search.copies import find_copies
-from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
+from nearkin.search.opening import check_algorithm, check_size, open_store
 from nearkin.search.routes import Progress
-from nearkin.search.scan import Scan
+from nearkin.search.segments import Segments, SegmentStore
+from nearkin.search.stores import Relation, Request, Store, View
+from nearkin.tables.table import printable
 
-MOST_ROWS = 2**31 - 1
-_ALGORITHMS = ("auto", "scan")
+
+class _Core(NamedTuple):
+    """These change together, in one step, when added rows need a wider form."""
+
+    measure: FittedMeasure
+    store: Store
 
 
 class Index:
-    """The rows of a table, ready for exact nearest-row search.
+    """The rows of a table, ready for exact nearest-row search. Rows can be added and removed.
 
-    Answers never depend on the thread count, the batch or the processor. Rows at equal distances are
-    ordered by id, which is the row's position in ``X``. The index keeps its own copy of the rows, and
-    any number of threads may query it at once.
+    Answers never depend on the algorithm, the thread count, the batch or the processor. Rows at equal
+    distances are ordered by id. Ids count up from 0 and are never reused, so at first a row's id is its
+    position in ``X``. The index keeps its own copy of the rows. Any number of threads may use it at once,
+    and each query sees the rows as they were at one moment.
 
     Parameters
     ----------
@@ -38,80 +44,165 @@ class Index:
         A name, an object from :mod:`nearkin.measures`, or a function of two rows. "auto" is Euclidean
         when every column is a number and none has a gap, and otherwise Gower. ``measure`` shows which.
     algorithm
-        "auto" or "scan".
+        "scan", "kd_tree", "r_tree", "kdb_tree", or "auto" for the quicker of the first two. The attribute
+        ``algorithm`` shows which.
     n_jobs
         The threads to use. None means the cores that the process is allowed.
 
     >>> import nearkin as nk
     >>> index = nk.Index({"age": [20, 30, 60], "plan": ["basic", "plus", "basic"]})
     >>> index
-    <Index of 3 rows, gower distance>
+    <Index of 3 rows, gower distance, scan>
     >>> index.query({"age": [30], "plan": ["basic"]}, k=2)
     (array([[0.125, 0.375]]), array([[0, 2]]))
     """
 
-    measure: FittedMeasure
-
     def __init__(
         self, X: Any, metric: Metric = "auto", algorithm: str = "auto", n_jobs: int | None = None
     ) -> None:
-        if algorithm not in _ALGORITHMS:
-            raise ValueError(f"Unknown algorithm {algorithm!r}. The choices are {', '.join(_ALGORITHMS)}.")
+        check_algorithm(algorithm)
         count_threads(n_jobs)
-        measure, rows = fit_metric(metric, X)
-        self.__setstate__({"measure": measure, "rows": rows, "n_jobs": n_jobs})
+        self.__setstate__(fresh_state(*fit_metric(metric, X), algorithm, n_jobs))
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Cells and screens suit one processor, so each process builds its own.
-        return {"measure": self.measure, "rows": self._scan.rows, "n_jobs": self.n_jobs}
+    @classmethod
+    def from_boxes(cls, low: Any, high: Any, metric: Metric = "euclidean", n_jobs: int | None = None) -> Self:
+        """An R-tree of rectangles, from their corners. A distance is that to a rectangle's nearest point.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if (count := len(state["rows"])) > MOST_ROWS:
-            raise ValueError(f"An index holds at most {MOST_ROWS:,} rows, not {count:,}. Split the table.")
-        self.measure, self.n_jobs = state["measure"], state["n_jobs"]
-        self._scan = Scan(self.measure.formula, _own_copy(state["rows"], self._job()))
-        self._wider_scan: Scan | None = None
-
-    def __len__(self) -> int:
-        return len(self._scan.rows)
-
-    def __repr__(self) -> str:
-        return f"<Index of {len(self):,} rows, {self.measure.name} distance>"
-
-    def extended(self, X: Any) -> Self:
-        """A new index of these rows and then those of ``X``, under the same fitted measure."""
-        measure, rows, more = self.measure.encode_beside(self._scan.rows, X)
-        return self._like(measure, joined(rows, more))
-
-    def take(self, positions: Array) -> Self:
-        """A new index of some of the rows, in this order, under the same fitted measure."""
-        rows = self._scan.rows[positions]
-        refuse_empty(rows)
-        return self._like(self.measure, rows)
-
-    def _like(self, measure: FittedMeasure, rows: Rows) -> Self:
-        index = object.__new__(type(self))
-        index.__setstate__({"measure": measure, "rows": rows, "n_jobs": self.n_jobs})
+        >>> import nearkin as nk
+        >>> plots = nk.Index.from_boxes([[0, 0], [4, 0]], [[2, 2], [9, 1]])
+        >>> plots.query([[1, 1], [6, 4]], k=1)
+        (array([[0.], [3.]]), array([[0], [1]]))
+        """
+        count_threads(n_jobs)
+        measure, _ = fit_metric(metric, low)
+        state = fresh_state(measure, encode_rectangles(measure, low, high), "r_tree", n_jobs)
+        index = object.__new__(cls)
+        index.__setstate__(state | {"holds_boxes": True})
         return index
 
-    def query(self, Q: Any = None, k: int = 10, *, progress: Progress | None = None) -> tuple[Array, Array]:
+    def __getstate__(self) -> dict[str, Any]:
+        # Trees, cells and screens suit one processor, so each process builds its own.
+        measure, store = self._core
+        with store.reading() as view:
+            (ids, rows), issued = view.contents(), view.issued
+        return fresh_state(measure, rows, self._algorithm, self.n_jobs) | {
+            "ids": None if len(ids) == issued else ids,
+            "issued": issued,
+            "holds_boxes": self._holds_boxes,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._core = _Core(state["measure"], open_store(state))
+        self.n_jobs: int | None = state["n_jobs"]
+        self._algorithm, self._holds_boxes = state["algorithm"], state["holds_boxes"]
+        self._writing = ProcessLocks()
+        self._wider: tuple[View, FittedMeasure, Segments] | None = None
+
+    @property
+    def measure(self) -> FittedMeasure:
+        """The measure, with the kinds and statistics of the first rows. Later rows never move them."""
+        return self._core.measure
+
+    @property
+    def algorithm(self) -> str:
+        """The one in use, which for "auto" is the one chosen."""
+        return self._core.store.algorithm
+
+    @property
+    def ids(self) -> Array:
+        """The ids of the rows that it holds, in rising order."""
+        with self._core.store.reading() as view:
+            return np.flatnonzero(view.holds(np.arange(view.issued)))
+
+    def __len__(self) -> int:
+        with self._core.store.reading() as view:
+            return len(view)
+
+    def __repr__(self) -> str:
+        held = "boxes" if self._holds_boxes else "rows"
+        return f"<Index of {len(self):,} {held}, {self.measure.name} distance, {self.algorithm}>"
+
+    def add(self, rows: Any) -> Array:
+        """Add rows, in any form that a query takes, and return their ids. If it fails, none is added.
+
+        >>> import nearkin as nk
+        >>> index = nk.Index([[0], [5]])
+        >>> index.add([[2], [9]])
+        array([2, 3])
+        """
+        if self._holds_boxes:
+            return self.add_boxes(rows, rows)
+        with self._writing.own():
+            core = self._core
+            try:
+                return self._add(core, core.measure.encode(rows))
+            except TooNarrowError:
+                with core.store.reading() as view:
+                    measure, wider = self._widened(core.measure, view)
+                return self._add(_Core(measure, SegmentStore(wider)), measure.encode(rows))
+
+    def add_boxes(self, low: Any, high: Any) -> Array:
+        """Add rectangles to an index that ``from_boxes`` made, and return their ids."""
+        if not self._holds_boxes:
+            raise ValueError("This index holds points. For one that holds rectangles, use Index.from_boxes.")
+        with self._writing.own():
+            return self._add(self._core, encode_rectangles(self.measure, low, high))
+
+    def _add(self, core: _Core, rows: Rows) -> Array:
+        with core.store.reading() as view:
+            issued, held = view.issued, len(view)
+        if len(rows):
+            check_size(held + len(rows))
+            core.store.add(rows, self._job())
+            self._core = core
+        return np.arange(issued, issued + len(rows))
+
+    def remove(self, ids: Any) -> None:
+        """Remove the rows with these ids. If any id has no row, none is removed.
+
+        >>> import nearkin as nk
+        >>> index = nk.Index([[0], [5], [7]])
+        >>> index.remove([0])
+        >>> index.query([[1]], k=1)
+        (array([[4.]]), array([[1]]))
+        """
+        with self._writing.own():
+            store = self._core.store
+            with store.reading() as view:
+                remedy = "For a mask of the rows, pass index.ids[mask]."
+                ids = np.unique(checked_ids(ids, view.issued, remedy))
+                if len(gone := ids[~view.holds(ids)]):
+                    raise ValueError(
+                        f"The row with id {gone[0]} has been removed already. ids lists those left."
+                    )
+            if len(ids):
+                store.remove(ids, self._job())
+
+    def query(
+        self, Q: Any = None, k: int = 10, *, among: Any = None, progress: Progress | None = None
+    ) -> tuple[Array, Array]:
         """The distances and ids of each query's ``k`` nearest rows, both shaped ``(len(Q), k)``.
 
-        With no ``Q``, each row's nearest *other* rows. A row with no column in common with the query
-        has distance NaN and comes last. ``progress`` is called with each count of finished queries.
+        With no ``Q``, each row's nearest *other* rows, in the order of ``ids``. A row with no column in
+        common with the query has distance NaN and comes last. ``among`` limits the search to some ids, or
+        to a mask with a flag for each id. ``progress`` is called with each count of finished queries.
 
         >>> import nearkin as nk
         >>> nk.Index([[0], [0], [5]]).query(k=1)
         (array([[0.], [0.], [5.]]), array([[1], [0], [0]]))
         """
-        k = self._checked_k(k, among_others=Q is None)
-        if Q is not None:
-            scan, queries = self._encode(Q)
-            return scan.nearest(queries, k, self._job(), progress)
-        return _without_own_rows(*self._scan.nearest(self._scan.rows, k + 1, self._job(), progress))
+        measure, store = self._core
+        with store.reading() as view:
+            request = Request(self._job(), progress, allowed_by(among, view.issued))
+            k = checked_k(k, view, request.allowed, among_others=Q is None)
+            if Q is not None:
+                searched, queries = self._encode(measure, view, Q)
+                return searched.nearest(queries, k, request)
+            own, queries = self._own_rows(view)
+            return _without_own_rows(own, *view.nearest(queries, k + 1, request))
 
     def query_radius(
-        self, Q: Any, r: Any, *, progress: Progress | None = None
+        self, Q: Any, r: Any, *, among: Any = None, progress: Progress | None = None
     ) -> tuple[list[Array], list[Array]]:
         """The distances and ids of the rows within ``r`` of each query, nearest first, one array a query.
 
@@ -122,104 +213,117 @@ class Index:
         >>> nk.Index([[0], [3], [5]]).query_radius([[4], [9]], r=1)
         ([array([1., 1.]), array([], dtype=float64)], [array([1, 2]), array([], dtype=int64)])
         """
-        scan, queries = (self._scan, self._scan.rows) if Q is None else self._encode(Q)
-        distances, ids = [np.empty(0)] * len(queries), [np.empty(0, np.int64)] * len(queries)
-        for part in scan.within(queries, _checked_radii(r, len(queries)), self._job(), progress):
+        measure, store = self._core
+        with store.reading() as view:
+            request = Request(self._job(), progress, allowed_by(among, view.issued))
             if Q is None:
-                part = Matches(*(field[part.ids != part.queries] for field in part))
-            starts = np.flatnonzero(np.diff(part.queries, prepend=-1, append=-1))
-            for query, start, end in zip(
-                part.queries[starts[:-1]].tolist(), starts[:-1], starts[1:], strict=True
+                searched, (own, queries) = view, self._own_rows(view)
+            else:
+                searched, queries = self._encode(measure, view, Q)
+            parts = searched.within(queries, checked_radii(r, len(queries)), request)
+        distances, ids = [np.empty(0)] * len(queries), [np.empty(0, np.int64)] * len(queries)
+        for part in parts:
+            if Q is None:
+                is_other = part.ids != own[part.queries]
+                part = Matches(*(field[is_other] for field in part))
+            starts, part_distances, part_ids = part.starts(), part.distances, part.ids
+            for query, (start, end) in zip(
+                part.queries[starts[:-1]].tolist(), pairwise(starts.tolist()), strict=True
             ):
-                distances[query], ids[query] = part.distances[start:end], part.ids[start:end]
+                distances[query], ids[query] = part_distances[start:end], part_ids[start:end]
         return distances, ids
 
-    def neighborhoods(
-        self, Q: Any = None, k: int = 10, *, rows: Array | None = None, progress: Progress | None = None
-    ) -> tuple[int, Iterator[Neighborhoods]]:
-        """For votes: the number of queries, and batches of their ``k`` nearest rows with all ties.
+    def query_box(
+        self,
+        low: Any,
+        high: Any,
+        relation: Relation = "intersects",
+        *,
+        among: Any = None,
+        progress: Progress | None = None,
+    ) -> list[Array]:
+        """The ids of the rows in each box, in rising order, one array a box. Edges count as inside.
 
-        Identical rows share one entry. Rows with no column in common with the query are left out.
-        With no ``Q``, the queries are the index's own ``rows``, or all of them, each among the others.
+        ``low`` and ``high`` hold a corner for each box, and None or infinity leaves a side open. Of an
+        index's rectangles, ``relation`` picks those that touch the box ("intersects"), that lie in it
+        ("within"), or that cover it ("contains").
+
+        >>> import nearkin as nk
+        >>> nk.Index([[0, 0], [1, 5], [2, 1]]).query_box([[1, 0]], [[None, 3]])
+        [array([2])]
         """
-        k = self._checked_k(k, among_others=Q is None)
-        chosen = slice(None) if rows is None else rows
-        scan, queries = (self._scan, self._scan.rows[chosen]) if Q is None else self._encode(Q)
-        own = self.first_copies[chosen] if Q is None else None
-        search = NeighborhoodSearch(scan, queries, self._copy_counts, own, self._job())
-        return len(queries), search.batches(k, progress)
+        if relation not in get_args(Relation):
+            raise ValueError(f"relation must be one of {', '.join(get_args(Relation))}, not {relation!r}.")
+        measure, store = self._core
+        lows, highs = encode_windows(measure, low, high)
+        with store.reading() as view:
+            request = Request(self._job(), progress, allowed_by(among, view.issued))
+            starts, ids = view.in_boxes(lows, highs, relation, request)
+        return [ids[start:end] for start, end in pairwise(starts.tolist())]
 
-    @cached_property
-    def first_copies(self) -> Array:
-        """For each row, the id of the first row whose encoded values are the same, bit for bit."""
-        return self._scan.planner.copies(self._job()).firsts()
+    def describe(self, depth: int = 3) -> str:
+        """The first levels of the structure as text, such as a k-d tree's splits."""
+        measure, store = self._core
+        with store.reading() as view:
+            return view.describe([printable(str(name)) for name in encoded_names(measure)], depth)
 
-    @cached_property
-    def _copy_counts(self) -> Array:
-        return np.bincount(self.first_copies)
+    def check(self) -> None:
+        """Test the structure against its own rules. An AssertionError names the first that it breaks."""
+        with self._core.store.reading() as view:
+            view.check()
 
-    def first_copies_among(self, Q: Any) -> Array:
-        """The same for some queries."""
-        return find_copies(self._encode(Q)[1], self._job()).firsts()
+    def _own_rows(self, view: View) -> tuple[Array, Rows]:
+        if self._holds_boxes:
+            raise ValueError("Queries are points, and this index holds rectangles. Pass some points as Q.")
+        return view.contents()
 
-    def _encode(self, Q: Any) -> tuple[Scan, Rows]:
-        """The queries, and the scan whose rows are in the same form."""
+    def _encode(self, measure: FittedMeasure, view: View, Q: Any) -> tuple[View, Rows]:
+        """The queries, and the view whose rows are in the same form."""
         try:
-            return self._scan, self.measure.encode(Q)
+            return view, measure.encode(Q)
         except TooNarrowError:
-            kind = self.measure.measure
-            wider = kind.widen(self.measure)
-            self._wider_scan = self._wider_scan or Scan(
-                wider.formula, kind.widen_rows(self.measure, self._scan.rows)
-            )
-            return self._wider_scan, wider.encode(Q)
+            measure, wider = self._widened(measure, view)
+            return wider, measure.encode(Q)
+
+    def _widened(self, measure: FittedMeasure, view: View) -> tuple[FittedMeasure, Segments]:
+        """The measure and rows in a form that takes any labels. Only flags need it, and no tree has them."""
+        assert isinstance(view, Segments)
+        known = self._wider
+        if known is None or known[0] is not view:
+            wider = measure.measure.widen(measure)
+            rows = view.converted(wider.formula, partial(measure.measure.widen_rows, measure))
+            known = self._wider = view, wider, rows
+        return known[1:]
 
     def _job(self) -> Job:
         return self.measure.job(self.n_jobs)
 
-    def _checked_k(self, k: int, among_others: bool) -> int:
-        if not isinstance(k, Integral) or isinstance(k, bool):
-            raise TypeError(f"k must be a whole number of neighbours, not {k!r}.")
-        available = len(self) - among_others
-        if not 1 <= k <= available:
-            rows = f"{available:,} other rows" if among_others else f"{available:,} rows"
-            raise ValueError(f"k is {k}, but it must be at least 1 and at most the {rows} to choose from.")
-        return int(k)
+
+def fresh_state(measure: FittedMeasure, rows: Rows, algorithm: str, n_jobs: int | None) -> dict[str, Any]:
+    """The state of an index whose ids are its rows' positions."""
+    return {
+        "measure": measure,
+        "rows": rows,
+        "ids": None,
+        "issued": len(rows),
+        "algorithm": algorithm,
+        "n_jobs": n_jobs,
+        "holds_boxes": False,
+    }
 
 
-def _own_copy(rows: Rows, job: Job) -> Rows:
-    """A copy that the caller cannot overwrite. Most of its cost is page faults, which threads share."""
-    if not isinstance(rows, np.ndarray):
-        return rows
-    copy = np.empty(rows.shape, rows.dtype)
-    step = 1 + 2**20 // rows.shape[1]
-    job.run_slices(lambda part: np.copyto(copy[part], rows[part]), len(rows), step)
-    return copy
-
-
-def _without_own_rows(distances: Array, ids: Array) -> tuple[Array, Array]:
+def _without_own_rows(own: Array, distances: Array, ids: Array) -> tuple[Array, Array]:
     """Take each row out of its own neighbours, or else the last one: k + 1 copies may come before it."""
     rows, k = len(ids), ids.shape[1] - 1
     # The results close up within their own memory, a block at a time.
     kept = [found.ravel()[: rows * k].reshape(rows, k) for found in (distances, ids)]
     step = 1 + 2**16 // k
     for start in range(0, rows, step):
-        block = slice(start, min(start + step, rows))
-        others = ids[block] != np.arange(block.start, block.stop)[:, None]
+        block = slice(start, start + step)
+        others = ids[block] != own[block, None]
         others[others.all(axis=1), -1] = False
         kept[0][block], kept[1][block] = (
             distances[block][others].reshape(-1, k),
             ids[block][others].reshape(-1, k),
         )
     return kept[0], kept[1]
-
-
-def _checked_radii(r: Any, queries: int) -> Array:
-    radii = np.asarray(r)
-    if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
-        raise ValueError(f"r must be a distance of 0 or more, or one for each query, not {r!r}.")
-    if radii.shape not in ((), (queries,)):
-        raise ValueError(
-            f"Got radii of shape {radii.shape} for {queries} queries. Give one, or one for each query."
-        )
-    return np.broadcast_to(radii.astype(np.float64), queries)

@@ -12,6 +12,7 @@ from nearkin.measures.formulas import Rows
 from nearkin.search.collectors import Matches
 from nearkin.search.routes import Progress
 from nearkin.search.scan import Scan
+from nearkin.search.stores import Request
 
 #: Distances that differ by no more than this share are tied. It covers summing columns in another order.
 TIE_TOLERANCE: Final = 1e-12
@@ -46,7 +47,7 @@ class NeighborhoodSearch:
         step = 1 + _BATCH_ENTRIES // width
         for start in range(0, len(self.queries), step):
             queries = self.queries[start : start + step]
-            distances, ids = self.scan.nearest(queries, width, self.job, progress, distinct=True)
+            distances, ids = self.scan.nearest(queries, width, Request(self.job, progress), distinct=True)
             numbers = np.arange(start, start + len(queries))
             before_kth = self._count_others(numbers[:, None], ids).cumsum(axis=1) < k
             kth_best = distances[numbers - start, before_kth.sum(axis=1)]
@@ -66,12 +67,13 @@ class NeighborhoodSearch:
     def _tied_batches(self, numbers: Array, cutoffs: Array) -> Iterator[Neighborhoods]:
         size = 1 + _BATCH_ENTRIES // len(self.scan.rows)  # safe even if every row ties
         while len(numbers):
-            parts = self.scan.within(self.queries[numbers[:size]], cutoffs[:size], self.job, distinct=True)
-            fields = [np.concatenate(field) for field in zip(*parts, strict=True)]
-            order = fields[0].argsort(kind="stable")
-            yield self._batch(numbers[:size], Matches(*(field[order] for field in fields)))
+            parts = self.scan.within(
+                self.queries[numbers[:size]], cutoffs[:size], Request(self.job), distinct=True
+            )
+            matches = Matches.joined(parts)
+            yield self._batch(numbers[:size], matches)
             numbers, cutoffs = numbers[size:], cutoffs[size:]
-            size = min(4 * size, 1 + size * _BATCH_ENTRIES // len(order))
+            size = min(4 * size, 1 + size * _BATCH_ENTRIES // len(matches.ids))
 
     def _count_others(self, numbers: Array, ids: Array) -> Array:
         counts: Array = self.copy_counts[ids]

@@ -4,90 +4,126 @@ Nothing is built until the queries so far would have paid for it, so a few queri
 reading the rows, and many cost at most twice what the best choice in hindsight would have.
 """
 
-from __future__ import annotations
-
-import os
-from threading import RLock
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from nearkin.compiled.threads import Job
+from nearkin.compiled.threads import Job, ProcessLocks
 from nearkin.compiled.tiles import Array
-from nearkin.measures.formulas import Rows
+from nearkin.measures.formulas import Formula, Rows
 from nearkin.search.cells import Cells, encode_cells, lay_out
 from nearkin.search.copies import NO_COPIES, Copies, find_copies
 from nearkin.search.direct import DirectSearch
-from nearkin.search.families import family_of
-from nearkin.search.routes import Search
+from nearkin.search.families import family_of, split_importance
+from nearkin.search.forecast import tree_is_quicker
+from nearkin.search.routes import Route, Search
 from nearkin.search.screened import ScreenedSearch
 from nearkin.search.screens.base import Screen
+from nearkin.search.trees.kd_tree import KdTree
+from nearkin.search.trees.nodes import Tree, pack_points
+from nearkin.search.trees.walk import TreeSearch
 
-# Cells cost about as much to build as this many direct queries. Below the least work, even loading
-# their kernels would not pay.
+# Cells or a tree cost about as much to build as this many direct queries. Below the least work, even
+# loading their kernels would not pay; and below the warm one, nor would the Python around them.
 _QUERIES_PER_BUILD = 16
 _LEAST_CYCLES_PER_BUILD = 1e8
+_LEAST_WARM_CYCLES = 4e6
 
 
 class Planner:
-    """Starts with the direct search, moves to the narrowest screen, and widens that if it stops paying.
+    """Starts with the direct search, and moves to a k-d tree or to the narrowest screen.
 
-    Bits and sparse rows have an index of their own in place of screens.
+    A screen that stops paying is widened. Bits and sparse rows have an index of their own.
     """
 
-    def __init__(self, formula: Any, rows: Rows) -> None:
-        self.formula, self.rows = formula, rows
+    def __init__(self, formula: Any, rows: Rows, algorithm: str = "auto", is_warm: bool = False) -> None:
+        self.formula, self.rows, self.algorithm = formula, rows, algorithm
         self.family = family_of(formula)
         self.screens = self.family.screens_for(rows.shape[1])
         self.built: Search | None = None
         self._copies: Copies | None = None
+        self._kd_tree: KdTree | None = None
+        self._was_warm = is_warm
         self._query_cycles = len(rows) * formula.cost(rows.shape[1])
-        self._build_cycles = max(_QUERIES_PER_BUILD * self._query_cycles, _LEAST_CYCLES_PER_BUILD)
+        least = _LEAST_WARM_CYCLES if is_warm else _LEAST_CYCLES_PER_BUILD
+        self._build_cycles = max(_QUERIES_PER_BUILD * self._query_cycles, least)
         self._direct_cycles = 0.0
-        self._locks: dict[int, RLock] = {}
+        self._building = ProcessLocks()
 
-    def _building(self) -> RLock:
-        """A lock for each process, since a forked child may inherit one whose holder it lacks."""
-        return self._locks.setdefault(os.getpid(), RLock())
+    @property
+    def is_warm(self) -> bool:
+        """Whether the kernels that it builds with are loaded."""
+        return self._was_warm or self.built is not None
+
+    @cached_property
+    def choice(self) -> str:
+        """What it builds: "kd_tree" or "scan"."""
+        if self.algorithm != "auto":
+            return self.algorithm
+        return "kd_tree" if tree_is_quicker(self.formula, self.rows) else "scan"
 
     def copies(self, job: Job) -> Copies:
         if self._copies is None:
-            with self._building():
+            with self._building.own():
                 self._copies = self._copies or find_copies(self.rows, job)
         return self._copies
 
+    def kd_tree(self, job: Job) -> KdTree:
+        """The tree of the distinct rows."""
+        if self._kd_tree is None:
+            with self._building.own():
+                self._kd_tree = self._kd_tree or KdTree.build(
+                    self.rows, self.copies(job).distinct_ids(), split_importance(self.formula, self.rows), job
+                )
+        return self._kd_tree
+
+    def _is_paid_for(self, queries: int) -> bool:
+        self._direct_cycles += queries * self._query_cycles
+        return (
+            self._direct_cycles >= self._build_cycles
+            or self.family.builds_at_once
+            or self.algorithm == "kd_tree"
+        )
+
     def choose(self, queries: int, distinct: bool, job: Job) -> tuple[Search, Array]:
         """The way to search for so many more queries, and the chain of copies to follow from each row."""
-        self._direct_cycles += queries * self._query_cycles
-        is_paid_for = self._direct_cycles >= self._build_cycles or self.family.builds_at_once
-        if self.built is None and is_paid_for and len(self.rows) >= self.family.least_rows:
+        if self.built is None and self._is_paid_for(queries) and len(self.rows) >= self.family.least_rows:
             self.build(job)
         if self.built is None and not distinct:
             return DirectSearch(self.formula, self.rows, np.arange(len(self.rows), dtype=np.int32)), NO_COPIES
         copies = self.copies(job)
         way = self.built or DirectSearch(self.formula, self.rows, copies.distinct_ids())
+        if isinstance(way, ScreenedSearch):
+            way = _Reviewed(self, way, job)
         return way, NO_COPIES if distinct else copies.following
 
+    def choose_for_boxes(self, boxes: int, job: Job) -> tuple[Tree, Array]:
+        """The same for boxes. Without a k-d tree, the rows are tiled in their own order for this call."""
+        if self._kd_tree or (self.algorithm != "scan" and self._is_paid_for(boxes)):
+            return self.kd_tree(job).tree, self.copies(job).following
+        return pack_points(self.rows, np.arange(len(self.rows), dtype=np.int32), job), NO_COPIES
+
     def build(self, job: Job) -> None:
-        with self._building():
-            if self.built is None and self.screens:
+        with self._building.own():
+            if self.built is None and self.choice == "kd_tree":
+                self.built = TreeSearch(self.formula, *self.kd_tree(job))
+            elif self.built is None and self.screens:
                 self.use_screen(self.screens[0], job)
             elif self.built is None and self.family.other_index:
                 self.built = self.family.other_index(
                     self.formula, self.rows, self.copies(job).distinct_ids(), job
                 )
 
-    def review(self, way: Search, job: Job) -> Search:
-        """The way to search for the next block: the same, or the same cells with a wider screen."""
-        current = self.built
-        if not (isinstance(way, ScreenedSearch) and isinstance(current, ScreenedSearch)):
-            return way
-        widest = self.screens[-1]
+    def review(self, job: Job) -> Search:
+        """The screened search for the next block: the same, or the same cells with a wider screen."""
+        current, widest = self.built, self.screens[-1]
+        assert isinstance(current, ScreenedSearch)
         if type(current.screen) is not widest and current.saving_with(widest) >= self._build_cycles:
-            with self._building():
+            with self._building.own():
                 if self.built is current:
                     self.use_screen(widest, job)
-        return self.built or way
+        return cast(Search, self.built)
 
     def use_screen(self, kind: type[Screen], job: Job) -> None:
         cells: Cells = (
@@ -97,3 +133,24 @@ class Planner:
         )
         screen = encode_cells(self.formula, self.rows, cells, kind, job)
         self.built = ScreenedSearch(self.formula, self.rows, cells, screen)
+
+
+class _Reviewed(NamedTuple):
+    """A screened search whose screen may change from one block to the next."""
+
+    planner: Planner
+    first: ScreenedSearch
+    job: Job
+
+    @property
+    def formula(self) -> Formula:
+        return self.first.formula
+
+    def cost(self, queries: int) -> float:
+        return self.first.cost(queries)
+
+    def homes(self, queries: Rows, job: Job) -> Array:
+        return self.first.homes(queries, job)
+
+    def route(self, queries: Rows, homes: Array, following: Array) -> Route:
+        return self.planner.review(self.job).route(queries, homes, following)

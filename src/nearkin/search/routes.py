@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
-from nearkin.measures.formulas import Rows
+from nearkin.measures.formulas import Formula, Rows
 from nearkin.search.collectors import Collector
 
 Progress: TypeAlias = Callable[[int], object]
@@ -61,6 +61,9 @@ class Route(NamedTuple):
 
 class Search(Protocol):
     """A way of searching."""
+
+    @property
+    def formula(self) -> Formula: ...
 
     def cost(self, queries: int) -> float:
         """Rough processor cycles for so many queries."""

@@ -26,7 +26,7 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import minimum, where
-from nearkin.measures.formulas import BoundedFormula
+from nearkin.measures.formulas import BOUND_SLACK, BOUND_UNDERFLOW, BoundedFormula
 from nearkin.search.cells import Cells
 from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.frames import place
@@ -38,9 +38,6 @@ _CHUNK_VALUES = 2**14  # stay in the nearest cache, as bytes, while every panel 
 _QUERIES_PER_FIND = 8  # bars are renewed once one active query in this many has found a nearer row
 _HITS_AHEAD = 4  # a hit's row is fetched from memory while the ones before it are measured
 _QUERIES_PER_PASS = 4  # reading the tiles from memory takes as long as screening them for so many queries
-
-# A box's bound and a distance round differently: by 2**-53 for each column, and by underflow.
-_BOX_SLACK, _BOX_UNDERFLOW = 1e-9, 1e-300
 
 
 @kernel
@@ -65,7 +62,7 @@ def _enlist(
         if at_home and not homes[tile * TILE] <= cell <= homes[min((tile + 1) * TILE, len(homes)) - 1]:
             continue
         bound = formula.box_bound(sieve.tiled, tile, cells.lows[cell], cells.highs[cell])
-        lanes = lane_bits(bound * (1 - _BOX_SLACK) - _BOX_UNDERFLOW <= load(limits, tile, 0))[0]
+        lanes = lane_bits(bound * (1 - BOUND_SLACK) - BOUND_UNDERFLOW <= load(limits, tile, 0))[0]
         while lanes:
             query = tile * TILE + first_lane(lanes)
             sieve.active[active] = query

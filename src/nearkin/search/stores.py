@@ -1,21 +1,19 @@
 """What stands behind an `Index`. The index checks and encodes what users give, and a store holds it."""
 
 from contextlib import AbstractContextManager
-from typing import Final, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows
+from nearkin.search.collectors import EVERY_ROW as EVERY_ROW
 from nearkin.search.collectors import Matches
 from nearkin.search.routes import Progress
 
 #: How a row's box must lie to the query's. Edges count, and a point is a box with no extent.
 Relation: TypeAlias = Literal["intersects", "within", "contains"]
-
-#: As a mask of the rows that a search may find, it allows them all.
-EVERY_ROW: Final = np.empty(0, bool)
 
 
 class Request(NamedTuple):
@@ -31,6 +29,19 @@ class Listing(NamedTuple):
 
     starts: Array
     ids: Array
+
+    @classmethod
+    def joined(cls, parts: "list[Listing]", boxes: int) -> "Listing":
+        """From listings of the same boxes, where each part's ids are above those of the parts before."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = sum((part.starts for part in parts), np.zeros(boxes + 1, np.int64))
+        ids, places = np.empty(starts[-1], np.int64), starts[:-1]
+        for part in parts:
+            counts = np.diff(part.starts)
+            ids[np.arange(len(part.ids)) + (places - part.starts[:-1]).repeat(counts)] = part.ids
+            places = places + counts
+        return cls(starts, ids)
 
 
 class View(Protocol):

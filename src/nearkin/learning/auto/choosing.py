@@ -16,7 +16,7 @@ from nearkin.learning.auto.votes import ADJUSTMENTS, K_LADDER, MODEL_SHARES, Pol
 from nearkin.learning.evaluation import N_FOLDS, make_folds
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 
 _ENOUGH_HELD_OUT = 4000
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
@@ -129,7 +129,7 @@ class _Chooser:
 
     def _poll(self, fold: _Fold, recipe: Recipe, k: int) -> Poll:
         chart = recipe.space(fold.effects, self.plain).chart(self.basis)
-        index = Index(
+        index = FixedIndex(
             chart.place(self.cells.take(fold.others)),
             "manhattan",
             n_jobs=max(1, self.threads // len(self.folds)),

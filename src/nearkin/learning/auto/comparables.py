@@ -19,7 +19,7 @@ from nearkin.learning.ballots import Ballots, cast_ballots
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS
-from nearkin.search import TIE_TOLERANCE, Index
+from nearkin.search import TIE_TOLERANCE, FixedIndex
 from nearkin.search.routes import Progress
 
 _MOST_GROWTH, _MOST_NEW_STRAYS = 4, 0.05  # of the fitted rows
@@ -87,7 +87,7 @@ class Comparables:
             else np.bincount(target.values, minlength=len(target.classes)) > 0
         )
         points, modelled = self.place(rows.codes)
-        self.index = Index(points, "manhattan", n_jobs=n_jobs)
+        self.index = FixedIndex(points, "manhattan", n_jobs=n_jobs)
         tallies = np.column_stack(
             [tallied(self.scale.outcomes(target.values), modelled, self.vote), np.ones(len(rows))]
         )

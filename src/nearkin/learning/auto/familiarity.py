@@ -14,7 +14,7 @@ from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.repeats import originals
 from nearkin.learning.auto.spaces import Axis, Space, level_points
 from nearkin.measures.statistics import Statistics
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 
 _MOST_NEIGHBORS, _ROWS_PER_NEIGHBOR = 5, 20
 _CALIBRATION_ROWS = 4000
@@ -49,7 +49,7 @@ class Familiarity:
         self._statistics = Statistics.of_checked(amounts, amounts.shape[1])
         self._has_gaps = np.isnan(codes).any(axis=0)
         self._levels = self._level_space(self._basis.shares(self._basis.locate(codes))).chart(self._basis)
-        self._index = Index(self._place(codes), "euclidean", n_jobs=n_jobs)
+        self._index = FixedIndex(self._place(codes), "euclidean", n_jobs=n_jobs)
         self._k = max(1, min(_MOST_NEIGHBORS, len(codes) // _ROWS_PER_NEIGHBOR))
         sample = np.random.default_rng(0).permutation(len(codes))[: _CALIBRATION_ROWS * (len(codes) > 1)]
         # A row's nearest is itself, or a copy.

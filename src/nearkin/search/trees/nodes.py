@@ -6,7 +6,13 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.tiles import Array, count_tiles, tiled_zeros
+from nearkin.compiled.ranks import least
+from nearkin.compiled.rows import gather
+from nearkin.compiled.threads import Job
+from nearkin.compiled.tiles import Array, count_tiles, load, tiled_zeros
+from nearkin.compiled.vectors import maximum, where
+
+_TASK_VALUES = 2**17
 
 
 class Tree(NamedTuple):
@@ -29,16 +35,12 @@ def _bound_tiles(tiles: Array, numbers: Array, boxes: Array) -> None:
     """Write the box around each tile of points or boxes into the next lane of ``boxes``."""
     columns = boxes.shape[1] // 2
     for tile in range(len(tiles)):
+        is_used = load(numbers, tile, 0) >= 0
         for column in range(columns):
-            lows, highs = tiles[tile, column], tiles[tile, tiles.shape[1] - columns + column]
-            low, high = np.inf, -np.inf
-            for lane in range(TILE):
-                if numbers[tile, lane] >= 0:
-                    is_gap = lows[lane] != lows[lane]
-                    low = -np.inf if is_gap else min(low, lows[lane])
-                    high = np.inf if is_gap else max(high, highs[lane])
-            boxes[tile // TILE, column, tile % TILE] = low
-            boxes[tile // TILE, columns + column, tile % TILE] = high
+            lows, highs = load(tiles, tile, column), load(tiles, tile, tiles.shape[1] - columns + column)
+            lows, highs = maximum(lows, -np.inf), maximum(highs * -1, -np.inf)  # a gap opens both sides
+            boxes[tile // TILE, column, tile % TILE] = least(where(is_used, lows, np.inf))
+            boxes[tile // TILE, columns + column, tile % TILE] = -least(where(is_used, highs, np.inf))
 
 
 def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
@@ -56,3 +58,25 @@ def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
         children[level].ravel()[: len(below)] = first_below + np.arange(len(below))
         below, numbers, first_below, start = boxes[level], children[level], start, level.stop
     return Tree(boxes, children, leaves, rows, len(boxes) - 1, len(counts))
+
+
+@kernel
+def _pack(points: Array, ids: Array, leaves: Array, rows: Array) -> None:
+    for leaf in range(len(leaves)):
+        own = ids[leaf * TILE : (leaf + 1) * TILE]
+        gather(points, own, range(points.shape[1]), leaves, leaf)
+        for lane in range(TILE):
+            rows[leaf, lane] = own[lane] if lane < len(own) else -1
+
+
+def pack_points(points: Array, ids: Array, job: Job) -> Tree:
+    """The tree whose leaves take the points with these int32 ids in turn. There is at least one."""
+    count, columns = count_tiles(len(ids)), points.shape[1]
+    leaves, rows = tiled_zeros(count, columns, np.float64), np.empty((count, TILE), np.int64)
+    leaves[-1] = np.inf
+    job.run_slices(
+        lambda part: _pack(points, ids[part.start * TILE :], leaves[part], rows[part]),
+        count,
+        1 + _TASK_VALUES // (TILE * columns),
+    )
+    return stack_nodes(leaves, rows, columns)

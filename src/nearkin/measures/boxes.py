@@ -1,0 +1,92 @@
+"""Users' boxes, as corners among a measure's encoded rows."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.measures.base import FittedMeasure
+from nearkin.measures.coordinatewise import CoordinatewiseFormula
+from nearkin.measures.gower import GowerFormula
+from nearkin.measures.inputs import Layout, reading, refuse_cells
+from nearkin.measures.preparation import Prepare
+from nearkin.measures.weights import KeepColumns
+from nearkin.tables import Schema
+
+_REMEDY = 'For boxes, make an index of those columns with metric="euclidean" or metric="gower".'
+
+
+def encoded_names(fitted: FittedMeasure) -> list[Any]:
+    """What to call the encoded columns: by their own names, where they hold the user's values."""
+    layout, transform = fitted.layout, fitted.transform
+    if isinstance(transform, Prepare):
+        return [f"axis {at}" for at in range(transform.step.width)]
+    names = [spec.name for spec in layout.used] if isinstance(layout, Schema) else fitted.columns
+    kept = transform.kept if isinstance(transform, KeepColumns) else [True] * len(names)
+    return [name if fitted.named else f"column {name}" for name in itertools.compress(names, kept)]
+
+
+def _read_corners(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, Array]:
+    corners = []
+    for name, corner in (("low", low), ("high", high)):
+        is_one_box = isinstance(corner, list | tuple | np.ndarray) and len(corner) and _is_value(corner[0])
+        with reading(name):
+            corners.append(fitted.measure.read_more([list(corner)] if is_one_box else corner, fitted.layout))
+    lows, highs = map(as_plain_float64, corners)
+    if len(lows) != len(highs):
+        raise ValueError(f"low has {len(lows):,} rows but high has {len(highs):,}. Give two corners a box.")
+    problem = "has its low side above its high side. Give the lesser value in low."
+    refuse_cells(lows > highs, fitted.layout, np.asarray, problem)
+    return lows, highs
+
+
+def _is_value(cell: Any) -> bool:
+    return not isinstance(cell, dict) and np.ndim(cell) == 0
+
+
+def encode_windows(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, Array]:
+    """The corners of boxes to search in. A gap leaves its side open."""
+    transform, layout = fitted.transform, fitted.layout
+    is_bounded = isinstance(fitted.formula, CoordinatewiseFormula | GowerFormula)
+    if not is_bounded or not (transform is None or isinstance(transform, KeepColumns)):
+        raise ValueError(
+            f"This index keeps its rows in a form for {fitted.name} distance, and not as the values that a "
+            f"box is drawn on. {_REMEDY}"
+        )
+    lows, highs = _read_corners(fitted, low, high)
+    lows, highs = np.fmax(lows, -np.inf), np.fmin(highs, np.inf)
+    if transform is None:
+        return lows, highs
+    is_closed = (lows > -np.inf) | (highs < np.inf)
+    if isinstance(fitted.formula, GowerFormula):
+        _refuse_ranges_of_labels(is_closed & (lows != highs), layout)
+    is_lost = ~transform.kept
+    is_lost[transform.kept] = transform.multipliers == 0
+    problem = f"is bounded, but the index has dropped that column, which adds no distance. {_REMEDY}"
+    refuse_cells(is_closed & is_lost, layout, np.asarray, problem)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.fmax(transform(lows), -np.inf), np.fmin(transform(highs), np.inf)
+
+
+def _refuse_ranges_of_labels(is_range: Array, layout: Layout) -> None:
+    if isinstance(layout, Schema):
+        is_label = np.array([spec.kind in ("nominal", "binary", "asymmetric") for spec in layout.used])
+        problem = "is a category, which has no order. Give one label in both low and high, or None in both."
+        refuse_cells(is_range & is_label, layout, np.asarray, problem)
+
+
+def encode_rectangles(fitted: FittedMeasure, low: Any, high: Any) -> Array:
+    """Boxes to keep, each as its low corner and then its high one."""
+    if fitted.transform is not None or not isinstance(fitted.formula, CoordinatewiseFormula):
+        raise ValueError(
+            f"A rectangle has no nearest point under {fitted.name} distance as nearkin works it out. "
+            "Use euclidean, sqeuclidean, manhattan, chebyshev, minkowski or canberra."
+        )
+    corners = np.hstack(_read_corners(fitted, low, high))
+    if not np.isfinite(corners).all():
+        problem = "holds {}, but a rectangle that is kept needs finite corners."
+        for name, corner in zip(("low", "high"), np.hsplit(corners, 2), strict=True):
+            with reading(name):
+                refuse_cells(corner, fitted.layout, lambda cells: ~np.isfinite(cells), problem)
+    return corners

@@ -1,0 +1,110 @@
+"""Each kind of query, answered by any way of searching: in blocks, on threads, into collectors."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nearkin.compiled.tiles import Array
+from nearkin.measures.formulas import Rows, as_plain, rows_at
+from nearkin.search.collectors import Matches, Nearest, Within
+from nearkin.search.copies import NO_COPIES
+from nearkin.search.routes import Search, deal
+from nearkin.search.stores import Request
+
+#: Searches for the queries with these numbers into a collector. Returns it, and any branches of it.
+_Collect: TypeAlias = Callable[[Array, Any], list[Any]]
+
+_USUAL_BLOCK, _LARGEST_BLOCK = 512, 8192
+_BLOCK_CYCLES_PER_ROW = 1.3e5  # keeps a block's codes in cache, and its longest kernel call short
+_LEAST_BLOCK_CYCLES = 4e6  # beside which the Python around a block is slight
+_BLOCK_RESULTS = 2**18
+
+
+def find_nearest(
+    way: Search,
+    queries: Rows,
+    k: int,
+    request: Request,
+    following: Array = NO_COPIES,
+    limits: Array | None = None,
+    guess: Callable[[Array], Array] | None = None,
+) -> tuple[Array, Array]:
+    """The k nearest rows of each query, as far as they are allowed and within its limit.
+
+    ``guess`` gives limits, for some queries by number, that probably hold k rows. Each is checked.
+    """
+    distances, ids = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+
+    def answer(which: Array, collect: _Collect) -> None:
+        def search(which: Array, limits: Array | float) -> None:
+            empty = Nearest.empty(len(which), k, limits, request.allowed)
+            Nearest.merge(collect(which, empty), which, distances, ids)
+
+        if guess and limits is None:
+            search(which, guesses := guess(which))
+            which = which[~(distances[which, -1] <= guesses) & (guesses < np.inf)]
+        if len(which):
+            search(which, np.inf if limits is None else limits[which])
+
+    _in_blocks(way, queries, answer, k, following, request)
+    return distances, ids
+
+
+def find_within(
+    way: Search, queries: Rows, radii: Array, request: Request, following: Array = NO_COPIES
+) -> list[Matches]:
+    """The rows within each query's radius, in parts. All of one query's matches are in one part."""
+    parts = []
+    usual_count = 0.0  # of one query's matches, lately
+
+    def answer(block: Array, collect: _Collect) -> None:
+        nonlocal usual_count
+        pending = [block]
+        while pending:
+            which = pending.pop()
+            expected = int(1.5 * usual_count * len(which))
+            if expected > _BLOCK_RESULTS and len(which) > 1:
+                pending += np.array_split(which, min(len(which), 1 + expected // _BLOCK_RESULTS))
+                continue
+            room, found = 0, max(expected, _BLOCK_RESULTS) // 2 + 1
+            while found > room and (not room or len(which) == 1):
+                room = 2 * found
+                branches = collect(which, Within.empty(radii[which], room, request.allowed))
+                found = sum(int(branch.found[0]) for branch in branches)
+            usual_count = found / len(which)
+            if found > room:
+                pending += np.array_split(which, 2)
+            else:
+                matches = Within.merge(branches)
+                parts.append(matches._replace(queries=which[matches.queries]))
+
+    _in_blocks(way, queries, answer, 1, following, request)
+    return parts
+
+
+def _in_blocks(
+    way: Search,
+    queries: Rows,
+    answer: Callable[[Array, _Collect], None],
+    results_each: int,
+    following: Array,
+    request: Request,
+) -> None:
+    if not len(queries):
+        return
+    job = request.job
+    homes = way.homes(queries, job)
+
+    def answer_block(numbers: Array, shares: int) -> None:
+        def collect(which: Array, collector: Any) -> list[Any]:
+            route = way.route(as_plain(rows_at(queries, which)), homes[which], following)
+            return route.collect(collector, shares, job)
+
+        answer(numbers, collect)
+
+    by_width = min(_USUAL_BLOCK, _BLOCK_CYCLES_PER_ROW / way.formula.cost(queries.shape[1]))
+    by_cost = min(_LARGEST_BLOCK, _LEAST_BLOCK_CYCLES / way.cost(1))
+    largest_block = max(1, min(int(max(by_width, by_cost)), _BLOCK_RESULTS // results_each))
+    order = homes.argsort(kind="stable")
+    deal(order, largest_block, way.cost(len(queries)), answer_block, job, request.progress)

@@ -1,0 +1,80 @@
+"""The index that a model holds. It is replaced, and never changed, so its ids are its rows' positions."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from nearkin.compiled.tiles import Array
+from nearkin.measures import FittedMeasure
+from nearkin.measures.formulas import Rows, joined
+from nearkin.measures.inputs import refuse_empty
+from nearkin.search.arguments import checked_k
+from nearkin.search.collectors import EVERY_ROW
+from nearkin.search.copies import find_copies
+from nearkin.search.index import Index, fresh_state
+from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
+from nearkin.search.routes import Progress
+from nearkin.search.scan import Scan
+from nearkin.search.segments import Segments, SegmentStore
+
+
+class FixedIndex(Index):
+    """It adds what votes need: neighbourhoods with their ties, in which identical rows are counted."""
+
+    @property
+    def _view(self) -> Segments:
+        return cast(SegmentStore, self._core.store).view
+
+    @property
+    def _scan(self) -> Scan:
+        return self._view.parts[0].scan
+
+    def extended(self, X: Any) -> Self:
+        """A new index of these rows and then those of ``X``, under the same fitted measure."""
+        measure, rows, more = self.measure.encode_beside(self._scan.rows, X)
+        return self._like(measure, joined(rows, more))
+
+    def take(self, positions: Array) -> Self:
+        """A new index of some of the rows, in this order, under the same fitted measure."""
+        rows = self._scan.rows[positions]
+        refuse_empty(rows)
+        return self._like(self.measure, rows)
+
+    def _like(self, measure: FittedMeasure, rows: Rows) -> Self:
+        index = object.__new__(type(self))
+        index.__setstate__(fresh_state(measure, rows, self._algorithm, self.n_jobs))
+        return index
+
+    def neighborhoods(
+        self, Q: Any = None, k: int = 10, *, rows: Array | None = None, progress: Progress | None = None
+    ) -> tuple[int, Iterator[Neighborhoods]]:
+        """For votes: the number of queries, and batches of their ``k`` nearest rows with all ties.
+
+        Identical rows share one entry. Rows with no column in common with the query are left out.
+        With no ``Q``, the queries are the index's own ``rows``, or all of them, each among the others.
+        """
+        k = checked_k(k, self._view, EVERY_ROW, among_others=Q is None)
+        chosen = slice(None) if rows is None else rows
+        scan, queries = (self._scan, self._scan.rows[chosen]) if Q is None else self._scan_for(Q)
+        own = self.first_copies[chosen] if Q is None else None
+        search = NeighborhoodSearch(scan, queries, self._copy_counts, own, self._job())
+        return len(queries), search.batches(k, progress)
+
+    @cached_property
+    def first_copies(self) -> Array:
+        """For each row, the id of the first row whose encoded values are the same, bit for bit."""
+        return self._scan.planner.copies(self._job()).firsts()
+
+    @cached_property
+    def _copy_counts(self) -> Array:
+        return np.bincount(self.first_copies)
+
+    def first_copies_among(self, Q: Any) -> Array:
+        """The same for some queries."""
+        return find_copies(self._scan_for(Q)[1], self._job()).firsts()
+
+    def _scan_for(self, Q: Any) -> tuple[Scan, Rows]:
+        view, queries = self._encode(self.measure, self._view, Q)
+        return cast(Segments, view).parts[0].scan, queries

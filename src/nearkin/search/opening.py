@@ -1,0 +1,48 @@
+"""From an index's state to the store that its algorithm names."""
+
+from typing import Any, Final
+
+from nearkin.measures import FittedMeasure
+from nearkin.measures.bits import CountsFormula
+from nearkin.measures.sparse import SparseFormula
+from nearkin.search.families import family_of
+from nearkin.search.segments import SegmentStore
+from nearkin.search.stores import Store
+
+ALGORITHMS: Final = ("auto", "scan", "kd_tree", "kdb_tree", "r_tree")
+
+MOST_ROWS: Final = 2**31 - 1
+
+
+def check_algorithm(algorithm: str) -> None:
+    if algorithm not in ALGORITHMS:
+        raise ValueError(f"Unknown algorithm {algorithm!r}. The choices are {', '.join(ALGORITHMS)}.")
+
+
+def check_size(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise ValueError(f"An index holds at most {MOST_ROWS:,} rows, not {rows:,}. Split the table.")
+
+
+def refuse_unsound(measure: FittedMeasure, algorithm: str) -> None:
+    """A tree skips a box by the distance to its nearest point, and would lose rows without that bound."""
+    if algorithm in ("auto", "scan") or family_of(measure.formula).has_box_bound:
+        return
+    if isinstance(measure.formula, SparseFormula):
+        reason = "sparse rows have too many columns for boxes"
+    elif isinstance(measure.formula, CountsFormula):
+        reason = f"{measure.name} distance on flags counts packed bits, which have no boxes"
+    else:
+        reason = "nothing proves that your own measure is least at a box's nearest point"
+    raise ValueError(
+        f"algorithm={algorithm!r} cannot serve this index. A tree skips boxes of rows, and {reason}. "
+        'Use algorithm="auto", which is as exact.'
+    )
+
+
+def open_store(state: dict[str, Any]) -> Store:
+    measure, rows, algorithm = state["measure"], state["rows"], state["algorithm"]
+    check_size(len(rows))
+    refuse_unsound(measure, algorithm)
+    ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
+    return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job)
