@@ -99,7 +99,7 @@ def _statistics(fitted: FittedMeasure) -> Fields:
 
 
 def _fit_with(measure: Measure, layout: Layout, known: Fields) -> Fit:
-    width = layout if isinstance(layout, int) else len(layout.used)
+    width = int(layout) if isinstance(layout, int) else len(layout.used)
     formula: Any
     transform: Any
     if "entries_per_row" in known:

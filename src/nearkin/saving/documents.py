@@ -56,14 +56,18 @@ class Document:
             self.write(file)
 
     @property
-    def tag(self) -> str | None:
-        return self.root.get("is") if isinstance(self.root, dict) else None
+    def tag(self) -> str:
+        return str(self.root.get("is")) if isinstance(self.root, dict) else ""
 
     def build(self, forms: Iterable[Form] = (), functions: Functions | None = None) -> Any:
         """Put the object together, or raise ValueError."""
         given = self._checked(functions)
         joins = {form.tag: form.join for form in (*values.FORMS, *forms)}
-        joins |= {"array": lambda number: self.arrays[number], "function": lambda name: given[name]}
+        joins |= {
+            "array": lambda number: self.arrays[number],
+            "numpy.scalar": lambda array: array[0],
+            "function": lambda name: given[name],
+        }
 
         def join(node: Any) -> Any:
             if isinstance(node, list):
@@ -113,24 +117,20 @@ class _Splitter:
             return list(value) if _need_no_form(value) else [self.split(item, field) for item in value]
         if kind is np.ndarray and value.dtype.kind not in "OT":
             return {"is": "array", "number": self._number(value, field)}
-        if form := self._form_of(kind):
-            is_container = form in values.FORMS
-            fields = form.split(value).items()
+        library = kind.__module__.partition(".")[0]
+        if form := self._forms.get(kind) or self._forms.get(f"{library}.{kind.__name__}"):
+            is_ours, fields = library == "nearkin", form.split(value).items()
             return {"is": form.tag} | {
-                name: self.split(part, field if is_container else name) for name, part in fields
+                name: self.split(part, name if is_ours else field) for name, part in fields
             }
-        if callable(value):
-            return {"is": "function", "name": self._name(value)}
-        if isinstance(value, Mapping):
-            return self.split(dict(value), field)
-        if hasattr(value, "__array__"):  # another library's list of weights or levels
-            return self.split(np.asarray(value), field)
+        if library != "nearkin":  # one of ours that has no form must not pass for a tuple or a function
+            if isinstance(value, np.generic):
+                return {"is": "numpy.scalar", "array": self.split(np.array([value]), field)}
+            if callable(value):
+                return {"is": "function", "name": self._name(value)}
+            if (plain := values.as_plain(value)) is not None:
+                return self.split(plain, field)
         raise _unsavable(f"{kind.__module__}.{kind.__qualname__}", field)
-
-    def _form_of(self, kind: type) -> Form | None:
-        name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
-        families = (form for form in values.FAMILIES if issubclass(kind, form.kind))  # type: ignore[arg-type]
-        return self._forms.get(kind) or self._forms.get(name) or next(families, None)
 
     def _number(self, array: NDArray[Any], field: str) -> int:
         if not container.PLAIN_TYPE.fullmatch(array.dtype.str):

@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import uuid
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -13,6 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.saving.forms import Fields, Form, by_attributes
+
+
+def as_plain(value: Any) -> Any:
+    """The tuple, dict or array that holds the same as some other container, or None."""
+    if isinstance(value, tuple):
+        return tuple(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return np.asarray(value) if hasattr(value, "__array__") else None
 
 
 def _as_items(kind: type) -> Form:
@@ -54,8 +63,7 @@ def _split_timestamp(moment: Any) -> Fields:
     return {"text": moment.isoformat(), "unit": moment.unit, "zone": _zone_of(moment)}
 
 
-#: Of a type that is listed here, or of a subclass if it has no form of its own.
-FAMILIES = (
+FORMS = (
     _as_items(tuple),
     Form(
         "dict",
@@ -63,11 +71,6 @@ FAMILIES = (
         lambda mapping: {"keys": list(mapping), "values": list(mapping.values())},
         lambda keys, values: dict(zip(keys, values, strict=True)),
     ),
-    Form("numpy.scalar", np.generic, lambda value: {"array": np.array([value])}, lambda array: array[0]),
-)
-
-FORMS = (
-    *FAMILIES,
     _as_items(set),
     _as_items(frozenset),
     Form("range", range, lambda r: {"ends": [r.start, r.stop, r.step]}, lambda ends: range(*ends)),
