@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nearkin.learning.projection import PCA
     from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from nearkin.learning.selection.estimator import FeatureSelector
+    from nearkin.loading import load
     from nearkin.measures import conversions
     from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
@@ -38,6 +39,7 @@ __all__ = [
     "check_laws",
     "conversions",
     "distance",
+    "load",
     "measures",
     "pairwise",
     "read_table",
@@ -65,6 +67,7 @@ _HOMES = {
     "binary_counts": "search",
     "check_laws": "search",
     "distance": "search",
+    "load": "loading",
     "pairwise": "search",
     "read_table": "tables",
     "similarity": "search",

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from nearkin.measures import FittedMeasure
+from nearkin.saving import Document, FilePath
 from nearkin.tables import Table, as_table
 
 
@@ -15,6 +16,16 @@ class Contract(BaseEstimator):  # type: ignore[misc]
     """Keeps `n_features_in_` and `feature_names_in_`, and refuses bad shapes."""
 
     n_features_in_: int
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to a file that `nearkin.load` opens, in this release and later ones.
+
+        An old file is replaced all at once, and stays whole if the save fails.
+        """
+        from nearkin.learning.saving import FORMS  # which lists this class's subclasses
+
+        self._check_queries(None)
+        Document.of(self, FORMS).save(path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")

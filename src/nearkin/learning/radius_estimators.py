@@ -20,9 +20,10 @@ from nearkin.learning.weightings import Floats, Weights
 
 
 class _RadiusVoting(RadiusLookup, Polling):
-    def _adopt(self, roster: Roster) -> None:
-        super()._adopt(roster)
-        self._districts = Districts(self._roster.index)
+    def _seat(self, roster: Roster, weights: Floats) -> None:
+        districts = Districts(roster.index)
+        super()._seat(roster, weights)
+        self._districts = districts
 
     def _poll(self, X: Any) -> Poll:
         self._check_queries(X)

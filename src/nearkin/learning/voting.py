@@ -91,6 +91,7 @@ class Voting(Keeper, ABC):
             raise ValueError("Every row's weight is zero, so none could vote. Give some a weight above 0.")
         roster, weights = roster.keeping(weights > 0), weights[weights > 0]
         self._seat(roster, weights)
+        self._votes = weights
         super()._adopt(roster)
 
 
@@ -199,7 +200,10 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
         if any(_looks_continuous(each, len(roster.present)) for each in classes):
             raise ValueError("The target looks continuous. Use a regressor, or pass the labels as strings.")
         super()._adopt(roster)
-        self._classes = classes
+        self._remember_classes()
+
+    def _remember_classes(self) -> None:
+        self._classes = classes = [each.classes for each in self._roster.targets if each.classes is not None]
         self.outputs_2d_ = len(classes) > 1
         self.classes_ = classes if self.outputs_2d_ else classes[0]
 

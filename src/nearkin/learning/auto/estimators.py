@@ -65,13 +65,18 @@ class _Auto(Voting):
     def _seat(self, roster: Roster, weights: Floats) -> None:
         rows: Precedents = roster.index
         is_update = self.__sklearn_is_fitted__() and self._roster.index.schema is rows.schema
-        learned = [model.learned for model in self._models] if is_update else []
+        learned = self._learned if is_update else []
         if not (learned and learned[0].suits(rows)):
             learned = [Learned.fit(rows, target, weights, self.n_jobs) for target in roster.targets]
+        self._seat_learned(learned, roster, weights)
+
+    def _seat_learned(self, learned: list[Learned], roster: Roster, weights: Floats) -> None:
+        rows: Precedents = roster.index
         pairs = zip(learned, roster.targets, strict=True)
         self._models: list[Comparables] = [
             Comparables(each, rows, target, weights, self.n_jobs) for each, target in pairs
         ]
+        self._learned: list[Learned] = learned
         self._judges: list[Familiarity] = []  # made on first use, since it is an index of its own
 
         is_used = [name not in rows.schema.ignored for name in rows.schema.names]
