@@ -80,8 +80,22 @@ def damaged(name: str, reason: str) -> ValueError:
     return ValueError(f"{name} is damaged: {reason}. Restore it from a copy, or save it again.")
 
 
-def _truncated(name: str, reason: str) -> ValueError:
+def truncated(name: str, reason: str) -> ValueError:
     return ValueError(f"{name} is truncated: {reason}. Copy it again in full, or save it again.")
+
+
+def foreign(name: str) -> ValueError:
+    return ValueError(
+        f"{name} is not a nearkin file. Give one that an index's or a model's save wrote. "
+        "For a table of data, use read_table."
+    )
+
+
+def newer(name: str, version: int, known: int) -> ValueError:
+    return ValueError(
+        f"{name} is from a newer nearkin: it has format {version}, and this release reads up to {known}. "
+        "Upgrade nearkin."
+    )
 
 
 def _read_header(file: BinaryIO, name: str) -> _Header:
@@ -90,23 +104,17 @@ def _read_header(file: BinaryIO, name: str) -> _Header:
     found = file.read(_HEADER_BYTES)
     looks_ours = MAGIC.startswith(found[: len(MAGIC)])
     if looks_ours and size < _HEADER_BYTES:
-        raise _truncated(name, f"it has {size} bytes, too few for a header")
+        raise truncated(name, f"it has {size} bytes, too few for a header")
     header = _Header(*_FIELDS.unpack_from(found.ljust(_HEADER_BYTES), len(MAGIC)))
     if found != header.packed():
         if looks_ours or found[len(MAGIC) :] == header.packed()[len(MAGIC) :]:
             raise damaged(name, "its header fails its checksum")
-        raise ValueError(
-            f"{name} is not a nearkin file. Give one that an index's or a model's save wrote. "
-            "For a table of data, use read_table."
-        )
+        raise foreign(name)
     if header.version > VERSION:
-        raise ValueError(
-            f"{name} is from a newer nearkin: it has format {header.version}, and this release reads up to "
-            f"{VERSION}. Upgrade nearkin."
-        )
+        raise newer(name, header.version, VERSION)
     whole = _HEADER_BYTES + header.manifest_bytes + header.array_bytes
     if size < whole:
-        raise _truncated(name, f"it has {size:,} of its {whole:,} bytes")
+        raise truncated(name, f"it has {size:,} of its {whole:,} bytes")
     if size > whole:
         raise damaged(name, f"it has {size:,} bytes where {whole:,} were saved")
     return header
