@@ -28,6 +28,9 @@ class Collector(Protocol):
     def offer(self, query: int, distance: float, row: int) -> bool:
         """Consider a row that is not beyond the limit. False means that no later copy of it is wanted."""
 
+    def wants(self, query: int, distance: float, row: int) -> bool:
+        """False if it would keep neither this row nor any later copy of it."""
+
     def appetite(self) -> int:
         """How many rows of one tile it could come to keep for one query."""
 
@@ -82,16 +85,20 @@ class Nearest(NamedTuple):
     def offer(self, query: int, distance: float, row: int) -> bool:
         if len(self.allowed) and not self.allowed[row]:
             return True
-        key, place, kth = int(np.float64(distance).view(np.int64)), self.filled[query, 0], self.k - 1
-        if self.filled[query, 1] and not precedes(
-            key, row, self.lists[query, 0, kth], self.lists[query, 1, kth]
-        ):
+        if not self.wants(query, distance, row):
             return False
+        key, place = int(np.float64(distance).view(np.int64)), self.filled[query, 0]
         self.lists[query, 0, place], self.lists[query, 1, place] = key, row
         self.filled[query, 0] = place + 1
         if place + 1 == self.lists.shape[2]:
             self.cut(query)
         return True
+
+    def wants(self, query: int, distance: float, row: int) -> bool:
+        key, kth = int(np.float64(distance).view(np.int64)), self.k - 1
+        return not self.filled[query, 1] or precedes(
+            key, row, self.lists[query, 0, kth], self.lists[query, 1, kth]
+        )
 
     def cut(self, query: int) -> None:
         """Keep k candidates, with the k-th best last."""
@@ -210,6 +217,9 @@ class Within(NamedTuple):
             self.queries[place], self.distances[place], self.ids[place] = query, distance, row
         self.found[0] += 1
         return bool(place < len(self.ids))
+
+    def wants(self, query: int, distance: float, row: int) -> bool:
+        return bool(distance <= self.limits[query])
 
     def appetite(self) -> int:
         return TILE

@@ -69,7 +69,7 @@ def _distance(formula: BoundedFormula, tree: Tree, leaf: int, lane: int, query: 
 
 
 @inlined
-def _visit_leaf(
+def visit_leaf(
     formula: BoundedFormula,
     tree: Tree,
     leaf: int,
@@ -140,9 +140,7 @@ def walk(
             else:
                 if len(trail.visited):
                     trail.visited[child] = True
-                ceiling = _visit_leaf(
-                    formula, tree, child, following, query, place, ceiling, trail, collector
-                )
+                ceiling = visit_leaf(formula, tree, child, following, query, place, ceiling, trail, collector)
             child = -1
             while child < 0 and depth >= 0:
                 keys = load(trail.keys, depth, 0)

@@ -214,7 +214,7 @@ def find_in_boxes(
             with reporting:
                 parts.append((done, ids))
                 listed += len(ids)
-                _require_room(len(ids), listed)
+                require_room(len(ids), listed)
                 if request.progress:
                     request.progress(len(done))
 
@@ -225,7 +225,7 @@ def find_in_boxes(
     return listing
 
 
-def _require_room(added: int, listed: int) -> None:
+def require_room(added: int, listed: int) -> None:
     """Joining the parts takes as much again. Free memory is looked up only once in a million finds."""
     if listed >> 20 != (listed - added) >> 20:
         require_memory(8 * listed, "Listing the rows in these boxes", "Ask for fewer boxes at a time.")
