@@ -1,0 +1,155 @@
+"""A search takes many queries down the tree together, so that a page is fetched once for all of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearkin.compiled.decorators import inlined, kernel
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.threads import checkpoint
+from nearkin.compiled.tiles import Array, lane_bits, load, load_at, store, tiled_zeros
+from nearkin.compiled.vectors import where
+from nearkin.search.trees.kdb.file import PageCache
+from nearkin.search.trees.kdb.pages import LEAST_ID, NUMBER, SLOTS, SPARE, Shape, key_of, level_of
+from nearkin.search.trees.kdb.regions import is_above
+from nearkin.search.trees.kdb.transactions import Snapshot
+from nearkin.search.trees.nodes import Tree
+
+_BATCH_VISITS = 2**13
+_LEAST_QUERIES_TO_SORT = 256
+
+
+class Visits(NamedTuple):
+    """Pairs of a query and the number of a page that it needs. The pages are all at one level."""
+
+    queries: Array
+    numbers: Array
+
+    @classmethod
+    def empty(cls, room: int) -> Self:
+        return cls(np.empty(room, np.int64), np.empty(room, np.int64))
+
+    @property
+    def level(self) -> int:
+        return level_of(self.numbers[0])
+
+    def take(self, chosen: slice | Array) -> "Visits":
+        return Visits(self.queries[chosen], self.numbers[chosen])
+
+
+class Batch(NamedTuple):
+    """Page i is visited by ``queries[starts[i]:starts[i + 1]]``."""
+
+    pages: Array
+    starts: Array
+    queries: Array
+
+
+class Pages(NamedTuple):
+    """The tree of a snapshot, read through a cache."""
+
+    snapshot: Snapshot
+    cache: PageCache
+
+    def to_root(self, queries: Array) -> Visits:
+        root = self.snapshot.head.root
+        return Visits.empty(0) if root is None else Visits(queries, np.full(len(queries), root))
+
+    def divide(self, visits: Visits) -> Iterator[Visits]:
+        """Visits in order of page, in lots that each make a batch."""
+        if len(visits.numbers) > 1:
+            visits = visits.take(visits.numbers.argsort())
+        most_pages, start = self.snapshot.shape.batch_pages, 0
+        stops = [] if len(visits.numbers) <= most_pages else _starts(visits.numbers)[most_pages::most_pages]
+        for stop in [*stops, len(visits.numbers)]:
+            for first in range(start, stop, _BATCH_VISITS):
+                yield visits.take(slice(first, min(first + _BATCH_VISITS, stop)))
+            start = stop
+
+    def fetch(self, lot: Visits) -> Batch:
+        checkpoint()
+        starts = _starts(lot.numbers)
+        data = b"".join(self.cache.pages(lot.numbers[starts[:-1]].tolist(), self.snapshot))
+        return Batch(self.snapshot.shape.as_pages(data, lot.level), starts, lot.queries)
+
+    def homes(self, queries: Array) -> Array:
+        """The number of the point page whose region holds each query, if they are enough to sort."""
+        if len(queries) < _LEAST_QUERIES_TO_SORT or self.snapshot.head.root is None:
+            return np.zeros(len(queries), np.int64)
+        visits = self.to_root(np.arange(len(queries)))
+        while visits.level:
+            for lot in self.divide(visits):
+                _step_down(self.fetch(lot), queries, visits.numbers)
+        return visits.numbers
+
+
+def _starts(numbers: Array) -> Array:
+    is_start = np.ones(len(numbers) + 1, bool)
+    np.not_equal(numbers[1:], numbers[:-1], out=is_start[1:-1])
+    return is_start.nonzero()[0]
+
+
+@kernel
+def _step_down(batch: Batch, queries: Array, numbers: Array) -> None:
+    first_cut_field = 2 * queries.shape[1] - LEAST_ID
+    for at in range(len(batch.pages)):
+        fields, cuts = batch.pages[at, :first_cut_field], batch.pages[at, first_cut_field:]
+        children = 0
+        for number in fields[NUMBER]:
+            children += number != SPARE
+        for query in batch.queries[batch.starts[at] : batch.starts[at + 1]]:
+            cut, child, count = 0, 0, children
+            while count > 1:
+                key, below = key_of(queries[query, int(cuts[0, cut])]), int(cuts[3, cut])
+                if is_above(key, 0.0, cuts[1, cut], cuts[2, cut]):
+                    cut, child, count = cut + below, child + below, count - below
+                else:
+                    cut, count = cut + 1, below
+            numbers[query] = fields[NUMBER, child]
+
+
+def room_for_a_page(shape: Shape) -> Tree:
+    """Tiles for one region page's boxes and one point page's rows, in the form that other trees have."""
+    nodes, leaves = SLOTS // TILE, shape.places // TILE
+    return Tree(
+        tiled_zeros(nodes, 2 * shape.columns, np.float64),
+        np.empty((nodes, TILE), np.int64),
+        tiled_zeros(leaves, shape.columns, np.float64),
+        np.empty((leaves, TILE), np.int64),
+        root=0,
+        height=1,
+    )
+
+
+@inlined
+def unpack_points(page: Array, room: Tree) -> int:
+    """Returns the tiles in use."""
+    columns, places = page.shape[0] - 1, page.shape[1]
+    for tile in range(len(room.leaves)):
+        ids = page[columns, tile * TILE :]
+        if ids[0] == SPARE:
+            return tile
+        for column in range(columns):
+            store(room.leaves, tile, column, load_at(page, column * places + tile * TILE))
+        for lane in range(TILE):
+            room.rows[tile, lane] = ids[lane]
+    return len(room.leaves)
+
+
+@inlined
+def unpack_children(page: Array, room: Tree) -> tuple[int, int]:
+    """Returns a bit for each child, and one for each child whose rows are all the same."""
+    columns, used, varied = room.leaves.shape[1], 0, 0
+    numbers = 2 * columns - LEAST_ID + NUMBER
+    for tile in range(len(room.boxes)):
+        for column in range(columns):
+            low = load_at(page, column * SLOTS + tile * TILE)
+            high = load_at(page, (columns + column) * SLOTS + tile * TILE)
+            varied |= lane_bits(low != high)[0] << tile * TILE
+            store(room.boxes, tile, column, where(high == np.inf, -np.inf, low))  # a gap opens both sides
+            store(room.boxes, tile, columns + column, high)
+        for lane in range(TILE):
+            room.children[tile, lane] = page[numbers, tile * TILE + lane]
+        used |= lane_bits(load(room.children, tile, 0) >= 0)[0] << tile * TILE
+    return used, used & ~varied
