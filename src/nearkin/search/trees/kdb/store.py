@@ -43,11 +43,12 @@ class Settings(NamedTuple):
     n_jobs: int | None = None
     cache_bytes: int = CACHE_BYTES
 
-    def checked(self) -> "Settings":
-        size = self.cache_bytes
+    def with_cache(self, size: int | None) -> "Settings":
+        if size is None:
+            return self
         if not isinstance(size, Integral) or isinstance(size, bool) or size < 0:
             raise ValueError(f"cache_bytes must be a whole number of bytes, 0 or more, not {size!r}.")
-        return Settings(None if self.n_jobs is None else int(self.n_jobs), int(size))
+        return self._replace(cache_bytes=int(size))
 
 
 class KdbView:
@@ -113,8 +114,7 @@ class KdbStore:
         weakref.finalize(self, self._file.close)
         with self._file.reading() as snapshot:
             self.measure = measure_from_bytes(snapshot.measure(), name=repr(str(self.path)))
-        saved = Settings(**snapshot.head.settings)
-        self.settings = saved if cache_bytes is None else saved._replace(cache_bytes=cache_bytes).checked()
+        self.settings = Settings(**snapshot.head.settings).with_cache(cache_bytes)
         self.cache = PageCache(self.settings.cache_bytes // snapshot.shape.page_bytes)
 
     @classmethod
@@ -127,7 +127,7 @@ class KdbStore:
         fanout: int = SLOTS,
     ) -> Self:
         """From blocks of encoded rows, of which the first is not empty."""
-        settings, blocks = settings.checked(), iter(blocks)
+        blocks = iter(blocks)
         first = next(blocks)
         importance = split_importance(measure.formula, first)
         head = Head(first.shape[1], fanout, importance.tolist(), settings._asdict())

@@ -128,7 +128,7 @@ class Change(Snapshot):
         self._write_note(_MEASURE, data)
 
     def commit(self) -> None:
-        self._write_note(_HEAD, json.dumps(vars(self.head)).encode())
+        self._write_note(_HEAD, json.dumps(vars(self.head), default=int).encode())
         self._ask("COMMIT")
 
     def _write_note(self, number: int, data: bytes) -> None:
