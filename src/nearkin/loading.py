@@ -6,7 +6,7 @@ from typing import Any
 from nearkin.saving import Document, FilePath, Functions
 
 
-def load(path: FilePath, *, functions: Functions | None = None) -> Any:
+def load(path: FilePath, *, functions: Functions | None = None, cache_bytes: int | None = None) -> Any:
     """The index or model that was saved to `path`, by this release or any earlier one.
 
     Nothing that the file names is imported or run. A truncated, damaged, foreign or newer file is a
@@ -16,6 +16,8 @@ def load(path: FilePath, *, functions: Functions | None = None) -> Any:
     ----------
     functions
         Your own functions, by name, if the object used any as a measure, a weighting or a score.
+    cache_bytes
+        For a K-D-B tree, which is opened and not read: the size of its cache, in place of the saved one.
 
     >>> import tempfile
     >>> import nearkin as nk
@@ -24,6 +26,10 @@ def load(path: FilePath, *, functions: Functions | None = None) -> Any:
     ...     nk.load(f"{folder}/points.nk").query([[1]], k=1)
     (array([[1.]]), array([[0]]))
     """
+    from nearkin.search.trees.kdb.database import is_database
+
+    if is_database(Path(path)):
+        return _open_tree(path, cache_bytes)
     with Path(path).open("rb") as file:
         document = Document.read(file, repr(str(path)))
     if document.tag.startswith("model."):  # only these need scikit-learn
@@ -31,3 +37,13 @@ def load(path: FilePath, *, functions: Functions | None = None) -> Any:
     else:
         from nearkin.search.saving import FORMS
     return document.build(FORMS, functions)
+
+
+def _open_tree(path: FilePath, cache_bytes: int | None) -> Any:
+    from nearkin.search.index import Index
+    from nearkin.search.opening import disk_state
+    from nearkin.search.trees.kdb.store import KdbStore
+
+    store, index = KdbStore(path, cache_bytes), object.__new__(Index)
+    index.__setstate__(disk_state(store, store.settings.n_jobs))
+    return index

@@ -12,9 +12,10 @@ from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import TooNarrowError
 from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_names
 from nearkin.measures.formulas import Rows
+from nearkin.saving import FilePath
 from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
 from nearkin.search.collectors import Matches
-from nearkin.search.opening import check_algorithm, check_size, open_store
+from nearkin.search.opening import build_on_disk, check_algorithm, check_size, disk_state, open_store
 from nearkin.search.routes import Progress
 from nearkin.search.segments import Segments, SegmentStore
 from nearkin.search.stores import Relation, Request, Store, View
@@ -48,6 +49,11 @@ class Index:
         ``algorithm`` shows which.
     n_jobs
         The threads to use. None means the cores that the process is allowed.
+    path
+        The file for a "kdb_tree", which is otherwise a temporary one. ``X`` may then also be a memory map,
+        or an iterator of blocks of rows. Any file at the path is replaced once the build is complete.
+    cache_bytes
+        The most memory that a "kdb_tree" keeps pages in. None means 64 MiB.
 
     >>> import nearkin as nk
     >>> index = nk.Index({"age": [20, 30, 60], "plan": ["basic", "plus", "basic"]})
@@ -58,11 +64,21 @@ class Index:
     """
 
     def __init__(
-        self, X: Any, metric: Metric = "auto", algorithm: str = "auto", n_jobs: int | None = None
+        self,
+        X: Any,
+        metric: Metric = "auto",
+        algorithm: str = "auto",
+        n_jobs: int | None = None,
+        *,
+        path: FilePath | None = None,
+        cache_bytes: int | None = None,
     ) -> None:
         check_algorithm(algorithm)
         count_threads(n_jobs)
-        self.__setstate__(fresh_state(*fit_metric(metric, X), algorithm, n_jobs))
+        if algorithm == "kdb_tree" or path is not None or cache_bytes is not None:
+            self.__setstate__(build_on_disk(X, metric, algorithm, n_jobs, path, cache_bytes))
+        else:
+            self.__setstate__(fresh_state(*fit_metric(metric, X), algorithm, n_jobs))
 
     @classmethod
     def from_boxes(cls, low: Any, high: Any, metric: Metric = "euclidean", n_jobs: int | None = None) -> Self:
@@ -83,6 +99,8 @@ class Index:
     def __getstate__(self) -> dict[str, Any]:
         # Trees, cells and screens suit one processor, so each process builds its own.
         measure, store = self._core
+        if store.algorithm == "kdb_tree":
+            return disk_state(store, self.n_jobs)
         with store.reading() as view:
             (ids, rows), issued = view.contents(), view.issued
         return fresh_state(measure, rows, self._algorithm, self.n_jobs) | {
@@ -155,6 +173,9 @@ class Index:
             check_size(held + len(rows))
             core.store.add(rows, self._job())
             self._core = core
+            if core.store.algorithm == "kdb_tree":  # its file may have had another writer until just now
+                with core.store.reading() as view:
+                    issued = view.issued - len(rows)
         return np.arange(issued, issued + len(rows))
 
     def remove(self, ids: Any) -> None:
@@ -271,6 +292,16 @@ class Index:
         """Test the structure against its own rules. An AssertionError names the first that it breaks."""
         with self._core.store.reading() as view:
             view.check()
+
+    def close(self) -> None:
+        """Let go of a K-D-B tree's file, and of the right to write to it. Other indexes are not affected."""
+        self._core.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     def _own_rows(self, view: View) -> tuple[Array, Rows]:
         if self._holds_boxes:

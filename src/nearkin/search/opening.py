@@ -1,10 +1,11 @@
 """From an index's state to the store that its algorithm names."""
 
-from typing import Any, Final
+from typing import Any, Final, cast
 
-from nearkin.measures import FittedMeasure
+from nearkin.measures import FittedMeasure, Metric
 from nearkin.measures.bits import CountsFormula
 from nearkin.measures.sparse import SparseFormula
+from nearkin.saving import FilePath
 from nearkin.search.families import family_of
 from nearkin.search.segments import SegmentStore
 from nearkin.search.stores import Store
@@ -40,7 +41,33 @@ def refuse_unsound(measure: FittedMeasure, algorithm: str) -> None:
     )
 
 
+def build_on_disk(
+    X: Any, metric: Metric, algorithm: str, n_jobs: int | None, path: FilePath | None, cache_bytes: int | None
+) -> dict[str, Any]:
+    """The state of an index in a new K-D-B tree."""
+    from nearkin.search.trees.kdb.store import KdbStore, Settings  # no other index needs SQLite
+    from nearkin.search.trees.kdb.streams import fit_in_blocks
+
+    if algorithm != "kdb_tree":
+        raise ValueError(
+            f'path and cache_bytes are for algorithm="kdb_tree", and algorithm={algorithm!r} keeps its rows in '
+            "memory. To write such an index to a file, call its save."
+        )
+    settings = Settings(n_jobs).with_cache(cache_bytes)
+    measure, blocks = fit_in_blocks(metric, X)
+    refuse_unsound(measure, algorithm)
+    return disk_state(KdbStore.build(measure, blocks, path, settings), n_jobs)
+
+
+def disk_state(store: Any, n_jobs: int | None) -> dict[str, Any]:
+    """A K-D-B tree is its own state, since its rows may not fit in memory."""
+    fixed = {"algorithm": "kdb_tree", "holds_boxes": False}
+    return {"measure": store.measure, "store": store, "n_jobs": n_jobs} | fixed
+
+
 def open_store(state: dict[str, Any]) -> Store:
+    if "store" in state:
+        return cast(Store, state["store"])
     measure, rows, algorithm = state["measure"], state["rows"], state["algorithm"]
     check_size(len(rows))
     refuse_unsound(measure, algorithm)
