@@ -4,11 +4,13 @@ No lower bound can discard a row that ties with the k-th best. Without this, a p
 200,000 times would cost each nearby query 200,000 exact distances.
 """
 
+import functools
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
+from nearkin.compiled.strips import prefetch
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows, words_of
@@ -17,6 +19,7 @@ from nearkin.measures.formulas import Rows, words_of
 NO_COPIES: Final = np.empty(0, np.int32)
 
 _TASK_WORDS = 2**20
+_ROWS_AHEAD = 24  # a row's slot is fetched from memory while so many others are placed
 
 
 class Copies(NamedTuple):
@@ -26,6 +29,8 @@ class Copies(NamedTuple):
 
     def distinct_ids(self) -> Array:
         """The first id of each distinct row, in order."""
+        if self.distinct == self.rows:
+            return np.arange(self.rows, dtype=np.int32)
         is_first = np.ones(self.rows, bool)
         is_first[self.following[self.following >= 0]] = False
         return np.flatnonzero(is_first).astype(np.int32)
@@ -61,23 +66,42 @@ def _are_equal(first: Array, second: Array) -> bool:
 def _chain_copies(
     words: Array, starts: Array, hashes: Array, slots: Array, shift: np.uint64, following: Array
 ) -> None:
+    """A slot holds a row's id and, in the bits to spare, more of its hash, which saves most looks at the row."""
+    id_bits = 1
+    while id_bits < len(hashes):
+        id_bits = 2 * id_bits + 1
     for row in range(len(hashes) - 1, -1, -1):
-        slot = np.int64(hashes[row] >> shift)
+        prefetch(slots, slots.itemsize * np.int64(hashes[max(0, row - _ROWS_AHEAD)] >> shift))
+        slot, tag = (
+            np.int64(hashes[row] >> shift),
+            np.int64(hashes[row] >> np.uint64(8)) & (2**31 - 1 - id_bits),
+        )
+        following[row] = -1
         while slots[slot] >= 0:
-            other = slots[slot]
-            if hashes[other] == hashes[row] and _are_equal(
-                words[starts[row] : starts[row + 1]], words[starts[other] : starts[other + 1]]
+            other = slots[slot] ^ tag
+            if (
+                other <= id_bits
+                and hashes[other] == hashes[row]
+                and _are_equal(words[starts[row] : starts[row + 1]], words[starts[other] : starts[other + 1]])
             ):
+                following[row] = other
                 break
             slot = (slot + 1) & (len(slots) - 1)
-        following[row] = slots[slot]
-        slots[slot] = row
+        slots[slot] = tag | row
+
+
+@functools.cache
+def _random_factors(bits: int) -> Array:
+    return np.frombuffer(np.random.default_rng(0).bytes(8 << bits), np.uint64)
 
 
 def find_copies(rows: Rows, job: Job) -> Copies:
     """Chain together the rows that are equal bit for bit."""
     words, starts = words_of(rows)
-    factors = np.frombuffer(np.random.default_rng(0).bytes(8 + 8 * np.diff(starts).max(initial=0)), np.uint64)
+    longest = (
+        words.size // max(1, len(rows)) if isinstance(rows, np.ndarray) else np.diff(starts).max(initial=0)
+    )
+    factors = _random_factors(int(longest).bit_length())
     hashes = np.empty(len(rows), np.uint64)
     step = 1 + _TASK_WORDS * len(rows) // (len(words) + 1)
     job.run_slices(

@@ -1,11 +1,12 @@
 """The splits of a k-d tree: rows are divided along their widest column, again and again, into full tiles.
 
 The tree is complete and needs no pointers. The root is node 1, and node i has the children 2i and 2i + 1.
-At each level the nodes are runs of equal length in one array of ids, apart from a shorter last one, so one
-call of NumPy's vectorised selection finds the medians of them all. Rows that tie with a median fall on
-either side of it, which keeps the depth the same for any data.
+At each level the nodes are runs of equal length in one array of ids, apart from a shorter last one. Rows
+that tie with a median fall on either side of it, which keeps the depth the same for any data.
 """
 
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,20 +14,19 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.ranks import least
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array, as_plain_float64, count_tiles
+from nearkin.compiled.tiles import Array, as_plain_float64, count_tiles, float64_tile, lane_bits, load
+from nearkin.compiled.vectors import maximum, minimum, ones_in, where
+from nearkin.measures.formulas import rows_at
 
+_LARGEST = float(np.finfo(np.float64).max)
 _SAMPLE = 24  # the rows that choose a node's column
-_TASK_ROWS = 2**15  # a subtree of so many is finished while it is in cache
+_TASK_VALUES = 2**17  # a subtree of so many is copied, and finished while it is in cache
 _LEAST_TASK_ROWS = 2**12
 _HOME_LEVELS = 16  # their numbers fit in 16 bits, which NumPy sorts by radix
 _LEAST_QUERIES_TO_SORT = 256
 _HOME_BATCH = 64
-
-
-@inlined
-def _key(value: float) -> float:
-    return value if value == value else np.inf  # gaps go last
 
 
 @kernel
@@ -62,48 +62,117 @@ class Splits(NamedTuple):
         return homes
 
 
+@inlined
+def _widest_column(points: Array, ids: Array, importance: Array) -> int:
+    """The one in which a sample of these rows spreads most or, if it is all one row, they all do."""
+    stride, widest, chosen = 1 + len(ids) // _SAMPLE, 0.0, 0
+    while stride:
+        for column in range(points.shape[1]):
+            low, high = np.inf, -np.inf
+            for at in range(0, len(ids), stride):
+                value = np.float64(points[np.uint32(ids[np.uint64(at)]), column])
+                low, high = (value if value < low else low), (value if value > high else high)
+            spread = (high - low) * importance[column]
+            if spread > widest:
+                widest, chosen = spread, column
+        stride = 1 if stride > 1 and widest == 0 else 0
+    return chosen
+
+
+@inlined
+def _count_up_to(keys: Array, tiles: int, bar: float) -> tuple[int, float, float]:
+    """How many keys are at most the bar, the greatest of those, and the least of the others."""
+    count, below, above = 0, float64_tile(-np.inf), float64_tile(np.inf)
+    for tile in range(tiles):
+        values = load(keys, tile, 0)
+        count += ones_in(lane_bits(values <= bar)[0])
+        below = where(values <= bar, maximum(values, below), below)
+        above = where(values <= bar, above, minimum(values, above))
+    return count, -least(below * -1), least(above)
+
+
+@inlined
+def _middle(low: float, high: float) -> float:
+    """A number with as many float64 values on either side, so that 64 halvings suit any distribution."""
+    if low < 0 < high:
+        return 0.0
+    bits = np.float64(abs(low)).view(np.int64) // 2 + np.float64(abs(high)).view(np.int64) // 2
+    return math.copysign(np.int64(bits).view(np.float64), low if low < 0 else 1.0)
+
+
+@inlined
+def _find_cut(keys: Array, count: int, half: int) -> tuple[float, int]:
+    """The greatest of the ``half`` least keys, and how many of its ties are among those.
+
+    Counting takes a fraction of a cycle a key, so a few counts at interpolated bars beat any quickselect.
+    """
+    tiles = (count + TILE - 1) // TILE
+    low, high = _count_up_to(keys, tiles, -np.inf)[2], _count_up_to(keys, tiles, _LARGEST)[1]
+    before, through, stalls = 0, count, 0  # the keys below ``low``, and those at most ``high``
+    while low < high:
+        share = (half - before) / (through - before)
+        bar = _middle(low, high) if stalls % 3 == 2 else low * (1 - share) + high * share
+        found, below, above = _count_up_to(keys, tiles, bar if low <= bar < high else low)
+        stalls += 2 * (through - found if found < half else found - before) > through - before
+        if found == half:
+            return below, count
+        if found < half:
+            low, before = above, found
+        else:
+            high, through = below, found
+    return low, half - before
+
+
+@inlined
+def _divide(ids: Array, keys: Array, cut: float, ties: int, spare: Array) -> None:
+    """Move to the front the ids whose keys are below the cut, and so many at it. Each side keeps its order."""
+    left = np.uint64(0)
+    for start in range(0, len(ids), TILE):
+        values = load(keys, start // TILE, 0)
+        goes_left, tied = lane_bits(values < cut)[0], lane_bits(values == cut)[0]
+        while tied and ties:
+            goes_left, tied, ties = goes_left | tied & -tied, tied & (tied - 1), ties - 1
+        for at in range(np.uint64(start), np.uint64(min(start + TILE, len(ids)))):
+            ids[left] = spare[at - left] = ids[at]
+            left, goes_left = left + np.uint64(goes_left & 1), goes_left >> 1
+    moved = ids[np.int64(left) :]
+    for at in range(len(moved)):
+        moved[at] = spare[at]
+
+
 @kernel
-def _choose_keys(
-    points: Array, ids: Array, length: int, importance: Array, columns: Array, keys: Array
+def _split_levels(
+    points: Array,
+    importance: Array,
+    ids: Array,
+    root: int,
+    length: int,
+    levels: int,
+    splits: Splits,
+    keys: Array,
+    spare: Array,
 ) -> None:
-    """For each run of ids, the column in which a sample spreads most, and its rows' values there."""
-    for node in range(len(columns)):
-        own, own_keys = ids[node * length : (node + 1) * length], keys[node * length :]
-        stride, widest, chosen = max(1, len(own) // _SAMPLE), 0.0, 0
-        for _ in range(2):  # the second pass is for rows that are nearly all the same
-            for column in range(points.shape[1]):
-                low, high = np.inf, -np.inf
-                for at in range(0, len(own), stride):
-                    value = np.float64(points[np.uint32(own[at]), column])
-                    low, high = (value if value < low else low), (value if value > high else high)
-                spread = (high - low) * importance[column]
-                if spread > widest:
-                    widest, chosen = spread, column
-            if widest > 0:
-                break
-            stride = 1
-        columns[node] = chosen
-        for at in range(len(own)):
-            own_keys[at] = _key(points[np.uint32(own[at]), chosen])
+    """Split so many levels of the subtree of these ids, whose root has room for ``length``."""
+    for level in range(levels):
+        run = length >> level
+        for start in range(0, len(ids) - run // 2, run):
+            own, node = ids[start : start + run], (root << level) + start // run
+            column = np.uint64(_widest_column(points, own, importance))
+            for at in range(len(own)):
+                value = np.float64(points[np.uint32(own[at]), column])
+                keys[at] = value if value < _LARGEST else _LARGEST  # gaps go last
+            for at in range(len(own), (len(own) + TILE - 1) // TILE * TILE):
+                keys[at] = np.inf
+            cut, ties = _find_cut(keys, len(own), run // 2)
+            splits.columns[node], splits.cuts[node] = column, cut
+            _divide(own, keys, cut, ties, spare)
 
 
-@kernel
-def _divide(ids: Array, keys: Array, length: int, cuts: Array, spare: Array) -> None:
-    """Move the half of each run with the lesser keys to its front. Each side keeps its order."""
-    for node in range(len(cuts)):
-        own, cut = ids[node * length : (node + 1) * length], cuts[node]
-        own_keys, ties = keys[node * length :], length // 2
-        for at in range(len(own)):
-            ties -= own_keys[at] < cut
-        left = right = np.uint64(0)
-        for at in range(len(own)):
-            row, is_tied = own[at], own_keys[at] == cut
-            goes_left = (own_keys[at] < cut) | (is_tied & (ties > 0))
-            own[left] = spare[right] = row
-            left, right, ties = left + np.uint64(goes_left), right + np.uint64(not goes_left), ties - is_tied
-        moved = own[np.int64(left) :]
-        for at in range(len(moved)):
-            moved[at] = spare[at]
+class Subtree(NamedTuple):
+    first_leaf: int
+    rows: Array
+    order: Array  # positions among those rows, leaf by leaf
+    ids: Array  # in that order
 
 
 class KdOrder(NamedTuple):
@@ -111,35 +180,38 @@ class KdOrder(NamedTuple):
     splits: Splits
 
 
-def balanced_order(points: Array, ids: Array, importance: Array, job: Job) -> KdOrder:
-    """Order these rows. ``importance`` is what a step along each column adds to the distance."""
+def balanced_order(
+    points: Array, ids: Array, importance: Array, job: Job, use: Callable[[Subtree], object] | None = None
+) -> KdOrder:
+    """Order these rows. ``importance`` is what a step along each column adds to the distance.
+
+    ``use`` is called with each finished subtree, on the thread that still has its rows in cache.
+    """
     ids, importance = ids.astype(np.int32), as_plain_float64(importance)
     levels = max(0, count_tiles(len(ids)) - 1).bit_length()
     splits = Splits(np.zeros(2**levels, np.uint32), np.full(2**levels, np.inf))
 
-    def split(part_levels: range, part: slice) -> None:
-        """Split the subtree of these rows, at these levels of the whole tree."""
-        own = ids[part]
-        (keys, selected), spare = np.empty((2, len(own))), np.empty(len(own) + 1, np.int32)
-        for level in part_levels:
-            length = TILE << (levels - level)
-            half, whole = length // 2, len(own) // length
-            first = 2**level + part.start // length
-            nodes = slice(first, first + whole + (len(own) % length > half))
-            end = min(len(own), (nodes.stop - first) * length)
-            _choose_keys(points, own, length, importance, splits.columns[nodes], keys)
-            selected[:end] = keys[:end]
-            selected[: whole * length].reshape(whole, length).partition(half)
-            if end > whole * length:
-                selected[whole * length : end].partition(half)
-            splits.cuts[nodes] = selected[half:end:length]
-            _divide(own, keys, length, splits.cuts[nodes], spare)
+    def split(rows: Array, own: Array, level: int, start: int, count: int) -> None:
+        length, scratch = TILE << (levels - level), (np.empty(len(own) + TILE), np.empty(len(own), np.int32))
+        _split_levels(rows, importance, own, 2**level + start // length, length, count, splits, *scratch)
 
-    task_rows = min(_TASK_ROWS, max(_LEAST_TASK_ROWS, len(ids) // job.threads))
-    for level in range(levels):
+    def split_once(level: int, part: slice) -> None:
+        split(points, ids[part], level, part.start, 1)
+
+    def finish(level: int, part: slice) -> None:
+        rows = rows_at(points, ids[part])
+        order = np.arange(len(rows), dtype=np.int32)
+        split(rows, order, level, part.start, levels - level)
+        ids[part] = ids[part].take(order)
+        if use:
+            use(Subtree(part.start // TILE, rows, order, ids[part]))
+
+    task_rows = max(
+        TILE, min(_TASK_VALUES // points.shape[1], max(_LEAST_TASK_ROWS, len(ids) // job.threads))
+    )
+    for level in range(levels + 1):
         length = TILE << (levels - level)
-        steps = range(level, levels if length <= task_rows else level + 1)
-        job.run_slices(partial(split, steps), len(ids), length)
-        if steps.stop == levels:
+        job.run_slices(partial(finish if length <= task_rows else split_once, level), len(ids), length)
+        if length <= task_rows:
             break
     return KdOrder(ids, splits)

@@ -9,7 +9,7 @@ from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.search.trees.kd_order import Splits, balanced_order
-from nearkin.search.trees.nodes import Tree, pack_points, stack_nodes
+from nearkin.search.trees.nodes import PointLeaves, Tree, stack_nodes
 
 
 class Region(NamedTuple):
@@ -31,8 +31,9 @@ class KdTree(NamedTuple):
 
     @classmethod
     def build(cls, rows: Array, ids: Array, importance: Array, job: Job) -> Self:
-        order, splits = balanced_order(rows, ids, importance, job)
-        return cls(pack_points(rows, order, job), splits)
+        leaves = PointLeaves(len(ids), rows.shape[1])
+        order = balanced_order(rows, ids, importance, job, lambda subtree: leaves.fill(*subtree))
+        return cls(leaves.tree(), order.splits)
 
     def regions(self, depth: int | None = None) -> Iterator[Region]:
         """The nodes down to a depth, each before its children."""
@@ -74,7 +75,7 @@ class KdTree(NamedTuple):
             return "the leaves hold their rows' values"
         if 2**self.splits.levels >= 2 * len(self.tree.leaves):
             return "the tree is as shallow as it can be"
-        places, keys = np.arange(len(ids)), np.where(np.isnan(points), np.inf, points)
+        places, keys = np.arange(len(ids)), np.fmin(points, np.finfo(np.float64).max)
         for level in range(self.splits.levels):
             length = TILE << (self.splits.levels - level)
             nodes = 2**level + places // length

@@ -61,22 +61,33 @@ def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
 
 
 @kernel
-def _pack(points: Array, ids: Array, leaves: Array, rows: Array) -> None:
-    for leaf in range(len(leaves)):
+def _fill(points: Array, order: Array, ids: Array, leaves: Array, rows: Array) -> None:
+    for leaf in range((len(ids) + TILE - 1) // TILE):
         own = ids[leaf * TILE : (leaf + 1) * TILE]
-        gather(points, own, range(points.shape[1]), leaves, leaf)
-        for lane in range(TILE):
-            rows[leaf, lane] = own[lane] if lane < len(own) else -1
+        gather(points, order[leaf * TILE : (leaf + 1) * TILE], range(points.shape[1]), leaves, leaf)
+        for lane in range(len(own)):
+            rows[leaf, lane] = own[lane]
+
+
+class PointLeaves:
+    """Full leaves for so many points, which threads fill."""
+
+    def __init__(self, count: int, columns: int) -> None:
+        self._leaves = tiled_zeros(count_tiles(count), columns, np.float64)
+        self._rows = np.empty((len(self._leaves), TILE), np.int64)
+        self._leaves[-1], self._rows[-1] = np.inf, -1
+
+    def fill(self, first_leaf: int, points: Array, order: Array, ids: Array) -> None:
+        """Lay out ``points[order]`` under these ids, from one leaf on. Both are int32."""
+        _fill(points, order, ids, self._leaves[first_leaf:], self._rows[first_leaf:])
+
+    def tree(self) -> Tree:
+        return stack_nodes(self._leaves, self._rows, self._leaves.shape[1])
 
 
 def pack_points(points: Array, ids: Array, job: Job) -> Tree:
     """The tree whose leaves take the points with these int32 ids in turn. There is at least one."""
-    count, columns = count_tiles(len(ids)), points.shape[1]
-    leaves, rows = tiled_zeros(count, columns, np.float64), np.empty((count, TILE), np.int64)
-    leaves[-1] = np.inf
-    job.run_slices(
-        lambda part: _pack(points, ids[part.start * TILE :], leaves[part], rows[part]),
-        count,
-        1 + _TASK_VALUES // (TILE * columns),
-    )
-    return stack_nodes(leaves, rows, columns)
+    leaves = PointLeaves(len(ids), points.shape[1])
+    step = TILE * (1 + _TASK_VALUES // (TILE * points.shape[1]))
+    job.run_slices(lambda part: leaves.fill(part.start // TILE, points, ids[part], ids[part]), len(ids), step)
+    return leaves.tree()
