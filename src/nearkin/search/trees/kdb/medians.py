@@ -31,7 +31,7 @@ class Division(NamedTuple):
             is_in_order = (points[1:, -1] > points[:-1, -1]).all()
             by_id = np.arange(len(points)) if is_in_order else points[:, -1].argsort()
             order, splits = balanced_order(
-                _without_gaps(points), by_id, np.append(importance, 0), job, length
+                _without_gaps(points), by_id, np.append(importance, 0), job, leaf=length
             )
             points, columns = points.take(order, axis=0), splits.columns
         children = np.empty((-(-len(points) // length), 2 * len(importance) - LEAST_ID))
