@@ -45,4 +45,5 @@ def open_store(state: dict[str, Any]) -> Store:
     check_size(len(rows))
     refuse_unsound(measure, algorithm)
     ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
-    return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job)
+    copy = not state.get("owns_rows")  # rows just read from a file are nobody else's
+    return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job, copy=copy)

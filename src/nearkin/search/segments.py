@@ -208,9 +208,17 @@ class SegmentStore:
 
     @classmethod
     def build(
-        cls, formula: Formula, rows: Rows, ids: Array | range, issued: int, algorithm: str, job: Job
+        cls,
+        formula: Formula,
+        rows: Rows,
+        ids: Array | range,
+        issued: int,
+        algorithm: str,
+        job: Job,
+        *,
+        copy: bool = True,
     ) -> Self:
-        rows = _own_copy(rows, job)
+        rows = _own_copy(rows, job) if copy else rows
         blank = Scan(formula, rows[np.empty(0, np.int64)], algorithm)
         parts = (Segment.of(blank.like(rows), ids),) if len(rows) else ()
         if parts and algorithm == "kd_tree":
