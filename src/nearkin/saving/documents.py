@@ -78,7 +78,7 @@ class Document:
 
         try:
             return join(self.root)
-        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
             raise ValueError(
                 f"{self.name} is whole, but this release cannot rebuild what it holds ({error!r}). "
                 "If a newer nearkin saved it, upgrade."

@@ -16,7 +16,11 @@ from nearkin.saving.forms import Fields, Form, by_attributes
 
 
 def as_plain(value: Any) -> Any:
-    """The tuple, dict or array that holds the same as some other container, or None."""
+    """The built-in value or the array that is equal to one of some other type, or None."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
     if isinstance(value, tuple):
         return tuple(value)
     if isinstance(value, Mapping):

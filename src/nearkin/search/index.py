@@ -12,6 +12,7 @@ from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import TooNarrowError
 from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_names
 from nearkin.measures.formulas import Rows
+from nearkin.saving import Document, FilePath
 from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
 from nearkin.search.collectors import Matches
 from nearkin.search.opening import check_algorithm, check_size, open_store
@@ -260,6 +261,15 @@ class Index:
             request = Request(self._job(), progress, allowed_by(among, view.issued))
             starts, ids = view.in_boxes(lows, highs, relation, request)
         return [ids[start:end] for start, end in pairwise(starts.tolist())]
+
+    def save(self, path: FilePath) -> None:
+        """Write the index to a file that ``nearkin.load`` opens, in this release and later ones.
+
+        An old file is replaced all at once, and stays whole if the save fails.
+        """
+        from nearkin.search.saving import FORMS  # which lists this class
+
+        Document.of(self, FORMS).save(path)
 
     def describe(self, depth: int = 3) -> str:
         """The first levels of the structure as text, such as a k-d tree's splits."""
