@@ -289,7 +289,10 @@ class Index:
         """
         from nearkin.search.saving import FORMS  # which lists this class
 
-        Document.of(self, FORMS).save(path)
+        if self.algorithm == "kdb_tree":
+            self.__getstate__()["store"].save(path)
+        else:
+            Document.of(self, FORMS).save(path)
 
     def describe(self, depth: int = 3) -> str:
         """The first levels of the structure as text, such as a k-d tree's splits."""
