@@ -50,8 +50,8 @@ def build_on_disk(
 
     if algorithm != "kdb_tree":
         raise ValueError(
-            f'path and cache_bytes are for algorithm="kdb_tree", and algorithm={algorithm!r} keeps its rows in '
-            "memory. To write such an index to a file, call its save."
+            f'path and cache_bytes are for algorithm="kdb_tree", and algorithm={algorithm!r} keeps its rows '
+            "in memory. To write such an index to a file, call its save."
         )
     settings = Settings(n_jobs).with_cache(cache_bytes)
     measure, blocks = fit_in_blocks(metric, X)

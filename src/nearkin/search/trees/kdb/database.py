@@ -21,6 +21,7 @@ _APPLICATION = int.from_bytes(b"nKDB")
 _BLOCK_BYTES = 2**16  # what SQLite calls a page. With 4,096, reading and writing take twice as long
 _HEADER = struct.Struct(">16s12xI28xI4xI")  # the magic, the count of blocks, the version, the application
 _LOG_BYTES = 2**24
+_BLOCKS_PER_STEP = 256  # of a copy
 _SECONDS_TO_WAIT = 30  # for another process to recover the log, or to put it away
 
 _SCHEMA = f"""
@@ -74,6 +75,13 @@ class Connection(sqlite3.Connection):
             super().__init__(address, timeout, isolation_level=None, check_same_thread=False, uri=True)
             self.lock, self.file, self.is_open = threading.RLock(), file_id(path), True
             _connections.add(self)
+
+    def copy_to(self, target: "Connection") -> None:
+        with contextlib.ExitStack() as locks:
+            with _connecting:  # a fork takes the two locks in any order
+                locks.enter_context(self.lock)
+                locks.enter_context(target.lock)
+            self.backup(target, pages=_BLOCKS_PER_STEP, progress=lambda *counts: None)  # it lets Ctrl-C in
 
     def close(self) -> None:
         with self.lock:

@@ -65,7 +65,7 @@ class PageFile:
         with self._connection() as connection:
             if not (self._writer and self._writer.is_held):
                 self._writer = WriterLock(self.path)
-            with connection.lock:
+            with connection.lock, connection:  # it is rolled back before a fork can see it
                 change = Change(connection, self.path)
                 self._check_identity(change)
                 yield change

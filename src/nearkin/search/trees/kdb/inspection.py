@@ -14,6 +14,8 @@ from nearkin.search.trees.kdb.transactions import Snapshot
 #: The planes around a region, each with whether the region is above it.
 _Sides = tuple[tuple[Plane, bool], ...]
 
+_CHILDREN_SHOWN = 4
+
 
 def _require(holds: object, rule: str) -> None:
     if not holds:
@@ -94,8 +96,11 @@ def describe(snapshot: Snapshot, names: list[str], depth: int) -> str:
             _counted(len(children), "page") if children else _counted(len(shape.points_in(data)), "row")
         )
         yield f"{'  ' * indent}{contents}{_extent(sides, names)}"
-        for child, child_sides in children if indent < depth else ():
-            yield from lines(int(child[NUMBER]), child_sides, indent + 1)
+        if indent < depth:
+            for child, child_sides in children[:_CHILDREN_SHOWN]:
+                yield from lines(int(child[NUMBER]), child_sides, indent + 1)
+            if len(children) > _CHILDREN_SHOWN:
+                yield f"{'  ' * (indent + 1)}and {len(children) - _CHILDREN_SHOWN} more"
 
     levels = _counted(level_of(head.root) + 1, "level")
     heading = f"K-D-B tree of {_counted(head.rows, 'row')}, in {levels} of {shape.page_bytes:,}-byte pages"

@@ -54,19 +54,18 @@ class Loader:
     def load(self, blocks: Iterable[Array]) -> None:
         """Fill an empty tree with these rows."""
         change = self._editor.change
-        held, count = np.empty((self._most_points, self._fields)), 0
+        held: list[Array] = []
         for rows in blocks:
-            for start in range(0, len(rows), self._block_length):
-                points = as_points(rows[start : start + self._block_length], count)
-                ledger.enter(change, points)
-                if count + len(points) <= len(held):
-                    held[count : count + len(points)] = points
-                count += len(points)
-        if count <= len(held):
-            self._editor.set_root(self._editor.point_pages(held[:count]))
+            for start in range(0, len(rows), self._most_points):
+                held.append(as_points(rows[start : start + self._most_points], change.head.issued))
+                ledger.enter(change, held[-1])
+                if change.head.rows > self._most_points:
+                    held.clear()
+        if held:
+            held = [np.concatenate(held)] if len(held) > 1 else held
+            self._editor.set_root(self._editor.point_pages(held.pop()))
         else:
-            del held
-            self._editor.set_root(self._deal(lambda: ledger.blocks(change), count))
+            self._editor.set_root(self._deal(lambda: ledger.blocks(change), change.head.rows))
 
     def _deal(self, blocks: Callable[[], Iterator[Array]], count: int) -> Region | None:
         """Point pages and the region pages just above them, which are few enough to keep track of."""

@@ -100,7 +100,8 @@ def _find_planes(points: Array, length: int, children: Array, columns: Array, pl
 def _find_parts(points: Array, planes: Array, width: int, parts: Array) -> None:
     while width:  # a level at a time, so that one point's steps do not wait in line
         for at in range(len(points)):
-            if (part := parts[at] + width) < len(planes):
+            part = parts[at] + width
+            if part < len(planes):
                 key = key_of(points[at, int(planes[part, 0])])
                 parts[at] += width * is_above(key, points[at, -1], planes[part, 1], planes[part, 2])
         width //= 2

@@ -9,8 +9,8 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import inlined
-from nearkin.compiled.tiles import Array
+from nearkin.compiled.decorators import inlined, kernel
+from nearkin.compiled.tiles import Array, as_plain_float64
 
 #: The places in a region page. It is a multiple of every processor's TILE, and one bit each fills a word.
 SLOTS: Final = 64
@@ -80,8 +80,9 @@ class Shape(NamedTuple):
     def point_pages(self, points: Array, length: int) -> Array:
         """Pages that take so many of the points each."""
         whole, rest = divmod(len(points), length)
-        pages = np.full((whole + bool(rest), self.columns + 1, self.places), SPARE, "<f8")
+        pages = np.empty((whole + bool(rest), self.columns + 1, self.places), "<f8")
         by_point = pages.transpose(0, 2, 1)
+        by_point[:whole, length:] = by_point[whole:, rest:] = SPARE
         by_point[:whole, :length] = points[: whole * length].reshape(whole, length, self.columns + 1)
         by_point[whole:, :rest] = points[whole * length :]
         return pages
@@ -98,9 +99,18 @@ class Shape(NamedTuple):
         return points
 
 
+@kernel
+def _number_rows(rows: Array, first_id: int, points: Array) -> None:
+    """NumPy copies rows of a few columns several times as slowly."""
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            points[row, column] = rows[row, column]
+        points[row, -1] = first_id + row
+
+
 def as_points(rows: Array, first_id: int) -> Array:
     points = np.empty((len(rows), rows.shape[1] + 1))
-    points[:, :-1], points[:, -1] = rows, np.arange(first_id, first_id + len(rows))
+    _number_rows(as_plain_float64(rows), first_id, points)
     return points
 
 

@@ -33,7 +33,7 @@ is_above = inlined(_is_above)
 
 
 class Plane(NamedTuple):
-    """The points at or after this key and id, along a column, lie above it. Arrays make many planes at once."""
+    """The points at or after this key and id, along a column, lie above it. Arrays make many planes."""
 
     column: Any
     key: Any

@@ -94,9 +94,14 @@ class _TemporaryPlace:
     """A path in a folder that goes away with this object, in the process that made it."""
 
     def __init__(self) -> None:
-        folder, owner = Path(tempfile.mkdtemp(prefix="nearkin-")).resolve(), os.getpid()
+        folder = Path(tempfile.mkdtemp(prefix="nearkin-")).resolve()
         self.path = folder / "rows.kdb"
-        self.remove = weakref.finalize(self, lambda: os.getpid() == owner and shutil.rmtree(folder, True))
+        self.remove = weakref.finalize(self, _remove_folder, folder, os.getpid())
+
+
+def _remove_folder(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _resolved(place: FilePath | _TemporaryPlace) -> Path:

@@ -21,7 +21,7 @@ _REMEDY = (
 
 
 def fit_in_blocks(metric: Metric, X: Any) -> tuple[FittedMeasure, Iterable[Array]]:
-    """The statistics are those of all the rows, unless the measure came fitted. No block is empty at first."""
+    """The statistics are those of all the rows, unless the measure came fitted."""
     if isinstance(X, np.memmap) and X.ndim == 2 and X.size:
         length = 1 + _BLOCK_VALUES // X.shape[1]
         return _fit_first(_for_map(metric, X), (X[at : at + length] for at in range(0, len(X), length)))

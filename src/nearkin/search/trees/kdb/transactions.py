@@ -90,9 +90,7 @@ class Snapshot:
 
     def copy_to(self, target: Connection) -> None:
         """Replace all that another database holds, in one commit."""
-        with self._connection.lock, target.lock:
-            # Ctrl-C is seen in the callback.
-            self._connection.backup(target, pages=2**10, progress=lambda *counts: None)
+        self._connection.copy_to(target)
 
     def damaged(self, reason: str) -> ValueError:
         return damaged(repr(str(self.path)), reason)

@@ -1,6 +1,7 @@
 """A search takes many queries down the tree together, so that a page is fetched once for all of them."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -60,12 +61,12 @@ class Pages(NamedTuple):
         """Visits in order of page, in lots that each make a batch."""
         if len(visits.numbers) > 1:
             visits = visits.take(visits.numbers.argsort())
-        most_pages, start = self.snapshot.shape.batch_pages, 0
-        stops = [] if len(visits.numbers) <= most_pages else _starts(visits.numbers)[most_pages::most_pages]
-        for stop in [*stops, len(visits.numbers)]:
+        most_pages, starts = self.snapshot.shape.batch_pages, [0]
+        if len(visits.numbers) > most_pages:
+            starts = _starts(visits.numbers)[:-1:most_pages].tolist()
+        for start, stop in pairwise([*starts, len(visits.numbers)]):
             for first in range(start, stop, _BATCH_VISITS):
                 yield visits.take(slice(first, min(first + _BATCH_VISITS, stop)))
-            start = stop
 
     def fetch(self, lot: Visits) -> Batch:
         checkpoint()

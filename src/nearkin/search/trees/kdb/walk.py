@@ -81,7 +81,7 @@ def _nearest_slot(totals: Array, slots: int) -> int:
         slot = first_lane(slots)
         nearest, least = (slot if totals[slot] < least else nearest), min(least, totals[slot])
         slots &= slots - 1
-    return nearest
+    return int(nearest)
 
 
 @kernel
