@@ -1,7 +1,7 @@
 """Putting lanes in order, with no branch to mispredict."""
 
 import functools
-from typing import Any, Final
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -10,18 +10,11 @@ from numba.core import cgutils
 from nearkin.compiled.vectors import (
     VectorType,
     broadcast,
-    call_llvm,
     converter,
     intrinsic,
-    mangled,
     minimum,
     shuffle,
 )
-
-#: The lanes of a short list, on every processor.
-SHORT: Final = 16
-
-_SHORT_TYPE = VectorType(types.int64, SHORT, 1)
 
 #: The upper half of each float64 lane's bits. For numbers of 0 or more, these order as the numbers do.
 upper_bits = converter(
@@ -76,33 +69,6 @@ def about_kth_least(typing: Any, keys: VectorType, k: Any) -> Any:
         return _least(builder, keys.dtype, builder.select(is_enough, folded, words(2**31 - 1)))
 
     return keys.dtype(keys, types.int32), lower
-
-
-@intrinsic
-def short_list(typing: Any, array: Any, start: Any, count: Any) -> Any:
-    """Up to SHORT int64 values, then the largest int64 in the spare lanes."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = _SHORT_TYPE.register_type(context)
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        counts = broadcast(builder, args[2], SHORT)
-        inside = builder.icmp_signed("<", counts.type(list(range(SHORT))), counts)
-        operands = builder.bitcast(first, words.as_pointer()), cgutils.int32_t(8), inside, words(2**63 - 1)
-        name = f"llvm.masked.load.{mangled(words)}.p0"
-        return cgutils.pack_array(builder, [call_llvm(builder, name, words, *operands)])
-
-    return _SHORT_TYPE(array, types.intp, types.int32), lower
-
-
-@intrinsic
-def count_lanes(typing: Any, mask: VectorType) -> Any:
-    """The true lanes of a mask of one register."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.extract_value(args[0], 0), ir.IntType(mask.lanes))
-        return builder.ctpop(builder.zext(bits, cgutils.intp_t))
-
-    return types.intp(mask), lower
 
 
 @intrinsic

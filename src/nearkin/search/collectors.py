@@ -6,10 +6,9 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel, record
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import SHORT
 from nearkin.compiled.strips import prefetch
 from nearkin.compiled.tiles import Array, count_tiles
-from nearkin.search.sorting import SCRATCH, merge_lists, precedes, sort_lists, sort_places
+from nearkin.search.sorting import SCRATCH, SHORT, merge_lists, precedes, sort_lists, sort_places
 
 #: As a mask of the rows that a search may find, it allows them all.
 EVERY_ROW: Final = np.empty(0, bool)
@@ -71,8 +70,8 @@ class Nearest(NamedTuple):
 
     @classmethod
     def empty(cls, queries: int, k: int, limits: Array | float = np.inf, allowed: Array = EVERY_ROW) -> Self:
-        room = k + 1 + k // 3
-        lists = np.empty((queries, 2, min(SHORT, 2 * k) if room < SHORT else room), np.int64)
+        room = k + min(k, 12) + k // 3
+        lists = np.empty((queries, 2, room), np.int64)
         filled, scratch = np.zeros((queries, 2), np.int64), np.empty(SCRATCH, np.int64)
         return cls(_padded(limits, queries), k, allowed, filled, lists, scratch)
 
@@ -103,16 +102,27 @@ class Nearest(NamedTuple):
             best = last * precedes(keys[last], ids[last], keys[0], ids[0])
             keys[0], ids[0] = keys[best], ids[best]
         self.filled[query, 0], self.filled[query, 1] = self.k, True
-        kth_best = np.int64(keys[self.k - 1]).view(np.float64)
-        if kth_best < self.limits[query]:
-            self.limits[query] = kth_best
+        self.lower(query, keys[self.k - 1])
 
     def appetite(self) -> int:
         return self.k
 
     def tighten(self, query: int) -> None:
-        if not self.filled[query, 1] and self.filled[query, 0] >= self.k:
+        count = self.filled[query, 0]
+        if self.filled[query, 1] or count < self.k:
+            return
+        if 2 * count > 3 * self.k:
             self.cut(query)
+            return
+        worst = 0  # of so few, it is nearly as low as the k-th best, and takes no sorting
+        for place in range(count):
+            worst = max(worst, self.lists[query, 0, place])
+        self.lower(query, worst)
+
+    def lower(self, query: int, key: int) -> None:
+        limit = np.int64(key).view(np.float64)
+        if limit < self.limits[query]:
+            self.limits[query] = limit
 
     @classmethod
     def merge(cls, branches: list[Self], which: Array, distances: Array, ids: Array) -> None:

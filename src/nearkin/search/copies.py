@@ -66,7 +66,7 @@ def _are_equal(first: Array, second: Array) -> bool:
 def _chain_copies(
     words: Array, starts: Array, hashes: Array, slots: Array, shift: np.uint64, following: Array
 ) -> None:
-    """A slot holds a row's id and, in the bits to spare, more of its hash, which saves most looks at the row."""
+    """A slot holds an id and, in the bits to spare, more of its hash, which saves most looks at its row."""
     id_bits = 1
     while id_bits < len(hashes):
         id_bits = 2 * id_bits + 1

@@ -4,13 +4,20 @@ Distances fall at random, so a branch on one would be mispredicted half of the t
 partitioned without a branch, and short ones sorted by counting, in vector lanes, the pairs before each.
 """
 
+from typing import Final
+
+import numpy as np
+
 from nearkin.compiled.decorators import inlined, kernel, outlined
-from nearkin.compiled.ranks import SHORT, count_lanes, short_list
-from nearkin.compiled.tiles import Array
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.tiles import Array, int32_tile, load, store
 from nearkin.compiled.vectors import where
 
-#: The int64 values of the ``scratch`` that these functions take: a short list's pairs, then pending ends.
-SCRATCH = 2 * SHORT + 2 * 64
+#: A list of at most this length is always sorted whole. Counting takes its square, over the lanes of a tile.
+SHORT: Final = 256 if TILE == 64 else 128
+
+#: The int64 values of the ``scratch`` that these functions take.
+SCRATCH: Final = 3 * SHORT + 2 * 64
 
 _SCRAMBLE = 0x2545F4914F6CDD1D
 
@@ -22,14 +29,26 @@ def precedes(key: int, row: int, other_key: int, other_row: int) -> bool:
 
 
 @inlined
-def _sort_short(keys: Array, ids: Array, low: int, high: int, scratch: Array) -> None:
-    all_keys, all_ids = short_list(keys, low, high - low), short_list(ids, low, high - low)
-    for at in range(high - low):
-        scratch[2 * at], scratch[2 * at + 1] = keys[low + at], ids[low + at]
-    for at in range(high - low):
-        key, row = scratch[2 * at], scratch[2 * at + 1]
-        place = low + count_lanes(where(all_ids < row, all_keys - 1, all_keys) < key)
-        keys[place], ids[place] = key, row
+def _sort_short(keys: Array, ids: Array, scratch: Array) -> None:
+    """Rank the pairs by distinct 32-bit codes, then put right the few that were too close for those."""
+    count, words = np.uint64(len(keys)), scratch[2 * SHORT : 3 * SHORT].view(np.int32)
+    old_keys, old_ids, codes, ranks = scratch[:SHORT], scratch[SHORT:], words[:SHORT], words[SHORT:]
+    for at in range(count):
+        old_keys[at], old_ids[at], codes[at] = keys[at], ids[at], keys[at] >> 32 & -SHORT | np.int64(at)
+    for tile in range((len(keys) + TILE - 1) // TILE):
+        own, before = load(codes, tile, 0), int32_tile(0)
+        for at in range(count):
+            before = where(own > codes[at], before + 1, before)
+        store(ranks, tile, 0, before)
+    for at in range(count):
+        keys[np.uint32(ranks[at])], ids[np.uint32(ranks[at])] = old_keys[at], old_ids[at]
+    for place in range(1, len(keys)):
+        key, row = keys[place], ids[place]
+        if precedes(key, row, keys[place - 1], ids[place - 1]):
+            while place and precedes(key, row, keys[place - 1], ids[place - 1]):
+                keys[place], ids[place] = keys[place - 1], ids[place - 1]
+                place -= 1
+            keys[place], ids[place] = key, row
 
 
 @inlined
@@ -56,7 +75,7 @@ def _partition(keys: Array, ids: Array, low: int, high: int) -> int:
 @outlined
 def sort_places(keys: Array, ids: Array, count: int, first: int, stop: int, scratch: Array) -> None:
     """Quicksort so many pairs, but only as far as to settle the places ``first:stop``. No id repeats."""
-    low, high, pending = 0, count, 2 * SHORT
+    low, high, pending = 0, count, 3 * SHORT
     while True:
         if high - low > SHORT:
             pivot = _partition(keys, ids, low, high)
@@ -69,8 +88,8 @@ def sort_places(keys: Array, ids: Array, count: int, first: int, stop: int, scra
                 scratch[pending], scratch[pending + 1] = longer
                 pending += 2
             continue
-        _sort_short(keys, ids, low, high, scratch)
-        if pending == 2 * SHORT:
+        _sort_short(keys[low:high], ids[low:high], scratch)
+        if pending == 3 * SHORT:
             return
         pending -= 2
         low, high = scratch[pending], scratch[pending + 1]

@@ -125,7 +125,7 @@ def _find_cut(keys: Array, count: int, half: int) -> tuple[float, int]:
 
 @inlined
 def _divide(ids: Array, keys: Array, cut: float, ties: int, spare: Array) -> None:
-    """Move to the front the ids whose keys are below the cut, and so many at it. Each side keeps its order."""
+    """Move to the front the ids with keys below the cut, and so many at it. Each side keeps its order."""
     left = np.uint64(0)
     for start in range(0, len(ids), TILE):
         values = load(keys, start // TILE, 0)
