@@ -1,4 +1,4 @@
-"""Putting lanes in order, with no branch to mispredict."""
+"""Finding the least of a vector's lanes, and which lane that is, with no branch to mispredict."""
 
 import functools
 from typing import Any
@@ -9,7 +9,6 @@ from numba.core import cgutils
 
 from nearkin.compiled.vectors import (
     VectorType,
-    broadcast,
     converter,
     intrinsic,
     minimum,
@@ -49,26 +48,6 @@ def least(typing: Any, vector: VectorType) -> Any:
         return _least(builder, vector.dtype, _folded(builder, vector, args[0]))
 
     return vector.dtype(vector), lower
-
-
-@intrinsic
-def about_kth_least(typing: Any, keys: VectorType, k: Any) -> Any:
-    """A key with at least k of these distinct int32 keys at or below it, and seldom many more.
-
-    It is the k-th among the least of each lane, so k is at most the lanes of one register.
-    """
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        folded = _folded(builder, keys, args[0])
-        lanes, words = folded.type.count, folded.type
-        ranks = words(1)
-        for turn in range(1, lanes):
-            others = shuffle(builder, folded, [(lane + turn) % lanes for lane in range(lanes)])
-            ranks = builder.add(ranks, builder.zext(builder.icmp_signed("<=", others, folded), words))
-        is_enough = builder.icmp_signed(">=", ranks, broadcast(builder, args[1], lanes))
-        return _least(builder, keys.dtype, builder.select(is_enough, folded, words(2**31 - 1)))
-
-    return keys.dtype(keys, types.int32), lower
 
 
 @intrinsic

@@ -28,7 +28,7 @@ class Collector(Protocol):
         """Consider a row that is not beyond the limit. False means that no later copy of it is wanted."""
 
     def appetite(self) -> int:
-        """How many rows of one tile it could come to keep for one query."""
+        """How many near rows would let it lower a limit, or 0 if none would."""
 
     def tighten(self, query: int) -> None:
         """Lower the limit now, if that is cheap. A walk calls it before it chooses where to go next."""
@@ -222,7 +222,7 @@ class Within(NamedTuple):
         return bool(place < len(self.ids))
 
     def appetite(self) -> int:
-        return TILE
+        return 0
 
     def tighten(self, query: int) -> None:
         pass

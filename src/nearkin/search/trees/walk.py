@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
-from nearkin.compiled.processor import PATH, TILE
-from nearkin.compiled.ranks import about_kth_least, lane_numbers, least, upper_bits
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.ranks import lane_numbers, least, upper_bits
 from nearkin.compiled.strips import number, single
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array, first_lane, lane_bits, load, store, tiled_zeros
-from nearkin.compiled.vectors import Vector, maximum, ones_in, where
+from nearkin.compiled.tiles import Array, first_lane, int32_tile, lane_bits, load, store, tiled_zeros
+from nearkin.compiled.vectors import Vector, maximum, minimum, ones_in, where
 from nearkin.measures.formulas import ASK_AGAIN, BoundedFormula
 from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
@@ -22,6 +22,13 @@ from nearkin.search.trees.kd_order import Splits
 from nearkin.search.trees.nodes import Tree
 
 _TAKEN = 2**31 - 1  # the key of a child that has been visited
+_INFINITE = 0x7FF00000  # the upper bits of infinity
+_OCTAVE = 2**20  # between the keys of a total and of twice that total
+
+# A query starts with no limit, and would keep each row that it meets. So it first measures leaves with
+# several times the rows that it wants, and offers only the nearest of those, which set its limit.
+_OPENING_ROWS_PER_NEIGHBOR = 4
+_MOST_HELD = 2048 // TILE
 
 
 class Trail(NamedTuple):
@@ -29,7 +36,9 @@ class Trail(NamedTuple):
 
     keys: Array  # for each level on the way down, those of its node's children
     nodes: Array
-    totals: Array  # of one leaf
+    leaves: Array  # those measured and held, whose rows are yet to be offered
+    lanes: Array  # of those rows
+    totals: Array
     point: Array
     high: Array  # the high corner of the box around all the rows
     visited: Array  # a flag for each leaf, or none if nobody asks
@@ -37,9 +46,10 @@ class Trail(NamedTuple):
     @classmethod
     def allocate(cls, tree: Tree, flags: int = 0) -> "Trail":
         columns = tree.boxes.shape[1] // 2
-        keys, nodes = tiled_zeros(tree.height, 1, np.int32), np.empty(tree.height, np.int64)
+        way_down = tiled_zeros(tree.height, 1, np.int32), np.empty(tree.height, np.int64)
+        held = *np.empty((2, _MOST_HELD), np.int64), np.empty(_MOST_HELD * TILE)
         high = tree.boxes[tree.root, columns:].max(axis=1)
-        return cls(keys, nodes, np.empty(TILE), np.empty(columns), high, np.zeros(flags, bool))
+        return cls(*way_down, *held, np.empty(columns), high, np.zeros(flags, bool))
 
 
 @inlined
@@ -55,61 +65,82 @@ def _greatest_key(ceiling: float) -> int:
 
 
 @inlined
-def _distance(formula: BoundedFormula, tree: Tree, leaf: int, lane: int, query: Array, trail: Trail) -> float:
-    distance = float(number(formula.from_total(single(trail.totals[lane]))))
-    if distance != ASK_AGAIN:
-        return distance
+def _bar_for(wanted: int, totals: Array, tiles: int) -> int:
+    """Upper bits that so many of these totals, and not many more, are within. Only speed depends on it."""
+    lows, highs = int32_tile(_TAKEN), int32_tile(0)
+    for tile in range(tiles):
+        bits = upper_bits(load(totals, tile, 0))
+        lows, highs = minimum(bits, lows), minimum(where(bits < _INFINITE, bits * -1, highs), highs)
+    if wanted == 1:
+        return int(least(lows) | (TILE - 1))
+    high, within = -least(highs), tiles * TILE
+    step = min(high - least(lows), 12 * _OCTAVE)
+    while step > _OCTAVE >> 8 and within > wanted + wanted // 4 + 1:
+        step >>= 2  # three bars are tried at once, in the time of one
+        upper = middle = lower = 0
+        for tile in range(tiles):
+            bits = upper_bits(load(totals, tile, 0))
+            upper += ones_in(lane_bits(bits <= high - step)[0])
+            middle += ones_in(lane_bits(bits <= high - 2 * step)[0])
+            lower += ones_in(lane_bits(bits <= high - 3 * step)[0])
+        for count in (upper, middle, lower):
+            high, within = (high - step, count) if count >= wanted else (high, within)
+    return int(high)
+
+
+@inlined
+def _distance(formula: BoundedFormula, tree: Tree, leaf: int, lane: int, query: Array, point: Array) -> float:
     columns = len(query)
     for column in range(columns):
         value = tree.leaves[leaf, column, lane]
         if tree.leaves.shape[1] > columns and query[column] > value:  # the box's nearest point
             value = min(query[column], tree.leaves[leaf, columns + column, lane])
-        trail.point[column] = value
-    return formula.distance(trail.point, query)
+        point[column] = value
+    return formula.distance(point, query)
 
 
 @inlined
-def _visit_leaf(
+def _offer_held(
     formula: BoundedFormula,
     tree: Tree,
-    leaf: int,
     following: Array,
     query: Array,
     place: int,
-    ceiling: float,
     trail: Trail,
+    held: int,
+    bar: int,
     collector: Collector,
-) -> float:
-    """Offer the rows within the ceiling, to the query at this place in the block. Returns the new ceiling."""
-    if tree.leaves.shape[1] > len(query):
-        totals = formula.boxes_total(query, tree.leaves, leaf)
-    else:
-        totals = formula.tile_total(query, tree.leaves, leaf)
-    totals = maximum(totals, 0.0)  # NaN proves nothing
-    lanes = lane_bits(totals <= ceiling)[0]
-    if lanes:
-        store(trail.totals, 0, 0, totals)
-    while lanes:
-        due, appetite = lanes, collector.appetite()
-        if appetite <= PATH.lanes and ones_in(lanes) > 2 * appetite:
-            # The nearest go first, and most of the others are then beyond the limit.
-            keys = _keys(load(trail.totals, 0, 0))
-            bar = least(keys) if appetite == 1 else about_kth_least(keys, appetite)
-            nearest = lanes & lane_bits(keys <= bar)[0]
-            due = nearest if nearest else lanes
-        lanes ^= due
+) -> None:
+    """Offer the held rows whose totals' upper bits are within a bar, to the query at this place."""
+    for slot in range(held):
+        leaf, totals = trail.leaves[slot], trail.totals[slot * TILE :]
+        due = trail.lanes[slot] & lane_bits(upper_bits(load(totals, 0, 0)) <= bar)[0]
+        trail.lanes[slot] ^= due
         while due:
-            lane = first_lane(due)
+            lane = np.uint64(first_lane(due))
             row = tree.rows[leaf, lane]
             if row >= 0:
-                distance = _distance(formula, tree, leaf, lane, query, trail)
+                distance = number(formula.from_total(single(totals[lane])))
+                if distance == ASK_AGAIN:
+                    distance = _distance(formula, tree, leaf, lane, query, trail.point)
                 offer_copies(collector, place, distance, row, following)
             due &= due - 1
-        collector.tighten(place)
-        ceiling = formula.ceiling(collector.limits[place], query, trail.high)
-        if lanes:
-            lanes &= lane_bits(load(trail.totals, 0, 0) <= ceiling)[0]
-    return ceiling
+
+
+@inlined
+def _next_child(tree: Tree, trail: Trail, depth: int, ceiling: float) -> tuple[int, int]:
+    """A depth at or above this one, and its nearest child not yet taken, or -1 if none is in reach."""
+    while depth >= 0:
+        keys = load(trail.keys, depth, 0)
+        key = least(keys)
+        if key > _greatest_key(ceiling):
+            depth -= 1
+            continue
+        store(trail.keys, depth, 0, where(keys == key, _TAKEN, keys))
+        child = tree.children[trail.nodes[depth], key & (TILE - 1)]
+        if child >= 0:
+            return depth, child
+    return depth, -1
 
 
 @kernel
@@ -125,33 +156,40 @@ def walk(
 ) -> int:
     """Search for the leg's queries, until about so many tiles have been measured. Returns the next query."""
     place, stop, stride = leg
+    wanted = collector.appetite()
     while place < stop and most_tiles > 0:
         query = queries[place]
         ceiling = formula.ceiling(collector.limits[place], query, trail.high)
-        depth, child = -1, tree.root
-        while child >= 0:
+        is_opening = wanted > 0 and ceiling == np.inf
+        opening = min(_MOST_HELD, 1 + wanted * _OPENING_ROWS_PER_NEIGHBOR // TILE) if is_opening else 1
+        depth, child, held = -1, tree.root, 0
+        while child >= 0 or held:
             most_tiles -= 1
-            if depth + 1 < tree.height:
+            if child >= 0 and depth + 1 < tree.height:
                 depth += 1
                 trail.nodes[depth] = child
-                store(
-                    trail.keys, depth, 0, _keys(maximum(formula.boxes_total(query, tree.boxes, child), 0.0))
-                )
-            else:
+                totals = maximum(formula.boxes_total(query, tree.boxes, child), 0.0)  # NaN proves nothing
+                store(trail.keys, depth, 0, _keys(totals))
+            elif child >= 0:
                 if len(trail.visited):
                     trail.visited[child] = True
-                ceiling = _visit_leaf(
-                    formula, tree, child, following, query, place, ceiling, trail, collector
-                )
-            child = -1
-            while child < 0 and depth >= 0:
-                keys = load(trail.keys, depth, 0)
-                key = least(keys)
-                if key <= _greatest_key(ceiling):
-                    store(trail.keys, depth, 0, where(keys == key, _TAKEN, keys))
-                    child = tree.children[trail.nodes[depth], key & (TILE - 1)]
+                if tree.leaves.shape[1] > len(query):
+                    totals = maximum(formula.boxes_total(query, tree.leaves, child), 0.0)
                 else:
-                    depth -= 1
+                    totals = maximum(formula.tile_total(query, tree.leaves, child), 0.0)
+                lanes = lane_bits(totals <= ceiling)[0]
+                if lanes:
+                    store(trail.totals, held, 0, totals)
+                    trail.leaves[held], trail.lanes[held], held = child, lanes, held + 1
+            if held and (child < 0 or held >= opening):
+                bar = _bar_for(wanted, trail.totals, held) if is_opening else _TAKEN
+                while bar >= 0:
+                    _offer_held(formula, tree, following, query, place, trail, held, bar, collector)
+                    collector.tighten(place)
+                    ceiling = formula.ceiling(collector.limits[place], query, trail.high)
+                    bar = _greatest_key(ceiling) if bar < _greatest_key(ceiling) else -1
+                held, opening, is_opening = 0, 1, False
+            depth, child = _next_child(tree, trail, depth, ceiling)
         place += stride
     return place
 
