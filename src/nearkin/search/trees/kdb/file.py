@@ -1,10 +1,12 @@
 """A tree's file over its life: drafted, put in place, read and changed by many threads, and closed."""
 
 import contextlib
+import itertools
 import os
 from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from nearkin.saving import replacing
 from nearkin.search.trees.kdb import database
@@ -24,15 +26,17 @@ class PageCache:
         return len(self._pages)
 
     def pages(self, numbers: list[int], snapshot: Snapshot) -> list[bytes]:
-        found = {number: page for number in numbers if (page := self._pages.pop(number, None))}
-        if missing := [number for number in numbers if number not in found]:
+        found: dict[int, Any] = dict(
+            zip(numbers, map(self._pages.pop, numbers, itertools.repeat(None)), strict=True)
+        )
+        if missing := [number for number, page in found.items() if page is None]:
             found |= snapshot.read("tree", missing)
             self.reads += len(missing)
         self._pages.update(found)
         with contextlib.suppress(KeyError):  # another thread emptied it
             while len(self._pages) > self.capacity:
                 self._pages.popitem(last=False)
-        return [found[number] for number in numbers]
+        return list(found.values())
 
     def clear(self) -> None:
         self._pages.clear()

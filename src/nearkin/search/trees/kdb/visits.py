@@ -15,7 +15,6 @@ from nearkin.search.trees.kdb.file import PageCache
 from nearkin.search.trees.kdb.pages import LEAST_ID, NUMBER, SLOTS, SPARE, Shape, key_of, level_of
 from nearkin.search.trees.kdb.regions import is_above
 from nearkin.search.trees.kdb.transactions import Snapshot
-from nearkin.search.trees.nodes import Tree
 
 _BATCH_VISITS = 2**13
 _LEAST_QUERIES_TO_SORT = 256
@@ -110,36 +109,43 @@ def _step_down(batch: Batch, queries: Array, numbers: Array) -> None:
             numbers[query] = fields[NUMBER, child]
 
 
-def room_for_a_page(shape: Shape) -> Tree:
+class Room(NamedTuple):
     """Tiles for one region page's boxes and one point page's rows, in the form that other trees have."""
-    nodes, leaves = SLOTS // TILE, shape.places // TILE
-    return Tree(
-        tiled_zeros(nodes, 2 * shape.columns, np.float64),
-        np.empty((nodes, TILE), np.int64),
-        tiled_zeros(leaves, shape.columns, np.float64),
-        np.empty((leaves, TILE), np.int64),
-        root=0,
-        height=1,
-    )
+
+    boxes: Array
+    children: Array
+    leaves: Array
+    rows: Array
+
+    @classmethod
+    def allocate(cls, shape: Shape) -> Self:
+        nodes, leaves = SLOTS // TILE, shape.places // TILE
+        return cls(
+            tiled_zeros(nodes, 2 * shape.columns, np.float64),
+            np.zeros((nodes, TILE), np.int64),
+            tiled_zeros(leaves, shape.columns, np.float64),
+            np.zeros((leaves, TILE), np.int64),
+        )
 
 
 @inlined
-def unpack_points(page: Array, room: Tree) -> int:
-    """Returns the tiles in use."""
+def unpack_points(page: Array, room: Room) -> None:
     columns, places = page.shape[0] - 1, page.shape[1]
     for tile in range(len(room.leaves)):
-        ids = page[columns, tile * TILE :]
-        if ids[0] == SPARE:
-            return tile
+        is_spare = load_at(page, columns * places + tile * TILE) == SPARE
         for column in range(columns):
-            store(room.leaves, tile, column, load_at(page, column * places + tile * TILE))
+            store(
+                room.leaves,
+                tile,
+                column,
+                where(is_spare, np.inf, load_at(page, column * places + tile * TILE)),
+            )
         for lane in range(TILE):
-            room.rows[tile, lane] = ids[lane]
-    return len(room.leaves)
+            room.rows[tile, lane] = page[columns, tile * TILE + lane]
 
 
 @inlined
-def unpack_children(page: Array, room: Tree) -> tuple[int, int]:
+def unpack_children(page: Array, room: Room) -> tuple[int, int]:
     """Returns a bit for each child, and one for each child whose rows are all the same."""
     columns, used, varied = room.leaves.shape[1], 0, 0
     numbers = 2 * columns - LEAST_ID + NUMBER

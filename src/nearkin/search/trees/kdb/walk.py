@@ -16,13 +16,13 @@ from nearkin.search.trees.kdb.pages import SLOTS
 from nearkin.search.trees.kdb.visits import (
     Batch,
     Pages,
+    Room,
     Visits,
-    room_for_a_page,
     unpack_children,
     unpack_points,
 )
-from nearkin.search.trees.nodes import Tree
-from nearkin.search.trees.walk import Trail, visit_leaf
+from nearkin.search.trees.nodes import Tree, stack_nodes
+from nearkin.search.trees.walk import Trail, walk
 
 #: The children that a query takes from a page in each round. Between rounds, its limit falls.
 _QUOTAS: Final = (1, 4, 16, SLOTS)
@@ -35,7 +35,8 @@ class _Walker(NamedTuple):
     """What one thread's kernels take for a block of queries."""
 
     queries: Array
-    room: Tree
+    room: Room
+    page: Tree  # over the room's leaves, with boxes that rule out nothing
     trail: Trail
     totals: Array  # of one region page
     following: Array
@@ -43,14 +44,11 @@ class _Walker(NamedTuple):
 
 @kernel
 def _offer_points(formula: BoundedFormula, batch: Batch, walker: _Walker, collector: Collector) -> None:
-    queries, room, trail, _, following = walker
+    queries, room, page, trail, _, following = walker
     for at in range(len(batch.pages)):
-        tiles = unpack_points(batch.pages[at], room)
+        unpack_points(batch.pages[at], room)
         for place in batch.queries[batch.starts[at] : batch.starts[at + 1]]:
-            query = queries[place]
-            ceiling = formula.ceiling(collector.limits[place], query, trail.high)
-            for tile in range(tiles):
-                ceiling = visit_leaf(formula, room, tile, following, query, place, ceiling, trail, collector)
+            walk(formula, page, following, queries, trail, collector, (place, place + 1, 1), 1)
 
 
 @inlined
@@ -136,9 +134,11 @@ class PageSearch(NamedTuple):
         snapshot = self.pages.snapshot
 
         def advance(leg: Leg, collector: Collector) -> int:
-            room = room_for_a_page(snapshot.shape)
-            trail = Trail.allocate(room)._replace(high=np.array(snapshot.head.high))
-            walker = _Walker(queries, room, trail, np.empty(SLOTS), following)
+            room = Room.allocate(snapshot.shape)
+            room.leaves.fill(np.nan)
+            page = stack_nodes(room.leaves, room.rows, snapshot.shape.columns)
+            trail = Trail.allocate(page)._replace(high=np.array(snapshot.head.high))
+            walker = _Walker(queries, room, page, trail, np.empty(SLOTS), following)
             self._visit(self.pages.to_root(np.arange(*leg)), walker, collector)
             return leg[1]
 

@@ -14,12 +14,11 @@ from nearkin.search.trees.kdb.pages import SLOTS
 from nearkin.search.trees.kdb.visits import (
     Batch,
     Pages,
+    Room,
     Visits,
-    room_for_a_page,
     unpack_children,
     unpack_points,
 )
-from nearkin.search.trees.nodes import Tree
 from nearkin.search.trees.windows import RELATIONS, lanes_in_box, lanes_to_visit, require_room
 
 _BLOCK = 2**13
@@ -34,7 +33,7 @@ class _Boxes(NamedTuple):
 
 
 @kernel
-def _list_children(batch: Batch, boxes: _Boxes, room: Tree, listed: Visits) -> int:
+def _list_children(batch: Batch, boxes: _Boxes, room: Room, listed: Visits) -> int:
     count = 0
     for at in range(len(batch.pages)):
         used, _ = unpack_children(batch.pages[at], room)
@@ -57,13 +56,13 @@ class _Finds(NamedTuple):
 
 
 @kernel
-def _list_points(batch: Batch, boxes: _Boxes, room: Tree, counts: Array, ids: Array) -> int:
+def _list_points(batch: Batch, boxes: _Boxes, room: Room, counts: Array, ids: Array) -> int:
     count = 0
     for at in range(len(batch.pages)):
-        tiles = unpack_points(batch.pages[at], room)
+        unpack_points(batch.pages[at], room)
         for visit in range(batch.starts[at], batch.starts[at + 1]):
             low, high, before = boxes.lows[batch.queries[visit]], boxes.highs[batch.queries[visit]], count
-            for tile in range(tiles):
+            for tile in range(len(room.leaves)):
                 lanes = lanes_in_box(room.leaves, tile, low, high, boxes.relation)
                 while lanes:
                     row, lanes = room.rows[tile, first_lane(lanes)], lanes & (lanes - 1)
@@ -106,12 +105,12 @@ class _Lister:
             return
         for lot in lots:
             listed = Visits.empty(SLOTS * len(lot.queries))
-            count = _list_children(self._pages.fetch(lot), self._boxes, room_for_a_page(self._shape), listed)
+            count = _list_children(self._pages.fetch(lot), self._boxes, Room.allocate(self._shape), listed)
             self.visit(listed.take(slice(count)))
 
     def _visit_points(self, lot: Visits) -> None:
         counts, ids = np.empty_like(lot.queries), np.empty(self._shape.places * len(lot.queries), np.int64)
-        count = _list_points(self._pages.fetch(lot), self._boxes, room_for_a_page(self._shape), counts, ids)
+        count = _list_points(self._pages.fetch(lot), self._boxes, Room.allocate(self._shape), counts, ids)
         self._parts.append(_Finds(lot.queries, counts, ids[:count].copy()))
         self._listed += count
         require_room(count, self._listed)
