@@ -25,6 +25,7 @@ from nearkin.search.trees.kdb.transactions import Change
 #: From the points in a page and those sent to it, the ones that it keeps.
 _Revise: TypeAlias = Callable[[Array, Array], Array]
 
+_MOST_EVEN_PAGES = 16  # more than these are filled to the brim, with what is left over in the last
 _LEAST_FILL = 1 / 4  # a point page that a removal leaves emptier gives up its points
 _MOST_FILL_TO_MERGE = 3 / 4  # so that the merged page does not split again at once
 
@@ -98,9 +99,10 @@ class Editor:
         """Divide points among the fewest pages that hold them."""
         if not len(points):
             return None
-        shape = self.shape
-        division = Division.of(points, -(-len(points) // shape.capacity), self.importance, self.job)
-        points, length, children, _ = division
+        shape, count = self.shape, -(-len(points) // self.shape.capacity)
+        length = shape.capacity if count > _MOST_EVEN_PAGES else -(-len(points) // count)
+        division = Division.of(points, length, self.importance, self.job)
+        points, children = division.points, division.children
         for start in range(0, len(children), shape.batch_pages):
             stop = start + shape.batch_pages
             pages = shape.point_pages(points[start * length : stop * length], length)

@@ -91,7 +91,9 @@ class Loader:
             seen += len(block)
         # A power of two, so that every cut is even, and with room for the sample's error.
         piles = min(2 ** (int(1.2 * count) // self._most_points).bit_length(), _MOST_PILES, size)
-        return Division.of(np.concatenate(taken), piles, self._editor.importance, self._editor.job)
+        return Division.of(
+            np.concatenate(taken), -(-size // piles), self._editor.importance, self._editor.job
+        )
 
     def _load_pile(self, pile: _Pile) -> Region | None:
         with pile.file:

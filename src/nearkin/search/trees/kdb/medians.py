@@ -13,6 +13,7 @@ from nearkin.search.trees.kdb.pages import GREATEST_ID, LEAST_ID, SIZE, key_of
 from nearkin.search.trees.kdb.regions import Plane, Region, is_above, joined
 
 _JUST_BEYOND = 1e-9
+_PIECES = 4
 
 
 class Division(NamedTuple):
@@ -24,16 +25,17 @@ class Division(NamedTuple):
     planes: Array  # the one before each part
 
     @classmethod
-    def of(cls, points: Array, parts: int, importance: Array, job: Job) -> Self:
-        """At most so many parts."""
-        length, columns = -(-len(points) // parts), np.empty(0, np.uint32)
-        if parts > 1:
+    def of(cls, points: Array, length: int, importance: Array, job: Job) -> Self:
+        columns = np.empty(0, np.uint32)
+        if len(points) > length:
             is_in_order = (points[1:, -1] > points[:-1, -1]).all()
             by_id = np.arange(len(points)) if is_in_order else points[:, -1].argsort()
+            # A part's quarters are compact too, so that a search can skip some of a page's tiles.
+            pieces = _PIECES if length % _PIECES == 0 else 1
             order, splits = balanced_order(
-                _without_gaps(points), by_id, np.append(importance, 0), job, leaf=length
+                _without_gaps(points), by_id, np.append(importance, 0), job, leaf=length // pieces
             )
-            points, columns = points.take(order, axis=0), splits.columns
+            points, columns = points.take(order, axis=0), splits.columns[: len(splits.columns) // pieces]
         children = np.empty((-(-len(points) // length), 2 * len(importance) - LEAST_ID))
         planes = np.zeros((len(children), len(Plane._fields)))
         _bound_parts(points, length, children)

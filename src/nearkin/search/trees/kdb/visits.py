@@ -12,11 +12,11 @@ from nearkin.compiled.threads import checkpoint
 from nearkin.compiled.tiles import Array, lane_bits, load, load_at, store, tiled_zeros
 from nearkin.compiled.vectors import where
 from nearkin.search.trees.kdb.file import PageCache
-from nearkin.search.trees.kdb.pages import LEAST_ID, NUMBER, SLOTS, SPARE, Shape, key_of, level_of
+from nearkin.search.trees.kdb.pages import LEAST_ID, LEVELS, NUMBER, SLOTS, SPARE, Shape, key_of, level_of
 from nearkin.search.trees.kdb.regions import is_above
 from nearkin.search.trees.kdb.transactions import Snapshot
 
-_BATCH_VISITS = 2**13
+_BATCH_VISITS, _LEAST_SHARE = 2**13, 2**9
 _LEAST_QUERIES_TO_SORT = 256
 
 
@@ -56,16 +56,19 @@ class Pages(NamedTuple):
         root = self.snapshot.head.root
         return Visits.empty(0) if root is None else Visits(queries, np.full(len(queries), root))
 
-    def divide(self, visits: Visits) -> Iterator[Visits]:
-        """Visits in order of page, in lots that each make a batch."""
+    def divide(self, visits: Visits, shares: int = 1) -> Iterator[Visits]:
+        """Visits in order of page, in lots that each make a batch, and are enough to share among threads."""
         if len(visits.numbers) > 1:
-            visits = visits.take(visits.numbers.argsort())
+            serials = (visits.numbers - visits.numbers.min()) // LEVELS
+            narrowest = np.min_scalar_type(serials.max())  # NumPy has a radix sort for 16 bits
+            visits = visits.take(serials.astype(narrowest).argsort(kind="stable"))
         most_pages, starts = self.snapshot.shape.batch_pages, [0]
         if len(visits.numbers) > most_pages:
             starts = _starts(visits.numbers)[:-1:most_pages].tolist()
+        step = min(_BATCH_VISITS, max(_LEAST_SHARE, -(-len(visits.numbers) // shares)))
         for start, stop in pairwise([*starts, len(visits.numbers)]):
-            for first in range(start, stop, _BATCH_VISITS):
-                yield visits.take(slice(first, min(first + _BATCH_VISITS, stop)))
+            for first in range(start, stop, step):
+                yield visits.take(slice(first, min(first + step, stop)))
 
     def fetch(self, lot: Visits) -> Batch:
         checkpoint()

@@ -21,7 +21,7 @@ from nearkin.search.trees.kdb.visits import (
     unpack_children,
     unpack_points,
 )
-from nearkin.search.trees.nodes import Tree, stack_nodes
+from nearkin.search.trees.nodes import Tree, _bound_tiles, stack_nodes
 from nearkin.search.trees.walk import Trail, walk
 
 #: The children that a query takes from a page in each round. Between rounds, its limit falls.
@@ -36,7 +36,7 @@ class _Walker(NamedTuple):
 
     queries: Array
     room: Room
-    page: Tree  # over the room's leaves, with boxes that rule out nothing
+    page: Tree  # over the room's leaves. Any boxes above theirs rule out nothing
     trail: Trail
     totals: Array  # of one region page
     following: Array
@@ -47,6 +47,7 @@ def _offer_points(formula: BoundedFormula, batch: Batch, walker: _Walker, collec
     queries, room, page, trail, _, following = walker
     for at in range(len(batch.pages)):
         unpack_points(batch.pages[at], room)
+        _bound_tiles(room.leaves, room.rows, page.boxes)
         for place in batch.queries[batch.starts[at] : batch.starts[at + 1]]:
             walk(formula, page, following, queries, trail, collector, (place, place + 1, 1), 1)
 

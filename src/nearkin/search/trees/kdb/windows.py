@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array, as_plain_float64, first_lane
+from nearkin.compiled.tiles import Array, as_plain_float64, first_lane, lane_bits, load
 from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.id_sort import TALLY_ROOM, sort_ids
 from nearkin.search.trees.kdb.pages import SLOTS
@@ -64,11 +64,11 @@ def _list_points(batch: Batch, boxes: _Boxes, room: Room, counts: Array, ids: Ar
             low, high, before = boxes.lows[batch.queries[visit]], boxes.highs[batch.queries[visit]], count
             for tile in range(len(room.leaves)):
                 lanes = lanes_in_box(room.leaves, tile, low, high, boxes.relation)
+                lanes &= lane_bits(load(room.rows, tile, 0) >= 0)[0]
                 while lanes:
-                    row, lanes = room.rows[tile, first_lane(lanes)], lanes & (lanes - 1)
-                    if row >= 0 and (not len(boxes.allowed) or boxes.allowed[row]):
-                        ids[count] = row
-                        count += 1
+                    row, lanes = room.rows[tile, np.uint64(first_lane(lanes))], lanes & (lanes - 1)
+                    ids[np.uint64(count)] = row
+                    count += not len(boxes.allowed) or boxes.allowed[row]
             counts[visit] = count - before
     return count
 
@@ -79,8 +79,9 @@ def _deal(finds: _Finds, places: Array, grouped: Array) -> None:
     taken = 0
     for visit in range(len(finds.boxes)):
         box, count = finds.boxes[visit], finds.counts[visit]
+        source, target = finds.ids[taken:], grouped[places[box] :]
         for at in range(count):
-            grouped[places[box] + at] = finds.ids[taken + at]
+            target[at] = source[at]
         places[box], taken = places[box] + count, taken + count
 
 
@@ -99,7 +100,7 @@ class _Lister:
         self._listed = 0
 
     def visit(self, visits: Visits) -> None:
-        lots = list(self._pages.divide(visits))
+        lots = list(self._pages.divide(visits, 2 * self._job.threads))
         if lots and not visits.level:
             self._job.run(self._visit_points, lots)
             return
@@ -137,7 +138,7 @@ def find_in_boxes(pages: Pages, lows: Array, highs: Array, relation: Relation, r
         as_plain_float64(lows), as_plain_float64(highs), RELATIONS.index(relation), request.allowed
     )
     lister = _Lister(pages, boxes, request.job)
-    order = pages.homes(boxes.lows).argsort()
+    order = pages.homes(boxes.lows).argsort() if len(lows) > _BLOCK else np.arange(len(lows))
     for start in range(0, len(order), _BLOCK):
         lister.visit(pages.to_root(block := order[start : start + _BLOCK]))
         if request.progress:
