@@ -74,21 +74,25 @@ def _list_points(batch: Batch, boxes: _Boxes, room: Room, counts: Array, ids: Ar
 
 
 @kernel
-def _deal(finds: _Finds, places: Array, grouped: Array) -> None:
+def _deal(finds: _Finds, places: Array, ids: Array) -> None:
     """Move each visit's ids to the next places of its box."""
     taken = 0
     for visit in range(len(finds.boxes)):
         box, count = finds.boxes[visit], finds.counts[visit]
-        source, target = finds.ids[taken:], grouped[places[box] :]
+        source, target = finds.ids[taken:], ids[places[box] :]
         for at in range(count):
             target[at] = source[at]
         places[box], taken = places[box] + count, taken + count
 
 
 @kernel
-def _sort_lists(grouped: Array, starts: Array, ids: Array, tallies: Array) -> None:
+def _sort_lists(ids: Array, starts: Array, scratch: Array) -> None:
+    tallies, copy = scratch[:TALLY_ROOM], scratch[TALLY_ROOM:]
     for box in range(len(starts) - 1):
-        sort_ids(grouped[starts[box] :], starts[box + 1] - starts[box], ids[starts[box] :], tallies)
+        own = ids[starts[box] : starts[box + 1]]
+        for at in range(len(own)):
+            copy[at] = own[at]
+        sort_ids(copy, len(own), own, tallies)
 
 
 class _Lister:
@@ -121,15 +125,15 @@ class _Lister:
         for part in self._parts:
             np.add.at(starts[1:], part.boxes, part.counts)
         starts = starts.cumsum()
-        places, grouped = starts.copy(), np.empty(starts[-1] + TILE, np.int64)
+        places, ids = starts.copy(), np.empty(starts[-1], np.int64)
         while self._parts:
-            _deal(self._parts.pop(), places, grouped)
-        ids = np.empty(starts[-1], np.int64)
+            _deal(self._parts.pop(), places, ids)
 
         def sort(part: slice) -> None:
-            _sort_lists(grouped, starts[part.start : part.stop + 1], ids, np.empty(TALLY_ROOM, np.int64))
+            own = starts[part.start : part.stop + 1]
+            _sort_lists(ids, own, np.empty(TALLY_ROOM + np.diff(own).max() + TILE, np.int64))
 
-        self._job.run_slices(sort, len(starts) - 1, 1 + _IDS_PER_SORT * len(starts) // len(grouped))
+        self._job.run_slices(sort, len(starts) - 1, 1 + _IDS_PER_SORT * len(starts) // (1 + len(ids)))
         return Listing(starts, ids)
 
 
