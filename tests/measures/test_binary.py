@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import nearkin as nk
 from nearkin.measures import Hamming, Jaccard, SimpleMatching, by_name
+from tests.search.problems import scan_of
 
 pytestmark = pytest.mark.xdist_group("bits")
 
@@ -155,4 +156,4 @@ def test_rows_that_differ_everywhere_are_exactly_1_apart_under_any_weights():
 def test_a_few_rows_are_never_sliced():
     index = nk.Index(FLAGS, "jaccard")
     index.query(FLAGS.repeat(8000, axis=0), 1)
-    assert index._scan.planner.built is None
+    assert scan_of(index).planner.built is None

@@ -19,8 +19,9 @@ from nearkin.compiled.threads import Job
 from nearkin.measures import LAWS, by_name
 from nearkin.measures.binary import BinaryMeasure
 from nearkin.measures.names import measures_by_name
+from nearkin.search.families import family_of
 from tests import reference
-from tests.search.problems import inside_domain, make_problem, small_cells
+from tests.search.problems import inside_domain, make_problem, scan_of, small_cells
 
 COLUMNS = 11
 RANDOM = np.random.default_rng(0)
@@ -170,7 +171,8 @@ def test_every_entry_point(case):
     ):
         assert_array_equal(found, line.argsort(kind="stable")[: np.sum(line <= radius)])
 
-    regrown = index.take(np.arange(120)).extended(rows[120:])
+    regrown = nk.Index(rows[:120], fitted)
+    regrown.add(rows[120:])
     assert_array_equal(regrown.query(queries, k=5), (distances, ids))
 
     model = nk.KNeighborsRegressor(metric=case.name, metric_params=case.settings).fit(rows, np.arange(200))
@@ -203,7 +205,7 @@ def test_every_type_of_input(case):
 
 
 @each_measure
-def test_the_built_index_loses_no_neighbour(case):
+def test_no_screen_or_tree_loses_a_neighbour(case):
     shapes = [
         "normal",
         "far from the origin",
@@ -218,12 +220,16 @@ def test_the_built_index_loses_no_neighbour(case):
         values = case.prepared(np.vstack(make_problem("numbers", shape, COLUMNS, seed)[:2]))
         rows, queries = map(case.stored, np.split(values, [400]))
         matrix = nk.pairwise(queries, rows, case.measure)
-        index = nk.Index(rows, case.measure)
+        index = nk.Index(rows, case.measure, "scan")
         with small_cells():
-            index._scan.planner.build(Job(1))
-        assert index._scan.planner.built
+            scan_of(index).planner.build(Job(1))
+        assert scan_of(index).planner.built
         for k in (1, 10):
             assert_array_equal(index.query(queries, k), reference.nearest(matrix, k), shape)
+        if family_of(index.measure.formula).has_box_bound:
+            tree = nk.Index(rows, case.measure, "kd_tree")
+            for k in (1, 10, 400):
+                assert_array_equal(tree.query(queries, k), reference.nearest(matrix, k), shape)
 
 
 @each_measure

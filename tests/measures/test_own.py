@@ -195,7 +195,9 @@ def test_columns_with_their_own_measures(visits):
     assert_array_equal(
         [nk.distance(table.loc[at], table.loc[5], index.measure) for at in range(20)], matrix[:, 5]
     )
-    regrown = index.take(np.arange(30)).extended(table[30:31]).extended(table[31:])
+    regrown = nk.Index(table[:30], index.measure)
+    regrown.add(table[30:31])
+    regrown.add(table[31:])
     assert_array_equal(regrown.query(queries, 90), reference.nearest(matrix, 90))
     assert index.query(table[:0])[0].shape == (0, 10)
 

@@ -142,9 +142,14 @@ def small_cells():
 
 def screened_index(problem, screen, n_jobs=1):
     """An index that has built this screen, and keeps to it."""
-    index = nk.Index(problem.rows, problem.metric, n_jobs=n_jobs)
-    planner = index._scan.planner
+    index = nk.Index(problem.rows, problem.metric, "scan", n_jobs=n_jobs)
+    planner = scan_of(index).planner
     planner.screens = (screen,)
     with small_cells():
         planner.use_screen(screen, Job(1))
     return index
+
+
+def scan_of(index):
+    """What searches the index's first segment."""
+    return index._core.store.view.parts[0].scan

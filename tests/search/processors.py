@@ -14,7 +14,7 @@ def fingerprint():
     """A digest of every bit that each screen's searches return."""
     import nearkin as nk
     from nearkin.compiled.threads import Job
-    from tests.search.problems import SCREENS, SHAPES, make_problem, screened_index
+    from tests.search.problems import SCREENS, SHAPES, make_problem, scan_of, screened_index
 
     digest = hashlib.sha256()
     for name, (metric, screen) in SCREENS.items():
@@ -26,13 +26,16 @@ def fingerprint():
                 for part in screened_index(problem, screen).query(problem.queries):
                     digest.update(np.ascontiguousarray(part))
         digest.update(nk.pairwise(problem.queries, problem.rows, problem.metric))
+    rows, queries, _ = make_problem("euclidean", "clustered", 3, 0, rows=5000)
+    for k in (1, 10, 200):
+        digest.update(np.concatenate(nk.Index(rows, algorithm="kd_tree").query(queries, k)))
     amounts = np.random.default_rng(0).lognormal(size=(70, 41))
     for metric in (nk.measures.Minkowski(0.5), "jensenshannon"):
         digest.update(nk.pairwise(amounts, metric=metric))
     flags = np.random.default_rng(0).random((5000, 150)) < 0.3
     for rows in (flags, csr_array(flags)):
         index = nk.Index(rows, "jaccard")
-        index._scan.planner.build(Job(1))
+        scan_of(index).planner.build(Job(1))
         digest.update(np.concatenate(index.query(rows[:70])))
     digest.update(nk.pairwise(flags[:70], metric="jaccard"))
     return digest.hexdigest()

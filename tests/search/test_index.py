@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin as nk
-from nearkin.search import neighborhoods, scan
+from nearkin.search import FixedIndex, driving, neighborhoods
 from tests import reference
 from tests.search.problems import make_problem
 
@@ -125,7 +125,7 @@ def test_a_row_at_the_distance_just_reported_is_within_that_radius():
 
 
 def test_more_matches_than_the_working_space_holds(monkeypatch):
-    monkeypatch.setattr(scan, "_BLOCK_RESULTS", 600)
+    monkeypatch.setattr(driving, "_BLOCK_RESULTS", 600)
     rows, queries, _ = make_problem("euclidean", "copies", 3, 0)
     distances, ids = nk.Index(rows).query_radius(queries, np.inf)
     assert_array_equal((distances, ids), reference.nearest(nk.pairwise(queries, rows), len(rows)))
@@ -190,7 +190,7 @@ def test_memory_grows_with_rows_times_k_and_not_with_pairs():
 def test_neighborhoods_hold_the_k_nearest_and_every_tie(metric, shape, own_rows, monkeypatch):
     monkeypatch.setattr(neighborhoods, "_BATCH_ENTRIES", 500)
     rows, queries, measure = make_problem(metric, shape, 5, 3, rows=300)
-    index = nk.Index(rows, measure)
+    index = FixedIndex(rows, measure)
     matrix = nk.pairwise(rows if own_rows else queries, rows, measure)
     if own_rows:
         np.fill_diagonal(matrix, np.nan)

@@ -14,13 +14,13 @@ from nearkin.search.scan import Scan
 from nearkin.search.screens.euclidean import EuclideanScreen
 from nearkin.search.screens.floats import FloatScreen
 from tests import reference
-from tests.search.problems import SHAPES, make_problem
+from tests.search.problems import SHAPES, make_problem, scan_of
 
 pytestmark = pytest.mark.xdist_group("euclidean 8-bit")
 
 
 def built(index):
-    return index._scan.planner.built
+    return scan_of(index).planner.built
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def problem():
 
 
 def test_cells_are_built_only_once_queries_have_paid_for_them(problem):
-    index = nk.Index(problem.rows)
+    index = nk.Index(problem.rows, algorithm="scan")
     first = index.query(problem.queries[:3])
     assert built(index) is None
     for query in problem.queries[:300]:
@@ -39,7 +39,7 @@ def test_cells_are_built_only_once_queries_have_paid_for_them(problem):
 
 
 def test_a_large_search_agrees_with_scipy_and_scikit_learn(problem):
-    distances, ids = nk.Index(problem.rows).query(problem.queries)
+    distances, ids = nk.Index(problem.rows, algorithm="scan").query(problem.queries)
     expected = reference.nearest(cdist(problem.queries, problem.rows), 10)
     assert_array_equal(ids, expected[1])
     assert_allclose(distances, expected[0], rtol=1e-14)
@@ -53,7 +53,7 @@ def test_threads_and_batches_never_change_an_answer(shape, k, monkeypatch):
     rows, queries, _ = make_problem("euclidean", shape, 9, 0, rows=12_000, queries=600)
     distances, ids = reference.nearest(nk.pairwise(queries, rows), k)
     for n_jobs in (1, 2, 5):
-        index = nk.Index(rows, n_jobs=n_jobs)
+        index = nk.Index(rows, algorithm="scan", n_jobs=n_jobs)
         for batch in (slice(1), slice(5, 12), slice(None), slice(1), slice(5, 12), slice(100, 237)):
             assert_array_equal(index.query(queries[batch], k), (distances[batch], ids[batch]))
         assert built(index)
@@ -63,16 +63,16 @@ def test_threads_and_batches_never_change_an_answer(shape, k, monkeypatch):
 
 @pytest.mark.parametrize("k", [47, 48, 1000, 9000, 20_000])
 def test_any_k_up_to_the_row_count(problem, k):
-    index = nk.Index(problem.rows)
+    index = nk.Index(problem.rows, algorithm="scan")
     index.query(problem.queries)
     queries = problem.queries[:40]
     assert_array_equal(index.query(queries, k), reference.nearest(nk.pairwise(queries, problem.rows), k))
 
 
 def test_a_guessed_limit_that_falls_short_is_searched_again(problem, monkeypatch):
-    index = nk.Index(problem.rows)
+    index = nk.Index(problem.rows, algorithm="scan")
     expected = index.query(problem.queries, 100)
-    monkeypatch.setattr(Scan, "_guess_limits", lambda self, queries, which, k, job: expected[0][which, 98])
+    monkeypatch.setattr(Scan, "_guesser", lambda *_: lambda which: expected[0][which, 98])
     assert_array_equal(index.query(problem.queries, 100), expected)
 
 
@@ -82,7 +82,7 @@ def test_a_screen_that_stops_paying_gives_way_to_a_wider_one():
     signs = random.choice([-1.0, 1.0], (30_000, 12))
     rows = np.hstack([signs, random.normal(size=signs.shape) / 1000])
     queries = rows[:3000] * (np.arange(24) >= 12)
-    index = nk.Index(rows)
+    index = nk.Index(rows, algorithm="scan")
     found = index.query(queries, 3)
     assert isinstance(built(index).screen, FloatScreen)
     for batch in (slice(50), slice(-50, None)):
@@ -90,21 +90,21 @@ def test_a_screen_that_stops_paying_gives_way_to_a_wider_one():
 
 
 def test_copies_of_a_point_are_measured_once():
-    index = nk.Index(np.ones((200_000, 8)))
+    index = nk.Index(np.ones((200_000, 8)), algorithm="scan")
     assert_array_equal(index.query(np.zeros((1000, 8)), k=3)[1], [[0, 1, 2]] * 1000)
     assert built(index).pairs_screened == 1000
 
 
 def test_sorted_rows_are_not_each_the_nearest_so_far():
     rows = np.arange(20_000.0)[:, None]
-    index = nk.Index(rows)
+    index = nk.Index(rows, algorithm="scan")
     index.query(rows[:1000])
     first_cell = built(index).cells.ids[: built(index).cells.sizes[0]]
     assert 0.4 < np.mean(np.diff(first_cell) > 0) < 0.6
 
 
 def test_distant_cells_are_skipped(problem):
-    index = nk.Index(problem.rows)
+    index = nk.Index(problem.rows, algorithm="scan")
     index.query(problem.queries)
     assert built(index).pairs_screened < 0.3 * len(problem.rows) * len(problem.queries)
 
@@ -112,7 +112,7 @@ def test_distant_cells_are_skipped(problem):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_cells_hold_each_distinct_row_once_and_stay_a_useful_size(shape):
     rows, queries, _ = make_problem("euclidean", shape, 5, 0, rows=40_000, queries=200)
-    index = nk.Index(rows)
+    index = nk.Index(rows, algorithm="scan")
     index.query(queries)
     cells = built(index).cells
     assert_array_equal(np.sort(cells.ids[cells.ids >= 0]), np.unique(index.first_copies))
@@ -125,9 +125,9 @@ def test_cells_hold_each_distinct_row_once_and_stay_a_useful_size(shape):
 def test_an_index_takes_at_most_twice_its_data(metric, columns):
     rows = np.random.default_rng(0).normal(size=(60_000, columns))
     rows[1] = rows[0]  # so that it keeps a chain of copies too
-    nk.Index(rows, metric).query(rows[:300])
+    nk.Index(rows, metric, "scan").query(rows[:300])
     tracemalloc.start()
-    index = nk.Index(rows, metric)
+    index = nk.Index(rows, metric, "scan")
     index.query(rows[:300])
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import nearkin as nk
 from tests import reference
-from tests.search.problems import SCREENS, SHAPES, WIDTHS, Problem, make_problem, screened_index
+from tests.search.problems import SCREENS, SHAPES, WIDTHS, Problem, make_problem, scan_of, screened_index
 
 # One worker takes all of a screen's tests, so that it is compiled once.
 each_screen = pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_screen_discards_nearly_every_row(metric, screen):
         problem.rows[random.random(problem.rows.shape) < 0.02] = np.nan
     index = screened_index(problem, screen)
     index.query(problem.queries, k=5)
-    assert 0 < index._scan.planner.built.pairs_wasted < 0.02 * len(problem.rows) * len(problem.queries)
+    assert 0 < scan_of(index).planner.built.pairs_wasted < 0.02 * len(problem.rows) * len(problem.queries)
 
 
 @pytest.mark.xdist_group("gower 8-bit")
@@ -68,7 +68,7 @@ def test_the_8_bit_gower_screen_stays_sharp(awkward):
         problem = Problem(rows, rows[:50], nk.measures.Gower(dict.fromkeys(range(40), "asymmetric")))
     index = screened_index(problem, SCREENS["gower 8-bit"][1])
     index.query(problem.queries, k=3)
-    assert index._scan.planner.built.pairs_wasted < 0.05 * len(rows) * len(problem.queries)
+    assert scan_of(index).planner.built.pairs_wasted < 0.05 * len(rows) * len(problem.queries)
 
 
 @pytest.mark.xdist_group("float32 rows")
@@ -78,7 +78,7 @@ def test_float32_rows_give_the_answers_of_their_float64_values(shape):
     narrow = problem._replace(rows=problem.rows.astype(np.float32))
     matrix = nk.pairwise(problem.queries, narrow.rows.astype(np.float64))
     for index in (nk.Index(narrow.rows), screened_index(narrow, SCREENS["euclidean 8-bit"][1])):
-        assert index._scan.rows.dtype == np.float32
+        assert scan_of(index).rows.dtype == np.float32
         assert_array_equal(index.query(problem.queries), reference.nearest(matrix, 10))
 
 

@@ -9,6 +9,7 @@ from nearkin.compiled.threads import Job
 from nearkin.measures import Hamming, Jaccard
 from nearkin.search import routes, sliced
 from tests import reference
+from tests.search.problems import scan_of
 
 pytestmark = pytest.mark.xdist_group("bits")
 
@@ -22,8 +23,8 @@ DENSITIES = {
 
 def built(rows, metric, n_jobs=1):
     index = nk.Index(rows, metric, n_jobs=n_jobs)
-    index._scan.planner.build(Job(n_jobs))
-    assert isinstance(index._scan.planner.built, sliced.SlicedSearch)
+    scan_of(index).planner.build(Job(n_jobs))
+    assert isinstance(scan_of(index).planner.built, sliced.SlicedSearch)
     return index
 
 

@@ -47,7 +47,7 @@ class NearestNeighbors(NearestLookup, RadiusLookup):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """FixedIndex the rows of `X`, whose ids are their positions. `y` is not used."""
+        """Index the rows of `X`, whose ids are their positions. `y` is not used."""
         self._adopt(Roster.of(self._index(X)))
         return self
 
@@ -56,7 +56,7 @@ class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Looku
     mode: str
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """FixedIndex the rows of `X`, each of which becomes a column of the graph. `y` is not used."""
+        """Index the rows of `X`, each of which becomes a column of the graph. `y` is not used."""
         self._adopt(Roster.of(self._index(X)))
         self._n_features_out = self.n_samples_fit_
         return self

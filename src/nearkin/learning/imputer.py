@@ -75,7 +75,7 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """FixedIndex the rows of `X` as donors. `y` is not used."""
+        """Index the rows of `X` as donors. `y` is not used."""
         self._check_rows(X)
         table = self._read(X)
         check_n_neighbors(self.n_neighbors, len(table))

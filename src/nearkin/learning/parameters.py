@@ -1,4 +1,4 @@
-"""scikit-learn's parameters, checked and translated for `FixedIndex`."""
+"""scikit-learn's parameters, checked and translated for an index."""
 
 from collections.abc import Mapping
 from functools import partial

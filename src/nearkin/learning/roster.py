@@ -33,7 +33,7 @@ class Roster:
     """
 
     index: Any
-    """An `FixedIndex`, or other rows with its `measure`, `extended` and `take`."""
+    """A `FixedIndex`, or other rows with its `measure`, `extended` and `take`."""
     ids: Integers
     """Each row's id, in rising order."""
     targets: tuple[Target, ...]

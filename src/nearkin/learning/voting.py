@@ -131,7 +131,7 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
     class_weight: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """FixedIndex the rows of `X`, whose labels are `y`, or a column of `y` for each of several targets.
+        """Index the rows of `X`, whose labels are `y`, or a column of `y` for each of several targets.
 
         A gap in `y` is an error. A row's weight multiplies its vote, and at 0 it is never a neighbour.
         """
@@ -218,7 +218,7 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
 
 class Regressor(RegressorMixin, Voting):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """FixedIndex the rows of `X`, whose values are `y`, or a column of `y` for each of several targets.
+        """Index the rows of `X`, whose values are `y`, or a column of `y` for each of several targets.
 
         A gap or infinity in `y` is an error. A row's weight multiplies its vote, and at 0 it is never
         a neighbour.

@@ -11,14 +11,15 @@ from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import TooNarrowError
 from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_names
-from nearkin.measures.formulas import Rows
+from nearkin.measures.formulas import Rows, as_plain
 from nearkin.saving import Document, FilePath
 from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
-from nearkin.search.collectors import Matches
+from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.opening import check_algorithm, check_size, open_store
 from nearkin.search.routes import Progress
 from nearkin.search.segments import Segments, SegmentStore
 from nearkin.search.stores import Relation, Request, Store, View
+from nearkin.search.trees.drawing import draw
 from nearkin.tables.table import printable
 
 
@@ -273,9 +274,33 @@ class Index:
 
     def describe(self, depth: int = 3) -> str:
         """The first levels of the structure as text, such as a k-d tree's splits."""
+        with self._core.store.reading() as view:
+            return view.describe(self._column_names(), depth)
+
+    def plot(self, query: Any = None, k: int = 1, ax: Any = None) -> Any:
+        """Draw a two-column k-d tree with Matplotlib, and return the axes.
+
+        With a ``query`` of one row, it also marks the ``k`` nearest rows and shades the leaves visited.
+        """
         measure, store = self._core
+        names = self._column_names()
         with store.reading() as view:
-            return view.describe([printable(str(name)) for name in encoded_names(measure)], depth)
+            if not (isinstance(view, Segments) and store.algorithm == "kd_tree" and len(names) == 2):
+                raise ValueError(
+                    f'Only an index with algorithm="kd_tree" and 2 columns can be drawn, and this is a '
+                    f"{store.algorithm} of {len(names)}. describe() gives its structure as text."
+                )
+            (ids, rows), neighbors = view.contents(), np.empty(0, np.int64)
+            if query is not None:
+                query = as_plain(measure.encode(query))
+                if len(query) != 1:
+                    raise ValueError(f"A plot shows one query, not {len(query):,}. Pass a table of one row.")
+                k = checked_k(k, view, EVERY_ROW, among_others=False)
+                neighbors = ids.searchsorted(view.nearest(query, k, Request(self._job()))[1][0])
+            return draw(measure.formula, view.trees(self._job()), rows, names, query, neighbors, ax)
+
+    def _column_names(self) -> list[str]:
+        return [printable(str(name)) for name in encoded_names(self.measure)]
 
     def check(self) -> None:
         """Test the structure against its own rules. An AssertionError names the first that it breaks."""

@@ -20,6 +20,7 @@ from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.scan import Scan
 from nearkin.search.sorting import merge_lists
 from nearkin.search.stores import Listing, Relation, Request
+from nearkin.search.trees.drawing import Drawn
 
 _GROWTH = 8  # each segment is at least this many times as long as the next
 _SMALL_VALUES = 2**12  # so few are quicker to copy at each addition than to search apart
@@ -188,6 +189,10 @@ class Segments:
                 rule := planner.kd_tree(job).broken_rule(planner.rows, planner.copies(job).distinct_ids())
             ):
                 raise AssertionError(f"Broken rule: {rule}.")
+
+    def trees(self, job: Job) -> list[Drawn]:
+        planners = [(part.scan.planner, part.held) for part in self.parts]
+        return [Drawn(each.kd_tree(job), each.copies(job).following, held) for each, held in planners]
 
     def describe(self, names: list[str], depth: int) -> str:
         lines = []

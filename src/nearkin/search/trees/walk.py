@@ -46,10 +46,16 @@ class Trail(NamedTuple):
     @classmethod
     def allocate(cls, tree: Tree, flags: int = 0) -> "Trail":
         columns = tree.boxes.shape[1] // 2
-        way_down = tiled_zeros(tree.height, 1, np.int32), np.empty(tree.height, np.int64)
-        held = *np.empty((2, _MOST_HELD), np.int64), np.empty(_MOST_HELD * TILE)
-        high = tree.boxes[tree.root, columns:].max(axis=1)
-        return cls(*way_down, *held, np.empty(columns), high, np.zeros(flags, bool))
+        return cls(
+            keys=tiled_zeros(tree.height, 1, np.int32),
+            nodes=np.empty(tree.height, np.int64),
+            leaves=np.empty(_MOST_HELD, np.int64),
+            lanes=np.empty(_MOST_HELD, np.int64),
+            totals=np.empty(_MOST_HELD * TILE),
+            point=np.empty(columns),
+            high=tree.boxes[tree.root, columns:].max(axis=1),
+            visited=np.zeros(flags, bool),
+        )
 
 
 @inlined
@@ -117,7 +123,7 @@ def _offer_held(
         due = trail.lanes[slot] & lane_bits(upper_bits(load(totals, 0, 0)) <= bar)[0]
         trail.lanes[slot] ^= due
         while due:
-            lane = np.uint64(first_lane(due))
+            lane = first_lane(due) & (TILE - 1)  # known to be no negative index
             row = tree.rows[leaf, lane]
             if row >= 0:
                 distance = number(formula.from_total(single(totals[lane])))
