@@ -102,6 +102,7 @@ class _Lister:
         self._pages, self._boxes, self._job, self._shape = pages, boxes, job, pages.snapshot.shape
         self._parts: list[_Finds] = []
         self._listed = 0
+        self._id_type = np.uint32 if pages.snapshot.head.issued <= 2**32 else np.int64  # the parts are large
 
     def visit(self, visits: Visits) -> None:
         lots = list(self._pages.divide(visits, 2 * self._job.threads))
@@ -116,7 +117,7 @@ class _Lister:
     def _visit_points(self, lot: Visits) -> None:
         counts, ids = np.empty_like(lot.queries), np.empty(self._shape.places * len(lot.queries), np.int64)
         count = _list_points(self._pages.fetch(lot), self._boxes, Room.allocate(self._shape), counts, ids)
-        self._parts.append(_Finds(lot.queries, counts, ids[:count].copy()))
+        self._parts.append(_Finds(lot.queries, counts, ids[:count].astype(self._id_type)))
         self._listed += count
         require_room(count, self._listed)
 
