@@ -33,6 +33,7 @@ def one_outlier(rng: np.random.Generator, shape: Shape) -> np.ndarray:
 
 
 POINTS: dict[str, Callable[[np.random.Generator, Shape], np.ndarray]] = {
+    "uniform": lambda rng, shape: rng.random(shape),
     "normal": lambda rng, shape: rng.normal(size=shape),
     "log-normal": lambda rng, shape: rng.lognormal(size=shape),
     "Student t": lambda rng, shape: rng.standard_t(2, shape),

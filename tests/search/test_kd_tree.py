@@ -173,3 +173,22 @@ def test_a_plot_shows_the_splits_and_the_leaves_that_a_query_visits():
         kd_tree(np.eye(3)).plot()
     with pytest.raises(ValueError, match="one query, not 2"):
         index.plot(rows[:2])
+
+
+def test_auto_chooses_by_measure_size_and_dimension_and_shows_its_choice():
+    random = np.random.default_rng(0)
+    wide = random.normal(size=(20_000, 16))
+    mixed = pd.DataFrame({name: random.choice(list("abcd"), 20_000) for name in "pqrstu"}).assign(
+        x=wide[:, 0]
+    )
+    for rows, metric, choice in [
+        (wide[:, :3], "euclidean", "kd_tree"),
+        (wide[:, :12], "euclidean", "scan"),
+        (wide[:500, :12], "euclidean", "kd_tree"),
+        (wide[:, :12], "chebyshev", "kd_tree"),
+        (wide[:, :3] @ wide[:3], "euclidean", "kd_tree"),  # 16 columns that spread in 3 dimensions
+        (mixed, "gower", "kd_tree"),
+        (wide[:, :3] > 0, "jaccard", "scan"),
+        (np.ones((30, 40)), "euclidean", "scan"),
+    ]:
+        assert repr(nk.Index(rows, metric)).endswith(f"distance, {choice}>")

@@ -8,12 +8,19 @@ import numpy as np
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.compiled.words import WORD
+from nearkin.measures.angles import CosineFormula
 from nearkin.measures.bits import CountsFormula
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.measures.formulas import Formula, Rows
 from nearkin.measures.gower import GowerFormula
 from nearkin.measures.matching import MismatchFormula
-from nearkin.measures.norms import EuclideanFormula, ManhattanFormula, MinkowskiFormula
+from nearkin.measures.norms import (
+    ChebyshevFormula,
+    EuclideanFormula,
+    ManhattanFormula,
+    MinkowskiFormula,
+    SquaredFormula,
+)
 from nearkin.measures.relative import CanberraFormula, RelativeFormula
 from nearkin.measures.sized import BrayCurtisFormula, NanEuclideanFormula, TanimotoFormula
 from nearkin.measures.sparse import SparseFormula
@@ -70,6 +77,11 @@ class Family(NamedTuple):
     other_index: Callable[[Any, Rows, Array, Job], Search] | None = None
     least_rows: int = 0  # with fewer, the direct search is quicker
     builds_at_once: bool = False  # where the direct search would make the same index, and drop it
+    break_even: float = 0  # between a k-d tree and the screens, as `forecast` explains
+    most_tree_columns: int = 0
+
+    def with_trees(self, break_even: float, most_columns: int = 64) -> "Family":
+        return self._replace(break_even=break_even, most_tree_columns=most_columns)
 
     @property
     def has_box_bound(self) -> bool:
@@ -85,16 +97,20 @@ _FAMILIES: dict[type, Family] = {
     BrayCurtisFormula: Family((ManhattanScreen, FloatScreen), sized_frames, _with_size),
     TanimotoFormula: Family((EuclideanScreen, FloatScreen), sized_frames, _with_size),
     NanEuclideanFormula: Family((FloatScreen,), sized_frames, _with_size),
-    EuclideanFormula: Family((EuclideanScreen, FloatScreen)),
-    ManhattanFormula: Family((ManhattanScreen, FloatScreen)),
-    MinkowskiFormula: Family((TermScreen,)),
-    CanberraFormula: Family((RelativeScreen,), scale_free_frames, _by_contrast),
-    RelativeFormula: Family((RelativeScreen,), unmoved_frames),
+    # These two report squares, which seem to spread in half as many dimensions.
+    SquaredFormula: Family((EuclideanScreen, FloatScreen)).with_trees(12),
+    CosineFormula: Family((EuclideanScreen, FloatScreen)).with_trees(12),
+    EuclideanFormula: Family((EuclideanScreen, FloatScreen)).with_trees(24),
+    ManhattanFormula: Family((ManhattanScreen, FloatScreen)).with_trees(19),
+    ChebyshevFormula: Family((FloatScreen,)).with_trees(40),
+    MinkowskiFormula: Family((TermScreen,)).with_trees(24),
+    CanberraFormula: Family((RelativeScreen,), scale_free_frames, _by_contrast).with_trees(19),
+    RelativeFormula: Family((RelativeScreen,), unmoved_frames).with_trees(19),
     MismatchFormula: Family((LabelScreen,), label_frames),
     CoordinatewiseFormula: Family((FloatScreen,)),  # any other is taken to be a norm
     GowerFormula: Family(
         (GowerByteScreen, GowerFloatScreen), gower_frames, lambda formula, sample: formula.slopes
-    ),
+    ).with_trees(17, most_columns=12),
     CountsFormula: Family(other_index=SlicedSearch.build, least_rows=8 * BLOCK_ROWS),
     SparseFormula: Family(other_index=InvertedSearch.build, builds_at_once=True),
     object: Family(),
