@@ -34,10 +34,7 @@ class Features(NamedTuple):
     @classmethod
     def of(cls, table: Table, schema: Schema, target: Target) -> Self:
         """Read the columns that the schema uses."""
-        if len(target.values) != len(table):
-            raise ValueError(
-                f"X has {len(table):,} rows but y has {len(target.values):,} values. Give one for each row."
-            )
+        target.require_rows(len(table))
         if (target.values == target.values[0]).all():
             raise ValueError(
                 "The target has only one class or value, so no column can predict it. Give rows that differ."
