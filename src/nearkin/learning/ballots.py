@@ -7,7 +7,7 @@ duplicates and ties at the k-th place, and it leaves nothing to the order of row
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,11 @@ Flags: TypeAlias = NDArray[np.bool_]
 BLOCK_SIZE = 1 << 15
 
 
-def clearly_less(small: Floats, large: Floats) -> Flags:
+@overload
+def clearly_less(small: float, large: float) -> bool: ...
+@overload
+def clearly_less(small: Floats, large: Floats) -> Flags: ...
+def clearly_less(small: Any, large: Any) -> Any:
     """Whether one non-negative number is below another by more than rounding explains."""
     return small < large / (1 + TIE_TOLERANCE)
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from nearkin.learning.lookups import NearestLookup
-from nearkin.learning.polls import Poll, poll_nearest
+from nearkin.learning.polls import LonePoll, Poll, poll_nearest
 from nearkin.learning.voting import Classifier, Polling, Regressor
 from nearkin.learning.weightings import Weights
 
 
 class _NearestVoting(NearestLookup, Polling):
-    def _poll(self, X: Any) -> Poll:
+    def _poll(self, X: Any) -> Poll | LonePoll:
         return poll_nearest(self._roster_for(X).index, X, self.n_neighbors, self._breadth)
 
 

@@ -5,7 +5,8 @@ A row's own weight, if it has one, multiplies its vote.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,6 +44,14 @@ class Numbers:
     def predict(self, ballots: Voters, weighting: Weighting) -> Predictions:
         means = self._means(ballots, weighting)
         return Predictions(means * self._unit, ballots.answered, np.full(len(means), np.nan))
+
+    def predict_lone(self, ids: Integers, weights: Floats) -> Predictions:
+        """The same bits for one query whose voters have no copies, in far fewer calls to NumPy."""
+        total = turnout = 0.0
+        for row, weight in zip(ids.tolist(), weights.tolist(), strict=True):
+            total += weight * self._totals.item(row)
+            turnout += weight * self._masses.item(row)
+        return _answer(np.float64(total) / turnout * self._unit, np.nan)
 
     def losses(self, ballots: Voters, weightings: Sequence[Weighting]) -> list[float]:
         """Return, for each weighting, the sum of scaled squared errors over the held-out rows."""
@@ -114,6 +123,28 @@ class Classes:
         codes[ballots.answered] = candidates.classes[winners]
         confidence[ballots.answered] = shares[winners]
         return Predictions(codes, ballots.answered, confidence)
+
+    def predict_lone(self, ids: Integers, weights: Floats) -> Predictions | None:
+        """The same bits for one query whose voters have no copies, or None if the vote is tied."""
+        shares = self.lone_shares(ids, weights)
+        if shares is None:
+            return None
+        winner = max(shares, key=shares.__getitem__)
+        return _answer(winner, shares[winner])
+
+    def lone_shares(self, ids: Integers, weights: Floats) -> dict[int, float] | None:
+        """Return the share of each class that such voters nominate, or None if no class leads."""
+        totals: dict[int, float] = {}
+        for row, weight in zip(ids.tolist(), weights.tolist(), strict=True):
+            code = self._codes.item(row)
+            totals[code] = totals.get(code, 0.0) + weight * self._row_weights.item(row)
+        # In a batch's order, and not by sum(), which compensates for rounding.
+        turnout = reduce(add, map(totals.__getitem__, sorted(totals)))
+        if not turnout:
+            return None
+        shares = {code: total / turnout for code, total in totals.items()}
+        *_, second, first = sorted([0.0, *shares.values()])
+        return shares if clearly_less(second, first) else None
 
     def write_probabilities(self, ballots: Voters, weighting: Weighting, zeros: Floats) -> None:
         """Write each class's share of the vote into an array of shape (all queries, classes)."""
@@ -191,6 +222,10 @@ def outcomes_of(target: Target, first_copies: Integers, row_weights: Floats | No
     if target.classes is None:
         return Numbers(target.values, first_copies, row_weights)
     return Classes(target.values, len(target.classes), first_copies, row_weights)
+
+
+def _answer(value: float, confidence: float) -> Predictions:
+    return Predictions(np.array([value]), np.array([True]), np.array([confidence]))
 
 
 def _sums_of_others(groups: Integers, amounts: Floats) -> Floats:

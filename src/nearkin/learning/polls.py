@@ -47,13 +47,44 @@ class Poll(NamedTuple):
         return [shares[self.positions] for shares in results]
 
 
-def poll_nearest(index: Index, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:
+class LonePoll(NamedTuple):
+    """The k voters of one query, no two of which tie. Plain Python counts so few faster than NumPy."""
+
+    distances: Floats
+    ids: Integers
+
+    def predict(self, targets: Sequence[Outcomes], weighting: Weighting) -> list[Predictions]:
+        weights = weighting(self.distances[np.newaxis])[0]
+        return [
+            each.predict_lone(self.ids, weights) or self._in_full().predict([each], weighting)[0]
+            for each in targets
+        ]
+
+    def probabilities(self, targets: Sequence[Classes], weighting: Weighting) -> list[Floats]:
+        weights = weighting(self.distances[np.newaxis])[0]
+        results = [np.zeros((1, each.n_classes)) for each in targets]
+        for outcomes, result in zip(targets, results, strict=True):
+            if (shares := outcomes.lone_shares(self.ids, weights)) is None:
+                return self._in_full().probabilities(targets, weighting)
+            for code, share in shares.items():
+                result[0, code] = share
+        return results
+
+    def _in_full(self) -> Poll:
+        """For a tied vote."""
+        return Poll(iter([UntiedBallots(self.distances, self.ids)]), 1, slice(None))
+
+
+def poll_nearest(
+    index: Index, queries: Any, k: int, breadth: int, progress: Progress = None
+) -> Poll | LonePoll:
     """Poll each query's k nearest rows, or with no queries each row's nearest others."""
     if type(queries) is np.ndarray and queries.shape[:1] == (1,) and type(k) is int and 0 < k < len(index):
         # Providing for ties would take one query twice as long as its search, so first see if there are any.
-        [distances], [ids] = index.query(queries, k + 1, progress=progress)
-        if clearly_less(distances[:-1], distances[1:]).all():
-            return Poll(iter([UntiedBallots(distances[:-1], ids[:-1])]), 1, slice(None))
+        distances, ids = index.query(queries, k + 1, progress=progress)
+        in_order = distances[0].tolist()
+        if all(map(clearly_less, in_order, in_order[1:])):
+            return LonePoll(distances[0, :k], ids[0, :k])
         progress = None
     held_out = np.arange(len(index)) if queries is None else None
     searched, positions = _without_repeats(index, queries, progress)

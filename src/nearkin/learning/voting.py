@@ -14,7 +14,7 @@ from nearkin.learning.class_weights import weigh_classes
 from nearkin.learning.keeping import Keeper
 from nearkin.learning.lookups import Lookup
 from nearkin.learning.outcomes import Predictions, outcomes_of
-from nearkin.learning.polls import Poll
+from nearkin.learning.polls import LonePoll, Poll
 from nearkin.learning.roster import Roster
 from nearkin.learning.targets import Target, as_cells, require_alike, split_targets
 from nearkin.learning.weightings import Floats, Weights, as_weighting
@@ -100,7 +100,7 @@ class Polling(Lookup, Voting):
     weights: Weights
 
     @abstractmethod
-    def _poll(self, X: Any) -> Poll:
+    def _poll(self, X: Any) -> Poll | LonePoll:
         """The voters of each query."""
 
     def _check_settings(self, n_rows: int) -> None:
@@ -115,8 +115,8 @@ class Polling(Lookup, Voting):
 
     def _predict(self, X: Any) -> list[Predictions]:
         predictions = self._poll(X).predict(self._outcomes, as_weighting(self.weights))
-        if not predictions[0].answered.all():
-            self._without_voters(predictions[0].answered)
+        if np.count_nonzero(answered := predictions[0].answered) < len(answered):
+            self._without_voters(answered)
         return predictions
 
     def _shares(self, X: Any) -> list[Floats]:
