@@ -184,7 +184,7 @@ class AdditiveFit:
             self._uncertainties = 1 / (curvature + self._penalties[:, 0])
             self._root = sparse.diags_array(np.sqrt(self._uncertainties))
             return
-        penalised = curvature.copy(order="F")
+        penalised = curvature.T.copy(order="F")  # it is symmetric, and so this moves nothing
         np.fill_diagonal(penalised, curvature.diagonal() * (1 + 1e-10) + self._penalties[:, 0])
         factor = linalg.cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
         self._root = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]

@@ -1,8 +1,10 @@
 """Choosing a space and a vote by their errors on rows that neither the effects nor the neighbours include."""
 
-from collections.abc import Callable
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import getitem
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,13 +12,16 @@ from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.additive import AdditiveFit, predictions
 from nearkin.learning.auto.basis import Basis, Cells
+from nearkin.learning.auto.lineups import IndexedLineup, PairedLineup, line_up
 from nearkin.learning.auto.relevance import learn_weights
 from nearkin.learning.auto.spaces import Space, effect_space, plain_space, summed_effects
 from nearkin.learning.auto.votes import ADJUSTMENTS, K_LADDER, MODEL_SHARES, Poll, Vote
 from nearkin.learning.evaluation import N_FOLDS, make_folds
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS
-from nearkin.search import Index
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _ENOUGH_HELD_OUT = 4000
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
@@ -41,9 +46,16 @@ class Recipe(NamedTuple):
     effects: float
     plain: Array | float
 
+    def stretches(self, effects: Space, plain: Space) -> Array:
+        """For each axis of the two spaces, side by side."""
+        of_plain = self.plain[plain.columns] if isinstance(self.plain, np.ndarray) else self.plain
+        weights = np.append(
+            np.full(len(effects.columns), self.effects), np.full(len(plain.columns), of_plain)
+        )
+        return effects.beside(plain).trimmed(weights)
+
     def space(self, effects: Space, plain: Space) -> Space:
-        weights = self.plain[plain.columns] if isinstance(self.plain, np.ndarray) else self.plain
-        return effects.scaled(self.effects).beside(plain.scaled(weights)).normalised().pruned()
+        return effects.beside(plain).scaled(self.stretches(effects, plain)).without_flat_axes()
 
 
 _PLAIN = Recipe("plain", 0, 1)
@@ -75,17 +87,28 @@ class HeldOut(NamedTuple):
 
 class _Fold(NamedTuple):
     held_out: Array
-    others: Array
+    n_others: int
     effects: Space
     modelled: Array
+    lineup: PairedLineup | IndexedLineup
 
 
-class _Trial(NamedTuple):
+@dataclass
+class _Trial:
     recipe: Recipe
     vote: Vote
     loss: float
-    blended: Array
-    spreads: Array
+    polls: Sequence[Poll]
+
+    @cached_property
+    def predictions(self) -> tuple[Array, Array]:
+        """The blend and the spread, for each held-out row."""
+        blended, spreads = zip(*(poll.predict(self.vote) for poll in self.polls), strict=True)
+        return np.concatenate(blended), np.concatenate(spreads)
+
+    @property
+    def blended(self) -> Array:
+        return self.predictions[0]
 
 
 def _make_folds(target: Target, originals: Array) -> list[Array]:
@@ -113,13 +136,16 @@ class _Chooser:
         model = AdditiveFit(basis, self.shares, sample, outcomes[fitted], weights[fitted], self.classifies)
         self.effects = model.effects()
         folds = _make_folds(target, originals)
-        self.folds = []
-        for held_out in folds:
+
+        def leave_out(held_out: Array) -> _Fold:
             is_out = np.isin(originals, held_out, kind="table")
-            effects = model.effects(np.flatnonzero(is_out[fitted]))
+            effects, others = model.effects(np.flatnonzero(is_out[fitted])), order[~is_out[order]]
             modelled = predictions(summed_effects(cells, effects), self.classifies)
-            others = order[~is_out[order]]
-            self.folds.append(_Fold(held_out, others, effect_space(basis, self.shares, effects), modelled))
+            space, threads = effect_space(basis, self.shares, effects), max(1, self.threads // len(folds))
+            lineup = line_up(space.beside(self.plain), basis, cells, held_out, others, threads)
+            return _Fold(held_out, len(others), space, modelled, lineup)
+
+        self.folds = self._for_each(leave_out, folds)
         self.held_out = np.concatenate([*folds, np.arange(0)])
         self.emphasis = weights.copy()
         if self.classifies and folds:
@@ -127,51 +153,35 @@ class _Chooser:
             chances = self.held_out_modelled()
             self.emphasis[self.held_out] /= np.sqrt((chances * (1 - chances)).sum(axis=1) + _LEAST_VARIANCE)
 
-    def _poll(self, fold: _Fold, recipe: Recipe, k: int) -> Poll:
-        chart = recipe.space(fold.effects, self.plain).chart(self.basis)
-        index = Index(
-            chart.place(self.cells.take(fold.others)),
-            "manhattan",
-            n_jobs=max(1, self.threads // len(self.folds)),
-        )
-        distances, ids = index.query(chart.place(self.cells.take(fold.held_out)), k)
-        return Poll(
-            distances,
-            fold.others[ids],
-            fold.held_out,
-            self.outcomes,
-            fold.modelled,
-            self.weights,
-            self.emphasis,
-        )
+    def _for_each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Folds are small, so threads do better to take whole ones than to share each search."""
+        results: dict[int, Result] = {}
+        Job(self.threads).run(lambda at: results.update({at: work(items[at])}), range(len(items)))
+        return [results[at] for at in range(len(items))]
 
     def attempt(self, recipe: Recipe) -> tuple[_Trial, _Trial]:
         """With the vote of least loss, and with a steady one, of many voters and much of the model."""
-        available = min(len(fold.others) for fold in self.folds)
+        available = min(fold.n_others for fold in self.folds)
         ks = [k for k in K_LADDER if k <= available]
-        found: dict[int, tuple[Poll, Array]] = {}
 
-        def score(at: int) -> None:
-            poll = self._poll(self.folds[at], recipe, ks[-1])
-            found[at] = poll, poll.losses(ks)
+        def score(fold: _Fold) -> tuple[Poll, Array]:
+            nearest = fold.lineup.nearest(recipe.stretches(fold.effects, self.plain), ks[-1])
+            poll = Poll(*nearest, fold.held_out, self.outcomes, fold.modelled, self.weights, self.emphasis)
+            return poll, poll.losses(ks)
 
-        # Folds are small, so threads do better to take whole ones than to share each search.
-        Job(self.threads).run(score, range(len(self.folds)))
-        polls, by_fold = zip(*(found[at] for at in range(len(self.folds))), strict=True)
+        polls, by_fold = zip(*self._for_each(score, self.folds), strict=True)
         totals = np.sum(by_fold, axis=0).clip(min=0) / self.emphasis[self.held_out].sum()
-        votes = [
-            Vote(k, weighting, *rest)
-            for weighting, k, *rest in product(WEIGHTINGS, ks, ADJUSTMENTS, MODEL_SHARES)
-        ]
-        losses = dict(zip(votes, totals.ravel().tolist(), strict=True))
+        options: list[Sequence[Any]] = [list(WEIGHTINGS), ks, ADJUSTMENTS, MODEL_SHARES]
 
-        def trial(vote: Vote) -> _Trial:
-            blended, spreads = map(np.concatenate, zip(*(poll.predict(vote) for poll in polls), strict=True))
-            return _Trial(recipe, vote, losses[vote], blended, spreads)
+        def trial(*chosen: Any) -> _Trial:
+            weighting, k, adjustment, model_share = chosen
+            loss = totals[tuple(each.index(choice) for each, choice in zip(options, chosen, strict=True))]
+            return _Trial(recipe, Vote(k, weighting, adjustment, model_share), float(loss), polls)
 
-        least = totals.min() * (1 + 1e-9) + 1e-15  # of equal losses, the first has the plainest vote
-        steady = Vote(max(k for k in ks if k <= max(1, available // 4)), "uniform", 1.0, 0.5)
-        return trial(next(vote for vote in votes if losses[vote] <= least)), trial(steady)
+        # Of equal losses, the first has the plainest vote.
+        least = np.argwhere(totals <= totals.min() * (1 + 1e-9) + 1e-15)[0]
+        many = max(k for k in ks if k <= max(1, available // 4))
+        return trial(*map(getitem, options, least)), trial("uniform", many, 1.0, 0.5)
 
     def held_out_modelled(self) -> Array:
         return np.concatenate([fold.modelled[fold.held_out] for fold in self.folds])
@@ -247,4 +257,4 @@ def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]
     space = best.recipe.space(effects, chooser.plain)
     importances = chooser.importances(effects, space, best)
     choice = Choice(best.recipe, space, best.vote, chooser.effects, importances, losses)
-    return choice, HeldOut(chooser.held_out, predicted, best.spreads)
+    return choice, HeldOut(chooser.held_out, predicted, best.predictions[1])

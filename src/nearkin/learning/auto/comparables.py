@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
+from nearkin.learning.auto.blas import one_blas_thread
 from nearkin.learning.auto.choosing import Choice, Problem, choose
 from nearkin.learning.auto.conformal import Calibration
 from nearkin.learning.auto.precedents import Precedents
@@ -48,7 +49,8 @@ class Learned(NamedTuple):
         cells, outcomes = basis.locate(rows.codes), scale.outcomes(target.values)
         firsts = originals(np.column_stack([rows.codes, target.values]))
         problem = Problem(basis, cells, target, outcomes, weights / weights.max(), firsts)
-        choice, held_out = choose(problem, n_jobs, step_done)
+        with one_blas_thread():
+            choice, held_out = choose(problem, n_jobs, step_done)
         predicted, spreads = scale.in_full(held_out.predicted), held_out.spreads * scale.unit
         calibration = Calibration.of(predicted, spreads, target.take(held_out.rows))
         return cls(basis, scale, choice, calibration, len(rows), basis.count_strays(rows.codes))

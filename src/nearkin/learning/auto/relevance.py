@@ -6,7 +6,9 @@ An additive model cannot see columns that matter only together, as in XOR. A vot
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
-from nearkin.compiled.tiles import Array, float32_tile, load, side_by_side, store, tiled_zeros
+from nearkin.compiled.tiles import Array, aligned_zeros, float32_tile, load, side_by_side, store, tiled_zeros
+from nearkin.compiled.vectors import minimum
+from nearkin.learning.auto.grids import Grid
 
 _STEPS, _QUERIES, _VOTERS = 60, 64, 512
 _WIDEST_TILE = 64  # voters come in whole tiles, and in the same number on every processor
@@ -15,34 +17,44 @@ _SHARPNESS = 2.5  # a vote falls by this many powers of e for each standard devi
 
 
 @kernel
-def _measure(queries: Array, voters: Array, weights: Array, distances: Array) -> None:
-    for query in range(len(queries)):
+def _add_slopes(queries: Array, voters: Array, pulls: Array, on_voters: Array, slopes: Array) -> None:
+    """Each axis's sum of pull * (voter + query - 2 min(voter, query)). A query's pulls sum to 0."""
+    for axis in range(queries.shape[1]):
+        total = load(slopes, 0, axis)
         for tile in range(len(voters)):
-            total = float32_tile(0.0)
-            for axis in range(len(weights)):
-                total += abs(load(voters, tile, axis) - queries[query, axis]) * weights[axis]
-            store(distances[query], tile, 0, total)
+            total += load(voters, tile, axis) * load(on_voters, tile, 0)
+        for query in range(len(queries)):
+            if queries[query, axis] > 0:
+                shared = float32_tile(0.0)
+                for tile in range(len(voters)):
+                    shared += minimum(load(voters, tile, axis), queries[query, axis]) * load(
+                        pulls[query], tile, 0
+                    )
+                total -= shared + shared
+        store(slopes, 0, axis, total)
 
 
-@kernel
-def _add_slopes(queries: Array, voters: Array, pulls: Array, slopes: Array) -> None:
-    for query in range(len(queries)):
-        for axis in range(queries.shape[1]):
-            total = load(slopes, 0, axis)
-            for tile in range(len(voters)):
-                total += abs(load(voters, tile, axis) - queries[query, axis]) * load(pulls[query], tile, 0)
-            store(slopes, 0, axis, total)
+def _soft_votes(distances: Array, unit: float) -> Array:
+    """Each query's shares for the voters."""
+    votes: Array = distances.astype(np.float32)
+    sharpness = _SHARPNESS / (votes.std() + 1e-9 / unit)
+    votes -= votes.min(axis=1, keepdims=True)
+    votes *= -sharpness
+    np.exp(votes, out=votes)
+    votes /= votes.sum(axis=1, keepdims=True)
+    return votes
 
 
 def learn_weights(points: Array, groups: Array, spreads: Array, targets: Array) -> Array:
     """A weight for each group of axes. There must be 86 points or more."""
     random = np.random.default_rng(0)
-    points, targets = points.astype(np.float32), (targets / (targets.std() or 1)).astype(np.float32)
-    spreads = np.bincount(groups, spreads)
+    points = (points - points.min(axis=0)).astype(np.float32)
+    targets = (targets / (targets.std() or 1)).astype(np.float32)
+    spreads, lengths = np.bincount(groups, spreads), points.max(axis=0)
     queries = min(_QUERIES, len(points) // 4)
     voters = min(_VOTERS, (len(points) - queries) // _WIDEST_TILE * _WIDEST_TILE)
     logs, speed, swing = np.zeros((3, len(spreads)))
-    distances = np.empty((queries, voters), np.float32)
+    distances, pulls = (aligned_zeros((queries, voters), dtype) for dtype in (np.int32, np.float32))
     for step in range(1, _STEPS + 1):
         weights = np.exp(logs) / (np.exp(logs) @ spreads)
         chosen = random.choice(len(points), queries + voters, replace=False)
@@ -51,16 +63,16 @@ def learn_weights(points: Array, groups: Array, spreads: Array, targets: Array) 
             side_by_side(points[chosen[queries:]]),
             targets[chosen[queries:]],
         )
-        _measure(asked, tiles, weights[groups].astype(np.float32), distances)
-        votes = np.exp(
-            (distances.min(axis=1, keepdims=True) - distances) * (_SHARPNESS / (distances.std() + 1e-9))
-        )
-        votes /= votes.sum(axis=1, keepdims=True)
+        grid = Grid.of(tiles, lengths, weights[groups])
+        grid.measure(asked, distances)
+        votes = _soft_votes(distances, grid.unit)
         predicted = votes @ outcomes
         errors = predicted - targets[chosen[:queries]]
-        pulls = votes * ((errors * predicted).sum(axis=1, keepdims=True) - errors @ outcomes.T)
+        np.multiply(
+            votes, (errors * predicted).sum(axis=1, keepdims=True) - np.dot(errors, outcomes.T), out=pulls
+        )
         by_lane = tiled_zeros(1, points.shape[1], np.float32)
-        _add_slopes(asked, tiles, pulls, by_lane)
+        _add_slopes(asked, tiles, pulls, pulls.sum(axis=0), by_lane)
         slopes = np.bincount(groups, by_lane[0].sum(axis=1)) * weights
         # Stretching all the axes alike would only change the sharpness.
         slopes -= slopes.sum() * weights * spreads

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.compiled.decorators import kernel
-from nearkin.compiled.tiles import Array
+from nearkin.compiled.decorators import inlined, kernel
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.tiles import Array, count_tiles, tiled_zeros
 from nearkin.learning.auto.basis import Basis, Cells
 
 _MOST_AXES_OF_EFFECTS = 2  # for each column
@@ -19,20 +20,42 @@ class Axis(NamedTuple):
     positions: Array  # of the column's slots
 
 
+@inlined
+def _position(cells: Cells, row: int, chart: "Chart", axis: int) -> float:
+    cell = np.uint64(row), np.uint64(chart.columns[axis])  # unsigned, so not tested for wrapping
+    at = np.uint64(chart.offsets[axis] + cells.slots[cell])
+    step = chart.positions[at + np.uint64(1)] - chart.positions[at]
+    return chart.positions[at] + cells.fractions[cell] * step  # type: ignore[no-any-return]
+
+
 @kernel
-def _place(cells: Cells, columns: Array, offsets: Array, positions: Array, points: Array) -> None:
+def _place(cells: Cells, chart: "Chart", points: Array) -> None:
     for row in range(len(points)):
-        for axis in range(len(columns)):
-            at = np.uint64(offsets[axis] + cells.slots[row, columns[axis]])
-            step = positions[at + np.uint64(1)] - positions[at]
-            points[row, axis] = positions[at] + cells.fractions[row, columns[axis]] * step
+        for axis in range(points.shape[1]):
+            points[row, axis] = _position(cells, row, chart, axis)
 
 
-def mean_gap(positions: Array, shares: Array) -> float:
-    """The mean distance along an axis between two rows."""
-    order = positions.argsort()
-    below = shares[order].cumsum()[:-1] / (shares.sum() or 1)
-    return float(2 * (below * (1 - below)) @ np.diff(positions[order]))
+@kernel
+def _place_in_tiles(cells: Cells, rows: Array, chart: "Chart", tiles: Array) -> None:
+    for tile in range(len(tiles)):
+        own = rows[tile * TILE : (tile + 1) * TILE]
+        for axis in range(tiles.shape[1]):
+            for lane in range(len(own)):
+                tiles[tile, axis, lane] = _position(cells, own[lane], chart, axis)
+
+
+@kernel
+def _sum_distances(chart: "Chart", starts: Array, shares: Array, among: Array, to_gap: Array) -> None:
+    """Along each axis, over the pairs of values and the pairs of a value and a gap, each by its shares."""
+    for axis, column in enumerate(chart.columns):
+        positions, gap = chart.positions[chart.offsets[axis] + starts[column] :], starts[column + 1] - 1
+        known = shares[starts[column] : gap]
+        for slot in range(len(known)):
+            to_earlier = 0.0
+            for earlier in range(slot):
+                to_earlier += known[earlier] * abs(positions[slot] - positions[earlier])
+            among[axis] += 2 * known[slot] * to_earlier
+            to_gap[axis] += known[slot] * abs(positions[slot] - positions[len(known)])
 
 
 class Space(NamedTuple):
@@ -46,20 +69,19 @@ class Space(NamedTuple):
 
         Otherwise a gap would lie amid the values, and a row of gaps would be near to every row.
         """
-        axes, shortfalls = list(axes), np.zeros(len(basis.is_amount))
-        spreads = [mean_gap(axis.positions, shares[basis.slots_of(axis.column)]) for axis in axes]
-        for column, positions in axes:
-            *known, missing = own = shares[basis.slots_of(column)]
-            if missing and sum(known):
-                to_gap = np.abs(positions - positions[-1]) @ own / sum(known)
-                shortfalls[column] += mean_gap(positions[:-1], own[:-1]) - to_gap
-        for column in np.flatnonzero(shortfalls > 0).tolist():
-            own = shares[basis.slots_of(column)]
-            axes.append(Axis(column, np.eye(1, len(own), len(own) - 1)[0] * shortfalls[column]))
-            spreads.append(shortfalls[column] * own[-1] * 2 + _NEGLIGIBLE * shortfalls[column])
-        return cls(
-            np.array([axis.column for axis in axes]), np.array(spreads), [axis.positions for axis in axes]
-        )
+        columns, positions = np.array([axis.column for axis in axes]), [axis.positions for axis in axes]
+        among, to_gap = np.zeros((2, len(axes)))
+        _sum_distances(Chart.of(columns, positions, basis), basis.starts, shares, among, to_gap)
+        missing = shares[basis.starts[1:] - 1]
+        # A column with no values has nothing to divide.
+        known = np.maximum(1 - missing, 1e-9)[columns]
+        shortfalls = np.bincount(columns, among / known**2 - to_gap / known, len(missing))
+        gapped = np.flatnonzero((shortfalls > 0) & (missing > 0))
+        for column, slots in zip(gapped, np.diff(basis.starts)[gapped], strict=True):
+            positions.append(np.eye(1, slots, slots - 1)[0] * shortfalls[column])
+        spreads = among + 2 * missing[columns] * to_gap
+        gap_spreads = (shortfalls * (2 * missing + _NEGLIGIBLE))[gapped]
+        return cls(np.append(columns, gapped), np.append(spreads, gap_spreads), positions)
 
     def scaled(self, weights: Array | float) -> "Space":
         """With each axis stretched by its weight."""
@@ -81,20 +103,21 @@ class Space(NamedTuple):
             self.positions + other.positions,
         )
 
-    def pruned(self) -> "Space":
-        """Without the columns that hardly count."""
-        by_column = np.bincount(self.columns, self.spreads)
-        order = by_column.argsort()
-        dropped = order[:-1][by_column[order].cumsum()[:-1] <= _NEGLIGIBLE * by_column.sum()]
-        kept = np.flatnonzero(~np.isin(self.columns, dropped) & (self.spreads > 0))
-        kept = kept if len(kept) else np.arange(1)
+    def without_flat_axes(self) -> "Space":
+        kept = np.flatnonzero(self.spreads) if self.spreads.any() else np.arange(1)
         return Space(self.columns[kept], self.spreads[kept], [self.positions[axis] for axis in kept])
 
+    def trimmed(self, stretches: Array) -> Array:
+        """Stretches that give a mean distance of 1, and then 0 for the columns that hardly count."""
+        spreads = self.spreads * stretches
+        by_column = np.bincount(self.columns, spreads)
+        order = by_column.argsort()
+        counts = np.ones(len(by_column), bool)
+        counts[order[:-1]] = by_column[order].cumsum()[:-1] > _NEGLIGIBLE * by_column.sum()
+        return np.where(counts[self.columns] & (spreads > 0), stretches / (spreads.sum() or 1), 0)
+
     def chart(self, basis: Basis) -> "Chart":
-        starts = np.cumsum([0, *map(len, self.positions)])[:-1]
-        return Chart(
-            self.columns, starts - basis.starts[self.columns], np.concatenate([*self.positions, [0]])
-        )
+        return Chart.of(self.columns, self.positions, basis)
 
 
 class Chart(NamedTuple):
@@ -104,10 +127,28 @@ class Chart(NamedTuple):
     offsets: Array
     positions: Array
 
+    @classmethod
+    def of(cls, columns: Array, positions: Sequence[Array], basis: Basis) -> Self:
+        starts = np.cumsum([0, *map(len, positions)])[:-1]
+        return cls(columns, starts - basis.starts[columns], np.concatenate([*positions, [0]]))
+
+    def from_zero(self, basis: Basis) -> tuple["Chart", Array]:
+        """With each axis moved to start at 0, and the axes' lengths."""
+        starts, positions = self.offsets + basis.starts[self.columns], self.positions[:-1]
+        lows, highs = (end.reduceat(positions, starts) for end in (np.minimum, np.maximum))
+        moved = positions - lows.repeat(np.diff(basis.starts)[self.columns])
+        return self._replace(positions=np.append(moved, 0)), highs - lows
+
     def place(self, cells: Cells) -> Array:
         points = np.empty((len(cells.slots), len(self.columns)))
-        _place(cells, *self, points)
+        _place(cells, self, points)
         return points
+
+    def place_in_tiles(self, cells: Cells, rows: Array) -> Array:
+        """Some of the rows, side by side in float32."""
+        tiles = tiled_zeros(count_tiles(len(rows)), len(self.columns), np.float32)
+        _place_in_tiles(cells, rows, self, tiles)
+        return tiles
 
 
 @kernel

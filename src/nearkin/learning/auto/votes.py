@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array
@@ -14,7 +15,11 @@ K_LADDER = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 75, 100, 150)
 ADJUSTMENTS = (0.0, 0.5, 1.0)
 MODEL_SHARES = (0.0, 0.25, 0.5, 0.75)
 
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES = 2**20
+
+# How much of each of an error's three parts a vote has, and so of each of their products.
+_PARTS = [(1 - share, (1 - share) * move, share) for move, share in product(ADJUSTMENTS, MODEL_SHARES)]
+_MIXES = np.array([np.outer(parts, parts).ravel() for parts in _PARTS])
 
 
 class Vote(NamedTuple):
@@ -36,19 +41,23 @@ class Vote(NamedTuple):
 
 
 @kernel
-def _running_means(values: Array, ids: Array, votes: Array, ks: Array, sums: Array, means: Array) -> None:
-    for query in range(len(ids)):
-        turnout, rank = 0.0, 0
-        for field in range(len(sums)):
-            sums[field] = 0
-        for rung in range(len(ks)):
-            while rank < ks[rung]:
-                vote, own = votes[query, rank], values[ids[query, rank]]
-                for field in range(len(sums)):
-                    sums[field] += vote * own[field]
-                turnout, rank = turnout + vote, rank + 1
-            for field in range(len(sums)):
-                means[rung, query, field] = sums[field] / turnout
+def _add_products(poll: "Poll", votes: Array, ks: Array, products: Array) -> None:
+    """For each k, the sums of products of an error's three parts."""
+    for query, row in enumerate(poll.held_out):
+        for output in range(poll.outcomes.shape[1]):
+            truth, for_query = poll.outcomes[row, output], poll.modelled[row, output]
+            turnout, outcome, modelled, rank = 0.0, 0.0, 0.0, np.uint64(0)
+            for rung, k in enumerate(ks):
+                while rank < k:
+                    voter = np.uint64(poll.ids[query, rank])
+                    vote = votes[query, rank] * poll.weights[voter]
+                    outcome += vote * poll.outcomes[voter, output]
+                    modelled += vote * poll.modelled[voter, output]
+                    turnout, rank = turnout + vote, rank + np.uint64(1)
+                parts = outcome / turnout - truth, for_query - modelled / turnout, for_query - truth
+                for first in range(3):
+                    for second in range(3):
+                        products[rung, first, second] += poll.emphasis[row] * parts[first] * parts[second]
 
 
 class Poll(NamedTuple):
@@ -62,45 +71,35 @@ class Poll(NamedTuple):
     weights: Array
     emphasis: Array  # on each row's error
 
-    def take(self, chosen: Array | slice) -> "Poll":
-        return self._replace(
-            distances=self.distances[chosen], ids=self.ids[chosen], held_out=self.held_out[chosen]
-        )
-
-    def means(self, values: Array, weighting: str, ks: Sequence[int]) -> Array:
-        """For each k, held-out row and field, the vote's mean of the neighbours' values."""
-        votes = WEIGHTINGS[weighting](self.distances) * self.weights[self.ids]
-        means = np.empty((len(ks), len(self.ids), values.shape[1]))
-        _running_means(values, self.ids, votes, np.array(ks), np.empty(values.shape[1]), means)
-        return means
-
     def losses(self, ks: Sequence[int]) -> Array:
         """The total squared error, before any floor, for each weighting, k, adjustment and model share.
 
         An error is a mix of three vectors, so their sums of products give every loss.
         """
-        both = np.hstack([self.outcomes, self.modelled])
-        products = np.zeros((len(WEIGHTINGS), len(ks), 3, 3))
-        step = 1 + _BLOCK_VALUES // (len(ks) * self.outcomes.shape[1])
-        for start, (at, weighting) in product(range(0, len(self.ids), step), enumerate(WEIGHTINGS)):
-            block = self.take(slice(start, start + step))
-            outcomes, modelled = np.split(block.means(both, weighting, ks), 2, axis=2)
-            for_query, truth = self.modelled[block.held_out], self.outcomes[block.held_out]
-            parts = np.stack(
-                np.broadcast_arrays(outcomes - truth, for_query - modelled, for_query - truth), axis=1
-            )
-            parts = (parts * np.sqrt(self.emphasis[block.held_out])[:, None]).reshape(len(ks), 3, -1)
-            products[at] += parts @ parts.transpose(0, 2, 1)
-        mixes = np.array(
-            [[(1 - share, (1 - share) * move, share) for share in MODEL_SHARES] for move in ADJUSTMENTS]
+        products, rungs = np.zeros((len(WEIGHTINGS), len(ks), 3, 3)), np.array(ks, np.uint64)
+        step = 1 + _BLOCK_VALUES // (ks[-1] * self.outcomes.shape[1])
+        for start in range(0, len(self.ids), step):
+            block = self._take(slice(start, start + step))
+            for weighting, sums in zip(WEIGHTINGS.values(), products, strict=True):
+                _add_products(block, weighting(block.distances), rungs, sums)
+        losses: Array = (products.reshape(-1, 9) @ _MIXES.T).reshape(
+            *products.shape[:2], len(ADJUSTMENTS), -1
         )
-        losses: Array = np.einsum("wkij,asi,asj->wkas", products, mixes, mixes)
         return losses
+
+    def _take(self, chosen: slice) -> "Poll":
+        return self._replace(
+            distances=self.distances[chosen], ids=self.ids[chosen], held_out=self.held_out[chosen]
+        )
 
     def predict(self, vote: Vote) -> tuple[Array, Array]:
         """The blend for each held-out row, and the spread of its neighbours' adjusted first outputs."""
-        fields = self.means(tallied(self.outcomes, self.modelled, vote), vote.weights, [vote.k])[0]
-        return from_tallies(fields, self.modelled[self.held_out], vote)
+        ids = self.ids[:, : vote.k]
+        votes = WEIGHTINGS[vote.weights](self.distances[:, : vote.k]) * self.weights[ids]
+        starts = np.arange(len(ids) + 1) * vote.k
+        by_row = csr_array((votes.ravel(), ids.ravel(), starts), (len(ids), len(self.outcomes)))
+        means = by_row @ tallied(self.outcomes, self.modelled, vote) / votes.sum(axis=1, keepdims=True)
+        return from_tallies(means, self.modelled[self.held_out], vote)
 
 
 def tallied(outcomes: Array, modelled: Array, vote: Vote) -> Array:
