@@ -48,9 +48,21 @@ def test_a_lone_query_gets_the_same_bits_as_in_a_batch(weights, side):
     labels, emphasis = rng.integers(3, size=70), rng.random(70)
     for predict in (
         KNeighborsClassifier(4, weights=weights).fit(rows, labels).predict_proba,
+        KNeighborsClassifier(9, weights=weights).fit(rows, labels, emphasis).predict_proba,
         KNeighborsRegressor(4, weights=weights).fit(rows, labels, emphasis).predict,
     ):
         assert_array_equal([predict(query[np.newaxis])[0] for query in queries], predict(queries))
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("k", [2, 25])
+def test_a_lone_query_gets_a_batchs_winner_and_confidence(weights, k):
+    rng = np.random.default_rng(6)
+    rows, queries = rng.normal(size=(70, 2)), rng.normal(size=(30, 2))
+    predictor = Predictor(Index(rows, "manhattan"), Target.of_labels(rng.integers(5, size=70)))
+    alone = [predictor.predict(query[np.newaxis], k, weights) for query in queries]
+    for found, expected in zip(zip(*alone, strict=True), predictor.predict(queries, k, weights), strict=True):
+        assert_array_equal(np.concatenate(found), expected, strict=True)
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)

@@ -22,8 +22,9 @@ def _uniform(distances: Floats) -> Floats:
 
 def _inverse(distances: Floats) -> Floats:
     # nearest / d is 1 / d on a scale that cannot overflow, and leaves exact matches to vote alone.
-    nearest = distances[:, :1]
-    return np.divide(nearest, distances, out=np.ones(distances.shape), where=distances > nearest)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratios: Floats = distances[:, :1] / distances
+    return np.fmin(ratios, 1, out=ratios)
 
 
 def _inverse_square(distances: Floats) -> Floats:

@@ -126,7 +126,7 @@ class AutoKNNClassifier(Classifier, _Auto):
     class_weight : "balanced", dict, or a list of these for several targets, optional
         Multiplies the weight of each row of a class, in the fit and in the vote.
     n_jobs : int, optional
-        Threads for the searches. None uses the cores that the process is allowed.
+        Threads for the fit and the searches. None uses the cores that the process is allowed.
 
     Attributes
     ----------

@@ -18,24 +18,31 @@ from nearkin.learning.auto.grids import DIAMETER, Grid
 from nearkin.learning.auto.spaces import Space
 from nearkin.search import Index
 
-_MOST_ROWS_TO_PAIR = 30_000
+_MOST_ROWS_TO_PAIR = 30_000  # an index wins from about here, on tables of 3 columns and of 20
+_MOST_VALUES_TO_PAIR = 2**25  # keeps memory small and kernel calls short
 _SPARE_PLACES = 40  # sorting so many more rows costs less than narrowing the limit further
 _BLOCK_QUERIES = 64
 _BEYOND_ALL = 2 * DIAMETER
 
 
 @inlined
-def _limit(line: Array, least: int, most: int) -> int:
-    """A value with `least` to `most` of a line at or below it. It has more only if they equal it."""
-    low, high = 0, _BEYOND_ALL - 1
-    while low < high:
-        middle, count = (low + high) // 2, 0
+def _limit(line: Array, least: int, most: int, guess: int) -> tuple[int, int]:
+    """A value with `least` to `most` of a line at or below it, or more if they equal it, and that count."""
+    low, high, stride = 0, _BEYOND_ALL - 1, 1 + guess // 4
+    while True:
+        count = 0
         for tile in range(len(line) // TILE):
-            count += ones_in(lane_bits(load(line, tile, 0) <= middle)[0])
-        if least <= count <= most:
-            return middle
-        low, high = (middle + 1, high) if count < least else (low, middle)
-    return low
+            count += ones_in(lane_bits(load(line, tile, 0) <= guess)[0])
+        if least <= count <= most or low == high:
+            return guess, count
+        # Strides double until the limit is bracketed, and then the bracket is halved.
+        if count < least:
+            low = guess + 1
+            guess = min(guess + stride, (low + high) // 2)
+        else:
+            high = guess
+            guess = max(guess - stride, (low + high) // 2)
+        stride = min(2 * stride, DIAMETER)
 
 
 @inlined
@@ -50,12 +57,16 @@ def _enlist(line: Array, tile: int, lanes: int, shortlist: Array, listed: int) -
 @kernel
 def _shortlist(distances: Array, k: int, shortlists: Array) -> None:
     """At least the k nearest of each query, as keys that sort by distance and then by position."""
+    limit = DIAMETER // 16  # each query's limit is the guess for the next
     for query in range(len(shortlists)):
         line, shortlist, listed = distances[query], shortlists[query], 0
-        limit = _limit(line, k, len(shortlist))
+        limit, count = _limit(line, k, len(shortlist), limit)
+        # If there is no room for all the rows at the limit, the nearer ones go first.
+        is_crowded = count > len(shortlist)
         for tile in range(len(line) // TILE):
-            listed = _enlist(line, tile, lane_bits(load(line, tile, 0) < limit)[0], shortlist, listed)
-        for tile in range(len(line) // TILE):
+            lanes = lane_bits(load(line, tile, 0) <= limit - is_crowded)[0]
+            listed = _enlist(line, tile, lanes, shortlist, listed)
+        for tile in range(len(line) // TILE * is_crowded):
             listed = _enlist(line, tile, lane_bits(load(line, tile, 0) == limit)[0], shortlist, listed)
 
 
@@ -102,6 +113,6 @@ class IndexedLineup(NamedTuple):
 def line_up(
     space: Space, basis: Basis, cells: Cells, held_out: Array, others: Array, threads: int
 ) -> PairedLineup | IndexedLineup:
-    if len(others) <= _MOST_ROWS_TO_PAIR:
+    if len(others) <= min(_MOST_ROWS_TO_PAIR, _MOST_VALUES_TO_PAIR // len(space.columns)):
         return PairedLineup(space, basis, cells, held_out, others)
     return IndexedLineup(space, basis, cells, held_out, others, threads)

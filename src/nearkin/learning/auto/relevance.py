@@ -6,7 +6,9 @@ An additive model cannot see columns that matter only together, as in XOR. A vot
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
-from nearkin.compiled.tiles import Array, aligned_zeros, float32_tile, load, side_by_side, store, tiled_zeros
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.rows import gather
+from nearkin.compiled.tiles import Array, aligned_zeros, float32_tile, load, store, tiled_zeros
 from nearkin.compiled.vectors import minimum
 from nearkin.learning.auto.grids import Grid
 
@@ -17,10 +19,10 @@ _SHARPNESS = 2.5  # a vote falls by this many powers of e for each standard devi
 
 
 @kernel
-def _add_slopes(queries: Array, voters: Array, pulls: Array, on_voters: Array, slopes: Array) -> None:
+def _sum_slopes(queries: Array, voters: Array, pulls: Array, on_voters: Array, slopes: Array) -> None:
     """Each axis's sum of pull * (voter + query - 2 min(voter, query)). A query's pulls sum to 0."""
     for axis in range(queries.shape[1]):
-        total = load(slopes, 0, axis)
+        total = float32_tile(0.0)
         for tile in range(len(voters)):
             total += load(voters, tile, axis) * load(on_voters, tile, 0)
         for query in range(len(queries)):
@@ -34,14 +36,27 @@ def _add_slopes(queries: Array, voters: Array, pulls: Array, on_voters: Array, s
         store(slopes, 0, axis, total)
 
 
-def _soft_votes(distances: Array, unit: float) -> Array:
-    """Each query's shares for the voters."""
-    votes: Array = distances.astype(np.float32)
-    sharpness = _SHARPNESS / (votes.std() + 1e-9 / unit)
+@kernel
+def _gather_tiles(points: Array, rows: Array, tiles: Array) -> None:
+    for tile in range(len(tiles)):
+        gather(points, rows[tile * TILE : (tile + 1) * TILE], range(points.shape[1]), tiles, tile)
+
+
+def _pulls(distances: Array, asked: Array, known: Array) -> Array:
+    """The slope of a soft vote's squared error in each distance, up to a common factor.
+
+    The queries' and the voters' outcomes end with a column of ones, which carries the turnout.
+    """
+    votes: Array = (distances - distances[0, 0]).astype(np.float32)  # shifted, so that squares cancel little
+    variance = np.vdot(votes, votes) / votes.size - np.mean(votes) ** 2
     votes -= votes.min(axis=1, keepdims=True)
-    votes *= -sharpness
+    votes *= -_SHARPNESS / np.sqrt(max(variance, 1))
     np.exp(votes, out=votes)
-    votes /= votes.sum(axis=1, keepdims=True)
+    sums = votes @ known
+    predicted = sums / sums[:, -1:]
+    errors = asked - predicted
+    errors[:, -1] = -np.einsum("ij,ij->i", errors, predicted)
+    votes *= errors / sums[:, -1:] @ known.T
     return votes
 
 
@@ -49,30 +64,22 @@ def learn_weights(points: Array, groups: Array, spreads: Array, targets: Array) 
     """A weight for each group of axes. There must be 86 points or more."""
     random = np.random.default_rng(0)
     points = (points - points.min(axis=0)).astype(np.float32)
-    targets = (targets / (targets.std() or 1)).astype(np.float32)
+    outcomes = np.column_stack([targets / (targets.std() or 1), np.ones(len(targets))]).astype(np.float32)
     spreads, lengths = np.bincount(groups, spreads), points.max(axis=0)
     queries = min(_QUERIES, len(points) // 4)
     voters = min(_VOTERS, (len(points) - queries) // _WIDEST_TILE * _WIDEST_TILE)
     logs, speed, swing = np.zeros((3, len(spreads)))
-    distances, pulls = (aligned_zeros((queries, voters), dtype) for dtype in (np.int32, np.float32))
+    distances = aligned_zeros((queries, voters), np.int32)
+    tiles = tiled_zeros(voters // TILE, points.shape[1], np.float32)
+    by_lane = tiled_zeros(1, points.shape[1], np.float32)
     for step in range(1, _STEPS + 1):
         weights = np.exp(logs) / (np.exp(logs) @ spreads)
         chosen = random.choice(len(points), queries + voters, replace=False)
-        asked, tiles, outcomes = (
-            points[chosen[:queries]],
-            side_by_side(points[chosen[queries:]]),
-            targets[chosen[queries:]],
-        )
-        grid = Grid.of(tiles, lengths, weights[groups])
-        grid.measure(asked, distances)
-        votes = _soft_votes(distances, grid.unit)
-        predicted = votes @ outcomes
-        errors = predicted - targets[chosen[:queries]]
-        np.multiply(
-            votes, (errors * predicted).sum(axis=1, keepdims=True) - np.dot(errors, outcomes.T), out=pulls
-        )
-        by_lane = tiled_zeros(1, points.shape[1], np.float32)
-        _add_slopes(asked, tiles, pulls, pulls.sum(axis=0), by_lane)
+        asked, known = chosen[:queries], chosen[queries:]
+        _gather_tiles(points, known, tiles)
+        Grid.of(tiles, lengths, weights[groups]).measure(points[asked], distances)
+        pulls = _pulls(distances, outcomes[asked], outcomes[known])
+        _sum_slopes(points[asked], tiles, pulls, pulls.sum(axis=0), by_lane)
         slopes = np.bincount(groups, by_lane[0].sum(axis=1)) * weights
         # Stretching all the axes alike would only change the sharpness.
         slopes -= slopes.sum() * weights * spreads

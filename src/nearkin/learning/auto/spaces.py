@@ -114,7 +114,9 @@ class Space(NamedTuple):
         order = by_column.argsort()
         counts = np.ones(len(by_column), bool)
         counts[order[:-1]] = by_column[order].cumsum()[:-1] > _NEGLIGIBLE * by_column.sum()
-        return np.where(counts[self.columns] & (spreads > 0), stretches / (spreads.sum() or 1), 0)
+        kept = counts[self.columns] & (spreads > 0)
+        kept[0] |= not kept.any()
+        return np.where(kept, stretches / (spreads.sum() or 1), 0)
 
     def chart(self, basis: Basis) -> "Chart":
         return Chart.of(self.columns, self.positions, basis)
