@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.learning.ballots import Integers, UntiedBallots, Voters, cast_ballots, clearly_less
 from nearkin.learning.outcomes import Classes, Outcomes, Predictions
 from nearkin.learning.weightings import Floats, Weighting
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 from nearkin.tables import as_table
 
 Progress: TypeAlias = Callable[[int], None] | None
@@ -76,7 +76,7 @@ class LonePoll(NamedTuple):
 
 
 def poll_nearest(
-    index: Index, queries: Any, k: int, breadth: int, progress: Progress = None
+    index: FixedIndex, queries: Any, k: int, breadth: int, progress: Progress = None
 ) -> Poll | LonePoll:
     """Poll each query's k nearest rows, or with no queries each row's nearest others."""
     if type(queries) is np.ndarray and queries.shape[:1] == (1,) and type(k) is int and 0 < k < len(index):
@@ -93,7 +93,7 @@ def poll_nearest(
     return Poll(chain.from_iterable(blocks), n_searched, positions)
 
 
-def _without_repeats(index: Index, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
+def _without_repeats(index: FixedIndex, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
     """Return the queries to search for, and the position of each given query among them.
 
     A query that lacks its one continuous value ties with every row of its categories. Such queries

@@ -16,7 +16,7 @@ from nearkin.compiled.vectors import ones_in
 from nearkin.learning.auto.basis import Basis, Cells
 from nearkin.learning.auto.grids import DIAMETER, Grid
 from nearkin.learning.auto.spaces import Space
-from nearkin.search import Index
+from nearkin.search import FixedIndex
 
 _MOST_ROWS_TO_PAIR = 30_000  # an index wins from about here, on tables of 3 columns and of 20
 _MOST_VALUES_TO_PAIR = 2**25  # keeps memory small and kernel calls short
@@ -105,7 +105,7 @@ class IndexedLineup(NamedTuple):
 
     def nearest(self, stretches: Array, k: int) -> tuple[Array, Array]:
         chart = self.space.scaled(stretches).without_flat_axes().chart(self.basis)
-        index = Index(chart.place(self.cells.take(self.others)), "manhattan", n_jobs=self.threads)
+        index = FixedIndex(chart.place(self.cells.take(self.others)), "manhattan", n_jobs=self.threads)
         distances, positions = index.query(chart.place(self.cells.take(self.held_out)), k)
         return distances, self.others[positions]
 
