@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.learning import ballots
+from nearkin.learning.predictor import Predictor
+from nearkin.learning.targets import Target
+from nearkin.search import FixedIndex
 from tests.learning import reference
 
 WEIGHTS = list(reference.POWERS)
@@ -59,7 +62,7 @@ def test_a_lone_query_gets_the_same_bits_as_in_a_batch(weights, side):
 def test_a_lone_query_gets_a_batchs_winner_and_confidence(weights, k):
     rng = np.random.default_rng(6)
     rows, queries = rng.normal(size=(70, 2)), rng.normal(size=(30, 2))
-    predictor = Predictor(Index(rows, "manhattan"), Target.of_labels(rng.integers(5, size=70)))
+    predictor = Predictor(FixedIndex(rows, "manhattan"), Target.of_labels(rng.integers(5, size=70)))
     alone = [predictor.predict(query[np.newaxis], k, weights) for query in queries]
     for found, expected in zip(zip(*alone, strict=True), predictor.predict(queries, k, weights), strict=True):
         assert_array_equal(np.concatenate(found), expected, strict=True)

@@ -4,19 +4,19 @@ A fit's matrices are too small to gain from BLAS's threads, which then spin for 
 the fit's own threads need. Nor do they heed `n_jobs`.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from nearkin.compiled.threads import ProcessLocks
+
 
 @cache
 def _libraries() -> Any:
-    """Finding them takes longer than a small fit's algebra."""
+    """Finding them means going through every loaded library."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -24,25 +24,21 @@ class _Limit:
     """The setting is process-wide. Of fits that overlap, the first changes it and the last restores it."""
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._undo = Lock(), 0, ExitStack()
+        self._locks, self._holders, self._undo = ProcessLocks(), 0, ExitStack()
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        with self._lock:
+        with self._locks.own():
             if not self._holders:
                 self._undo.enter_context(_libraries().limit(limits=1))
             self._holders += 1
         try:
             yield
         finally:
-            with self._lock:
+            with self._locks.own():
                 self._holders -= 1
                 if not self._holders:
                     self._undo.close()
 
 
-_limit = _Limit()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_limit.__init__)  # type: ignore[misc]
-
-one_blas_thread = _limit.held
+one_blas_thread = _Limit().held
