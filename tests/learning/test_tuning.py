@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from nearkin import Index, KNeighborsClassifier, KNeighborsRegressor
+from nearkin import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.learning import tuning
 from nearkin.learning.predictor import Predictor
 from nearkin.learning.targets import Target
 from nearkin.learning.tuning import Vote, choose_vote, leave_one_out_losses
 from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.measures import Gower
+from nearkin.search import FixedIndex
 
 KS = [1, 2, 5, 23]
 
@@ -36,7 +37,7 @@ def losses_by_refitting(estimator, rows, target, loss):
 
 
 def losses_from_one_search(rows, target):
-    predictor = Predictor(Index(rows, metric="gower"), target)
+    predictor = Predictor(FixedIndex(rows, metric="gower"), target)
     return leave_one_out_losses(predictor, np.arange(len(rows)), KS, list(WEIGHTINGS))
 
 
@@ -59,7 +60,7 @@ def test_squared_errors_agree_with_refitting_without_each_row(rows):
 
 
 def choose(rows, values, **options):
-    return choose_vote(Predictor(Index(rows), Target.of_numbers(values)), **options)
+    return choose_vote(Predictor(FixedIndex(rows), Target.of_numbers(values)), **options)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
@@ -94,7 +95,7 @@ def test_the_rows_with_the_most_ties_give_way_when_ties_are_too_many(monkeypatch
     rng = np.random.default_rng(6)
     rows = np.column_stack([np.zeros(200), rng.normal(size=200)])
     rows[:50, 1] = np.nan
-    predictor = Predictor(Index(rows), Target.of_numbers(rng.normal(size=200)))
+    predictor = Predictor(FixedIndex(rows), Target.of_numbers(rng.normal(size=200)))
 
     def losses(held_out):
         return leave_one_out_losses(predictor, held_out, [1], ["uniform"])
