@@ -35,7 +35,8 @@ def self_tuning(task: Task, case: str, settings: Settings) -> Iterator[Row]:
 def growth(case: str, settings: Settings) -> Iterator[Row]:
     rows = data.mixed_frame(10 * settings.rows, 0.05)
     chances = rows["number0"].fillna(0) * (0.5 + 0.5 * (rows["category0"] == "red"))
-    labels = np.random.default_rng(0).random(len(rows)) < chances.to_numpy()
+    # The table's own seed would draw its first column again, and leave one class.
+    labels = np.random.default_rng(1).random(len(rows)) < chances.to_numpy()
     model = nk.AutoKNNClassifier(n_jobs=settings.threads)
     _, few, many = (
         timed(partial(model.fit, rows[:count], labels[:count]))[0]
