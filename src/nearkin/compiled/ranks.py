@@ -1,6 +1,7 @@
 """Putting lanes in order, with no branch to mispredict."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Final
 
 from llvmlite import ir
@@ -8,12 +9,14 @@ from numba import types
 from numba.core import cgutils
 
 from nearkin.compiled.vectors import (
+    Emitter,
     VectorType,
     broadcast,
     call_llvm,
     converter,
     intrinsic,
     mangled,
+    maximum,
     minimum,
     shuffle,
 )
@@ -34,28 +37,35 @@ upper_bits = converter(
 )
 
 
-def _folded(builder: Any, vector: VectorType, value: Any) -> Any:
-    """One register, of the least in each lane of all the registers."""
+def _folded(builder: Any, vector: VectorType, value: Any, combine: Emitter = minimum) -> Any:
+    """One register, that combines each lane of all the registers."""
     return functools.reduce(
-        functools.partial(minimum, builder, vector.dtype), cgutils.unpack_tuple(builder, value)
+        functools.partial(combine, builder, vector.dtype), cgutils.unpack_tuple(builder, value)
     )
 
 
-def _least(builder: Any, dtype: Any, register: Any) -> Any:
+def _across(builder: Any, dtype: Any, register: Any, combine: Emitter = minimum) -> Any:
     while half := register.type.count // 2:
         halves = (shuffle(builder, register, list(range(start, start + half))) for start in (0, half))
-        register = minimum(builder, dtype, *halves)
+        register = combine(builder, dtype, *halves)
     return builder.extract_element(register, cgutils.int32_t(0))
 
 
-@intrinsic
-def least(typing: Any, vector: VectorType) -> Any:
-    """The smallest lane, where none is NaN."""
+def _reduction(combine: Emitter) -> Callable[..., Any]:
+    def definition(typing: Any, vector: VectorType) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _across(builder, vector.dtype, _folded(builder, vector, args[0], combine), combine)
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _least(builder, vector.dtype, _folded(builder, vector, args[0]))
+        return vector.dtype(vector), lower
 
-    return vector.dtype(vector), lower
+    return intrinsic(definition)
+
+
+#: The smallest lane and the largest, where none is NaN.
+least, greatest = _reduction(minimum), _reduction(maximum)
+
+#: The sum of float lanes. Its rounding depends on the processor, so no answer may rest on it.
+summed = _reduction(lambda builder, dtype, left, right: builder.fadd(left, right))
 
 
 @intrinsic
@@ -73,7 +83,7 @@ def about_kth_least(typing: Any, keys: VectorType, k: Any) -> Any:
             others = shuffle(builder, folded, [(lane + turn) % lanes for lane in range(lanes)])
             ranks = builder.add(ranks, builder.zext(builder.icmp_signed("<=", others, folded), words))
         is_enough = builder.icmp_signed(">=", ranks, broadcast(builder, args[1], lanes))
-        return _least(builder, keys.dtype, builder.select(is_enough, folded, words(2**31 - 1)))
+        return _across(builder, keys.dtype, builder.select(is_enough, folded, words(2**31 - 1)))
 
     return keys.dtype(keys, types.int32), lower
 

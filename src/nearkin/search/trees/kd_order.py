@@ -14,7 +14,7 @@ import numpy as np
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array, as_plain_float64, count_tiles
+from nearkin.compiled.tiles import Array, as_plain_float64
 
 _SAMPLE = 24  # the rows that choose a node's column
 _TASK_ROWS = 2**15  # a subtree of so many is finished while it is in cache
@@ -111,10 +111,10 @@ class KdOrder(NamedTuple):
     splits: Splits
 
 
-def balanced_order(points: Array, ids: Array, importance: Array, job: Job) -> KdOrder:
+def balanced_order(points: Array, ids: Array, importance: Array, job: Job, leaf_rows: int = TILE) -> KdOrder:
     """Order these rows. ``importance`` is what a step along each column adds to the distance."""
     ids, importance = ids.astype(np.int32), as_plain_float64(importance)
-    levels = max(0, count_tiles(len(ids)) - 1).bit_length()
+    levels = (max(0, len(ids) - 1) // leaf_rows).bit_length()
     splits = Splits(np.zeros(2**levels, np.uint32), np.full(2**levels, np.inf))
 
     def split(part_levels: range, part: slice) -> None:
@@ -122,7 +122,7 @@ def balanced_order(points: Array, ids: Array, importance: Array, job: Job) -> Kd
         own = ids[part]
         (keys, selected), spare = np.empty((2, len(own))), np.empty(len(own) + 1, np.int32)
         for level in part_levels:
-            length = TILE << (levels - level)
+            length = leaf_rows << (levels - level)
             half, whole = length // 2, len(own) // length
             first = 2**level + part.start // length
             nodes = slice(first, first + whole + (len(own) % length > half))
@@ -137,7 +137,7 @@ def balanced_order(points: Array, ids: Array, importance: Array, job: Job) -> Kd
 
     task_rows = min(_TASK_ROWS, max(_LEAST_TASK_ROWS, len(ids) // job.threads))
     for level in range(levels):
-        length = TILE << (levels - level)
+        length = leaf_rows << (levels - level)
         steps = range(level, levels if length <= task_rows else level + 1)
         job.run_slices(partial(split, steps), len(ids), length)
         if steps.stop == levels:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import kernel
+from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import least
+from nearkin.compiled.ranks import greatest, least
 from nearkin.compiled.rows import gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, load, tiled_zeros
-from nearkin.compiled.vectors import maximum, where
+from nearkin.compiled.vectors import maximum, minimum, where
 
 _TASK_VALUES = 2**17
 
@@ -30,17 +30,23 @@ class Tree(NamedTuple):
     height: int  # the levels of nodes, which is at least 1
 
 
+@inlined
+def side_of(tiles: Array, numbers: Array, tile: int, column: int, columns: int) -> tuple[float, float]:
+    """One side of the box around a tile of points or boxes."""
+    is_used = load(numbers, tile, 0) >= 0
+    lows, highs = load(tiles, tile, column), load(tiles, tile, tiles.shape[1] - columns + column)
+    lows, highs = maximum(lows, -np.inf), minimum(highs, np.inf)  # a gap opens both ends
+    return least(where(is_used, lows, np.inf)), greatest(where(is_used, highs, -np.inf))
+
+
 @kernel
 def _bound_tiles(tiles: Array, numbers: Array, boxes: Array) -> None:
     """Write the box around each tile of points or boxes into the next lane of ``boxes``."""
     columns = boxes.shape[1] // 2
     for tile in range(len(tiles)):
-        is_used = load(numbers, tile, 0) >= 0
+        box = boxes[tile // TILE, :, tile % TILE]
         for column in range(columns):
-            lows, highs = load(tiles, tile, column), load(tiles, tile, tiles.shape[1] - columns + column)
-            lows, highs = maximum(lows, -np.inf), maximum(highs * -1, -np.inf)  # a gap opens both sides
-            boxes[tile // TILE, column, tile % TILE] = least(where(is_used, lows, np.inf))
-            boxes[tile // TILE, columns + column, tile % TILE] = -least(where(is_used, highs, np.inf))
+            box[column], box[columns + column] = side_of(tiles, numbers, tile, column, columns)
 
 
 def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
@@ -61,22 +67,27 @@ def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
 
 
 @kernel
-def _pack(points: Array, ids: Array, leaves: Array, rows: Array) -> None:
+def _pack(points: Array, ids: Array, leaf_rows: int, columns: int, leaves: Array, rows: Array) -> None:
     for leaf in range(len(leaves)):
-        own = ids[leaf * TILE : (leaf + 1) * TILE]
+        own = ids[leaf * leaf_rows : (leaf + 1) * leaf_rows]
         gather(points, own, range(points.shape[1]), leaves, leaf)
         for lane in range(TILE):
             rows[leaf, lane] = own[lane] if lane < len(own) else -1
+        for lane in range(len(own), TILE):
+            for field in range(points.shape[1]):
+                leaves[leaf, field, lane] = np.inf if field < columns else -np.inf
 
 
-def pack_points(points: Array, ids: Array, job: Job) -> Tree:
-    """The tree whose leaves take the points with these int32 ids in turn. There is at least one."""
-    count, columns = count_tiles(len(ids)), points.shape[1]
-    leaves, rows = tiled_zeros(count, columns, np.float64), np.empty((count, TILE), np.int64)
-    leaves[-1] = np.inf
+def pack_points(points: Array, ids: Array, job: Job, leaf_rows: int = TILE, are_boxes: bool = False) -> Tree:
+    """The tree whose leaves take the points, or boxes, with these int32 ids in turn. It has at least one."""
+    count, fields = max(1, -(-len(ids) // leaf_rows)), points.shape[1]
+    columns = fields // 2 if are_boxes else fields
+    leaves, rows = tiled_zeros(count, fields, np.float64), np.empty((count, TILE), np.int64)
     job.run_slices(
-        lambda part: _pack(points, ids[part.start * TILE :], leaves[part], rows[part]),
+        lambda part: _pack(
+            points, ids[part.start * leaf_rows :], leaf_rows, columns, leaves[part], rows[part]
+        ),
         count,
-        1 + _TASK_VALUES // (TILE * columns),
+        1 + _TASK_VALUES // (TILE * fields),
     )
     return stack_nodes(leaves, rows, columns)
