@@ -2,12 +2,15 @@
 
 from typing import Any, Final
 
+import numpy as np
+
 from nearkin.measures import FittedMeasure
 from nearkin.measures.bits import CountsFormula
 from nearkin.measures.sparse import SparseFormula
 from nearkin.search.families import family_of
 from nearkin.search.segments import SegmentStore
 from nearkin.search.stores import Store
+from nearkin.search.trees.r_tree import RTree
 
 ALGORITHMS: Final = ("auto", "scan", "kd_tree", "kdb_tree", "r_tree")
 
@@ -45,4 +48,7 @@ def open_store(state: dict[str, Any]) -> Store:
     check_size(len(rows))
     refuse_unsound(measure, algorithm)
     ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
+    if algorithm == "r_tree":
+        ids = np.arange(len(rows)) if isinstance(ids, range) else ids
+        return RTree(measure.formula, rows, ids, state["issued"], state["holds_boxes"], job)
     return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job)

@@ -1,0 +1,169 @@
+"""An R-tree of rectangles or points. It is packed at first, and then changes as an R*-tree."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearkin.compiled.decorators import kernel
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.threads import Job
+from nearkin.compiled.tiles import Array, as_plain_float64, count_tiles
+from nearkin.measures.formulas import Formula
+from nearkin.search.collectors import Matches
+from nearkin.search.driving import find_nearest, find_within
+from nearkin.search.families import split_importance
+from nearkin.search.stores import Listing, Relation, Request
+from nearkin.search.trees.kd_order import Splits, balanced_order
+from nearkin.search.trees.nodes import Tree, pack_points
+from nearkin.search.trees.r_edits import NEVER, Editor
+from nearkin.search.trees.r_inspection import check_tree, describe_tree, rows_of
+from nearkin.search.trees.walk import TreeSearch
+from nearkin.search.trees.windows import find_in_boxes
+
+_PACKED_ROWS = TILE * 7 // 8  # in full leaves, nearly every early insertion would split one
+_PACKED_PER_CHANGED = 8  # rows that are packed in the time that one is inserted or removed
+_IDS_PER_PACKED = 16  # packing also clears a word for each id ever issued
+_TASK_ROWS = 2**16
+
+
+class _Packing(NamedTuple):
+    formula: Formula
+    importance: Array
+    splits: Splits  # after changes they only put queries in a helpful order
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class RTreeView:
+    """One version of the tree. Its tiles are not used again for as long as this object lives."""
+
+    packing: _Packing
+    tree: Tree
+    count: int
+    issued: int
+    version: int  # 0 as packed
+    departures: Array  # for each id, the first version without its row
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        """There is no lock to let go of."""
+
+    def __len__(self) -> int:
+        return self.count
+
+    def holds(self, ids: Array) -> Array:
+        is_held: Array = self.departures[ids] > self.version
+        return is_held
+
+    def contents(self) -> tuple[Array, Array]:
+        ids, rows = rows_of(self.tree)
+        order = ids.argsort()
+        return ids[order], rows.take(order, axis=0)
+
+    def nearest(self, queries: Array, k: int, request: Request) -> tuple[Array, Array]:
+        return find_nearest(self._search(), queries, k, request)
+
+    def within(self, queries: Array, radii: Array, request: Request) -> list[Matches]:
+        return find_within(self._search(), queries, radii, request)
+
+    def in_boxes(self, lows: Array, highs: Array, relation: Relation, request: Request) -> Listing:
+        return find_in_boxes(self.tree, lows, highs, relation, request)
+
+    def check(self) -> None:
+        check_tree(self.tree, np.flatnonzero(self.holds(np.arange(self.issued))))
+
+    def describe(self, names: list[str], depth: int) -> str:
+        return f"R-tree of {self.count:,} rows\n{describe_tree(self.tree, names, depth)}"
+
+    def _search(self) -> TreeSearch:
+        return TreeSearch(self.packing.formula, self.tree, self.packing.splits)
+
+
+class RTree:
+    """A store. With ``holds_boxes``, each row is a low corner and then a high one.
+
+    Each change ends by publishing a new view, which shares all untouched tiles with the last. So queries
+    never wait, and a change that fails, or is cut short by a fork, has touched nothing that they read.
+    """
+
+    algorithm = "r_tree"
+
+    def __init__(
+        self, formula: Formula, rows: Array, ids: Array, issued: int, holds_boxes: bool, job: Job
+    ) -> None:
+        self._formula, self._holds_boxes = formula, holds_boxes
+        self._editor: Editor | None = None
+        self._view = self._packed(rows, ids, issued, job)
+
+    def reading(self) -> RTreeView:
+        return self._view
+
+    def add(self, rows: Array, job: Job) -> None:
+        view, rows = self._view, as_plain_float64(rows)
+        issued = view.issued + len(rows)
+        if len(rows) > TILE and self._is_large(len(rows)):
+            ids, held = rows_of(view.tree)
+            ids = np.concatenate([ids, np.arange(view.issued, issued)])
+            self._editor, self._view = None, self._packed(np.concatenate([held, rows]), ids, issued, job)
+        else:
+            editor = self._take_editor(job)
+            editor.add(rows, view.issued, job)
+            self._publish(editor, view.count + len(rows), issued)
+
+    def remove(self, ids: Array, job: Job) -> None:
+        view = self._view
+        count = view.count - len(ids)
+        is_mostly_unused = len(view.tree.leaves) > TILE + 16 * count_tiles(count)
+        if is_mostly_unused or (len(ids) > TILE and self._is_large(len(ids))):
+            held, rows = rows_of(view.tree)
+            stays = np.isin(held, ids, invert=True)
+            self._editor, self._view = None, self._packed(rows[stays], held[stays], view.issued, job)
+        else:
+            editor = self._take_editor(job)
+            editor.remove(ids, job)
+            self._publish(editor, count, view.issued)
+
+    def close(self) -> None:
+        """It has no file."""
+
+    def _is_large(self, batch: int) -> bool:
+        return batch * _PACKED_PER_CHANGED > self._view.count + self._view.issued // _IDS_PER_PACKED
+
+    def _take_editor(self, job: Job) -> Editor:
+        """It comes back only with a finished change."""
+        editor, self._editor = self._editor, None
+        if editor is not None:
+            return editor
+        if self._view.version:  # the last change failed, and with it went the record of free tiles
+            ids, rows = rows_of(self._view.tree)
+            self._view = self._packed(rows, ids, self._view.issued, job)
+        return Editor(self._view.tree, self._view.departures, self._view.packing.importance)
+
+    def _publish(self, editor: Editor, count: int, issued: int) -> None:
+        old, version = self._view, editor.version
+        view = RTreeView(old.packing, editor.finish(old), count, issued, version, editor.departures)
+        self._editor, self._view = editor, view
+
+    def _packed(self, rows: Array, ids: Array, issued: int, job: Job) -> RTreeView:
+        rows = centres = as_plain_float64(rows)
+        if self._holds_boxes:
+            centres = np.empty((len(rows), rows.shape[1] // 2))
+            job.run_slices(lambda part: _find_centres(rows[part], centres[part]), len(rows), _TASK_ROWS)
+        importance = split_importance(self._formula, centres if len(rows) else np.ones((1, centres.shape[1])))
+        order, splits = balanced_order(centres, np.arange(len(rows)), importance, job, _PACKED_ROWS)
+        tree = pack_points(rows, order, job, _PACKED_ROWS, self._holds_boxes)
+        if len(rows) and not np.array_equal(ids, np.arange(len(rows))):
+            tree.rows[:] = np.append(ids, -1)[tree.rows]
+        departures = np.zeros(issued, np.int64)
+        departures[ids] = NEVER
+        return RTreeView(_Packing(self._formula, importance, splits), tree, len(rows), issued, 0, departures)
+
+
+@kernel
+def _find_centres(boxes: Array, centres: Array) -> None:
+    columns = centres.shape[1]
+    for row in range(len(boxes)):
+        for column in range(columns):
+            centres[row, column] = boxes[row, column] / 2 + boxes[row, columns + column] / 2
