@@ -17,7 +17,7 @@ from nearkin.search.collectors import Matches
 from nearkin.search.opening import check_algorithm, check_size, open_store
 from nearkin.search.routes import Progress
 from nearkin.search.segments import Segments, SegmentStore
-from nearkin.search.stores import Relation, Request, Store, View
+from nearkin.search.stores import Listing, Relation, Request, Store, View
 from nearkin.tables.table import printable
 
 
@@ -240,13 +240,15 @@ class Index:
         relation: Relation = "intersects",
         *,
         among: Any = None,
+        flat: bool = False,
         progress: Progress | None = None,
-    ) -> list[Array]:
+    ) -> list[Array] | Listing:
         """The ids of the rows in each box, in rising order, one array a box. Edges count as inside.
 
         ``low`` and ``high`` hold a corner for each box, and None or infinity leaves a side open. Of an
         index's rectangles, ``relation`` picks those that touch the box ("intersects"), that lie in it
-        ("within"), or that cover it ("contains").
+        ("within"), or that cover it ("contains"). ``flat`` gives two arrays, ``starts`` and ``ids``, which
+        is quicker for many small boxes: the i-th holds ``ids[starts[i]:starts[i + 1]]``.
 
         >>> import nearkin as nk
         >>> nk.Index([[0, 0], [1, 5], [2, 1]]).query_box([[1, 0]], [[None, 3]])
@@ -259,7 +261,7 @@ class Index:
         with store.reading() as view:
             request = Request(self._job(), progress, allowed_by(among, view.issued))
             starts, ids = view.in_boxes(lows, highs, relation, request)
-        return [ids[start:end] for start, end in pairwise(starts.tolist())]
+        return Listing(starts, ids) if flat else [ids[start:end] for start, end in pairwise(starts.tolist())]
 
     def describe(self, depth: int = 3) -> str:
         """The first levels of the structure as text, such as a k-d tree's splits."""
