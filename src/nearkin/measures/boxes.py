@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.measures.base import FittedMeasure
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
@@ -12,7 +13,7 @@ from nearkin.measures.gower import GowerFormula
 from nearkin.measures.inputs import Layout, reading, refuse_cells
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.weights import KeepColumns
-from nearkin.tables import Schema
+from nearkin.tables import Schema, as_matrix
 
 _REMEDY = 'For boxes, make an index of those columns with metric="euclidean" or metric="gower".'
 
@@ -76,6 +77,18 @@ def _refuse_ranges_of_labels(is_range: Array, layout: Layout) -> None:
         refuse_cells(is_range & is_label, layout, np.asarray, problem)
 
 
+@kernel
+def _join_corners(lows: Array, highs: Array, corners: Array) -> bool:
+    """Returns whether all are sound. For one rectangle, NumPy's checks take longer than adding it."""
+    are_sound, columns = True, lows.shape[1]
+    for row in range(len(lows)):
+        for column in range(columns):
+            low, high = lows[row, column], highs[row, column]
+            corners[row, column], corners[row, columns + column] = low, high
+            are_sound &= -np.inf < low <= high < np.inf
+    return are_sound
+
+
 def encode_rectangles(fitted: FittedMeasure, low: Any, high: Any) -> Array:
     """Boxes to keep, each as its low corner and then its high one."""
     if fitted.transform is not None or not isinstance(fitted.formula, CoordinatewiseFormula):
@@ -83,6 +96,12 @@ def encode_rectangles(fitted: FittedMeasure, low: Any, high: Any) -> Array:
             f"A rectangle has no nearest point under {fitted.name} distance as nearkin works it out. "
             "Use euclidean, sqeuclidean, manhattan, chebyshev, minkowski or canberra."
         )
+    if type(fitted.layout) is int and (lows := as_matrix(low)) is not None:
+        highs = as_matrix(high)
+        if highs is not None and lows.shape == highs.shape == (len(lows), fitted.layout):
+            corners = np.empty((len(lows), 2 * fitted.layout))
+            if _join_corners(as_plain_float64(lows), as_plain_float64(highs), corners):
+                return corners
     corners = np.hstack(_read_corners(fitted, low, high))
     if not np.isfinite(corners).all():
         problem = "holds {}, but a rectangle that is kept needs finite corners."
