@@ -4,6 +4,7 @@ Leaves are level 0. Whatever needs a place waits on one stack, with its level: a
 a full tile evicts, the new half of a split one, and the orphans of one that was too empty.
 """
 
+from itertools import islice
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def _as_box(entry: Array, box: Array) -> None:
 class Draft(NamedTuple):
     leaves: Shelf
     nodes: Shelf
-    homes: Array  # the leaf of each id
+    homes: Array  # for each id, the name of its leaf
     judge: Judge
     state: Array
     path: Array  # for each level, the tile in hand and its lane in the one above
@@ -54,11 +55,18 @@ class Draft(NamedTuple):
 
     def holder(self, level: int, number: int) -> int:
         """The tile of this level that an entry is in."""
-        tile: int = (self.shelf(level - 1).parents if level else self.homes)[number]
+        below = self.shelf(level - 1)
+        tile: int = self.shelf(level).places[
+            below.parents[below.names[number]] if level else self.homes[number]
+        ]
         return tile
 
     def settle(self, level: int, number: Any, tile: Any) -> None:
-        (self.shelf(level - 1).parents if level else self.homes)[number] = tile
+        if level:
+            below = self.shelf(level - 1)
+            below.parents[below.names[number]] = self.nodes.names[tile]
+        else:
+            self.homes[number] = self.leaves.names[tile]
 
     def wait(self, entry: Array, number: int, level: int) -> None:
         top = self.state[_WAITING]
@@ -72,8 +80,6 @@ class Draft(NamedTuple):
         link = self.state[_ROOT:] if is_root else self.nodes.numbers[self.path[level + 1, 0], lane:]
         if shelf.births[link[0]] != version:
             link[0] = shelf.replace(link[0], version)
-            for number in shelf.numbers[link[0], : shelf.sizes[link[0]]]:
-                self.settle(level, number, link[0])
         tile: int = link[0]
         self.path[level, 0], self.path[level, 1] = tile, lane
         return tile
@@ -102,9 +108,11 @@ class Draft(NamedTuple):
             shelf.append(tile, box, number)
             self.settle(level, number, tile)
             self.state[_WAITING] = top
+            for above in range(level + 1, self.state[_HEIGHT] + 1):
+                self.nodes.widen(self.path[above, 0], self.path[above - 1, 1], box)
         else:
             self.relieve(level, box, version)
-        self.tighten(level)
+            self.tighten(level)
 
     def relieve(self, level: int, box: Array, version: int) -> None:
         """Evict a full tile's outermost entries, once a level for each row. Otherwise split it."""
@@ -136,7 +144,8 @@ class Draft(NamedTuple):
         if is_root:
             root = shelf.take_empty(version, columns)
             shelf.append(root, self.box, tile)  # with any box, since the caller tightens it
-            self.state[_ROOT] = self.path[level + 1, 0] = shelf.parents[tile] = root
+            self.state[_ROOT] = self.path[level + 1, 0] = root
+            self.settle(level + 1, tile, root)
             self.state[_HEIGHT] = level + 1
 
     def remove(self, row: int, version: int) -> None:
@@ -185,17 +194,25 @@ def _edit(draft: Draft, version: int, ids: Array, rows: Array, first_id: int) ->
     return begun
 
 
+@kernel
+def _find_homes(rows: Array, homes: Array) -> None:
+    for leaf in range(len(rows)):
+        for row in rows[leaf]:
+            if row >= 0:
+                homes[row] = leaf
+
+
 class Editor:
     """Makes the versions of a packed tree, one after another. It is of no use after a change that failed."""
 
     def __init__(self, tree: Tree, departures: Array, importance: Array) -> None:
-        self.version, self.departures = 1, departures.copy()
+        self.version, self.departures = 1, lengthened(departures, len(departures) * 3 // 2)
         self._leaves, self._nodes = Stock(tree.leaves, tree.rows), Stock(tree.boxes, tree.children)
         fields, room = tree.boxes.shape[1], _MOST_LEVELS * TILE
         self._draft = Draft(
             self._leaves.shelf,
             self._nodes.shelf,
-            np.zeros(len(departures), np.int32),
+            np.zeros(len(self.departures), np.int32),
             Judge.weighing(importance),
             np.array([tree.root, tree.height, 0, 0]),
             np.zeros((_MOST_LEVELS, 2), np.int64),
@@ -203,7 +220,8 @@ class Editor:
             np.empty((room, 2), np.int64),
             np.empty(fields),
         )
-        for level in levels_of(tree):
+        _find_homes(tree.rows, self._draft.homes)
+        for level in islice(levels_of(tree), tree.height):
             self._draft.settle(level.height, level.numbers[level.is_used], level.tiles.repeat(level.sizes))
         self._no_rows = np.empty((0, tree.leaves.shape[1]))
         self._step = 1 + _VALUES_PER_CALL // len(importance) ** 2

@@ -8,7 +8,16 @@ import numpy as np
 
 from nearkin.compiled.decorators import record
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.tiles import Array, first_lane, lane_bits, load, tiled_zeros
+from nearkin.compiled.tiles import (
+    Array,
+    first_lane,
+    float64_tile,
+    int64_tile,
+    lane_bits,
+    load,
+    store,
+    tiled_zeros,
+)
 from nearkin.search.trees.nodes import side_of
 
 # Places in the ring of unused tiles. Those from _TAKEN to _RELEASED are free.
@@ -23,7 +32,9 @@ class Shelf(NamedTuple):
     tiles: Array
     numbers: Array  # of each tile's rows or children
     sizes: Array
-    parents: Array
+    names: Array  # of each tile. A copy takes over the name, so that nothing else need hear of it
+    places: Array  # the tile of each name
+    parents: Array  # by name, the name of its node
     births: Array  # the version of the tree for which each tile was made
     ring: Array
     cursors: Array
@@ -41,30 +52,26 @@ class Shelf(NamedTuple):
     def take_empty(self, version: int, columns: int) -> int:
         tile = self.take(version)
         self.sizes[tile] = 0
-        for lane in range(TILE):
-            self.blank(tile, lane, columns)
+        for field in range(self.tiles.shape[1]):
+            store(self.tiles, tile, field, float64_tile(np.inf if field < columns else -np.inf))
+        store(self.numbers, tile, 0, int64_tile(-1))
         return tile
 
     def replace(self, tile: int, version: int) -> int:
         """Retire a tile in favour of a copy."""
         copy = self.take(version)
         for field in range(self.tiles.shape[1]):
-            for lane in range(TILE):
-                self.tiles[copy, field, lane] = self.tiles[tile, field, lane]
-        for lane in range(TILE):
-            self.numbers[copy, lane] = self.numbers[tile, lane]
-        self.sizes[copy], self.parents[copy] = self.sizes[tile], self.parents[tile]
+            store(self.tiles, copy, field, load(self.tiles, tile, field))
+        store(self.numbers, copy, 0, load(self.numbers, tile, 0))
+        self.sizes[copy] = self.sizes[tile]
+        self.names[copy], self.names[tile] = self.names[tile], self.names[copy]
+        self.places[self.names[copy]], self.places[self.names[tile]] = copy, tile
         self.retire(tile)
         return copy
 
     def retire(self, tile: int) -> None:
         self.ring[self.cursors[_RETIRED] % len(self.ring)] = tile
         self.cursors[_RETIRED] += 1
-
-    def blank(self, tile: int, lane: int, columns: int) -> None:
-        self.numbers[tile, lane] = -1
-        for field in range(self.tiles.shape[1]):
-            self.tiles[tile, field, lane] = np.inf if field < columns else -np.inf
 
     def lane_of(self, tile: int, number: int) -> int:
         lane: int = first_lane(lane_bits(load(self.numbers, tile, 0) == number)[0])
@@ -76,6 +83,12 @@ class Shelf(NamedTuple):
             is_gap = fields < len(box) and box[field] != box[fields + field]
             self.tiles[tile, field, lane] = np.nan if is_gap else box[field]
 
+    def widen(self, node: int, lane: int, box: Array) -> None:
+        sides, columns = self.tiles[node, :, lane], len(box) // 2
+        for low in range(columns):
+            high = columns + low
+            sides[low], sides[high] = min(sides[low], box[low]), max(sides[high], box[high])
+
     def append(self, tile: int, box: Array, number: int) -> None:
         self.write(tile, self.sizes[tile], box)
         self.numbers[tile, self.sizes[tile]] = number
@@ -86,9 +99,10 @@ class Shelf(NamedTuple):
         self.sizes[tile] -= 1
         last = self.sizes[tile]
         self.numbers[tile, lane] = self.numbers[tile, last]
+        self.numbers[tile, last] = -1
         for field in range(self.tiles.shape[1]):
             self.tiles[tile, field, lane] = self.tiles[tile, field, last]
-        self.blank(tile, last, columns)
+            self.tiles[tile, field, last] = np.inf if field < columns else -np.inf
 
     def bound(self, tile: int, box: Array) -> None:
         """Write the box around a tile's entries."""
@@ -103,8 +117,9 @@ class Stock:
     def __init__(self, tiles: Array, numbers: Array) -> None:
         """From tiles that are all in use. They are never written to."""
         parents, births, ring = np.zeros(len(tiles), np.int32), *np.zeros((2, len(tiles)), np.int64)
-        sizes = np.count_nonzero(numbers >= 0, axis=1)
-        self.shelf = Shelf(tiles, numbers, sizes, parents, births, ring, np.zeros(3, np.int64))
+        sizes = (numbers >= 0).sum(axis=1)
+        names, cursors = np.arange(len(tiles)), np.zeros(3, np.int64)
+        self.shelf = Shelf(tiles, numbers, sizes, names, names.copy(), parents, births, ring, cursors)
         self._views: deque[tuple[weakref.ref[object], int]] = deque()
 
     def supersede(self, view: object) -> None:
@@ -125,9 +140,12 @@ class Stock:
         room = max(size, (size - len(unused)) * 3 // 2 + 4 * wanted)
         tiles = tiled_zeros(room, old.tiles.shape[1], np.float64)
         tiles[:size] = old.tiles
-        free = np.concatenate([unused, np.arange(size, room)])
-        lists = (lengthened(array, room) for array in (old.numbers, old.sizes, old.parents, old.births, free))
-        self.shelf = Shelf._make((tiles, *lists, np.array([0, len(free), len(free)])))
+        names, places, free = (np.append(a, np.arange(size, room)) for a in (old.names, old.places, unused))
+        numbers, sizes, parents, births, ring = (
+            lengthened(array, room) for array in (old.numbers, old.sizes, old.parents, old.births, free)
+        )
+        cursors = np.array([0, len(free), len(free)])
+        self.shelf = Shelf(tiles, numbers, sizes, names, places, parents, births, ring, cursors)
         self._views.clear()
 
 
