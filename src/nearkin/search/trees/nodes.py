@@ -67,27 +67,42 @@ def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
 
 
 @kernel
-def _pack(points: Array, ids: Array, leaf_rows: int, columns: int, leaves: Array, rows: Array) -> None:
-    for leaf in range(len(leaves)):
-        own = ids[leaf * leaf_rows : (leaf + 1) * leaf_rows]
-        gather(points, own, range(points.shape[1]), leaves, leaf)
-        for lane in range(TILE):
-            rows[leaf, lane] = own[lane] if lane < len(own) else -1
+def _fill(
+    points: Array, order: Array, ids: Array, size: int, blank: Array, leaves: Array, rows: Array
+) -> None:
+    for leaf in range(max(1, (len(ids) + size - 1) // size)):
+        own = ids[leaf * size : (leaf + 1) * size]
+        gather(points, order[leaf * size : (leaf + 1) * size], range(points.shape[1]), leaves, leaf)
+        for lane in range(len(own)):
+            rows[leaf, lane] = own[lane]
         for lane in range(len(own), TILE):
-            for field in range(points.shape[1]):
-                leaves[leaf, field, lane] = np.inf if field < columns else -np.inf
+            rows[leaf, lane] = -1
+            for field in range(len(blank)):
+                leaves[leaf, field, lane] = blank[field]
 
 
-def pack_points(points: Array, ids: Array, job: Job, leaf_rows: int = TILE, are_boxes: bool = False) -> Tree:
-    """The tree whose leaves take the points, or boxes, with these int32 ids in turn. It has at least one."""
-    count, fields = max(1, -(-len(ids) // leaf_rows)), points.shape[1]
-    columns = fields // 2 if are_boxes else fields
-    leaves, rows = tiled_zeros(count, fields, np.float64), np.empty((count, TILE), np.int64)
+class PointLeaves:
+    """Leaves of ``size`` rows for so many points, or boxes, which threads fill."""
+
+    def __init__(self, count: int, fields: int, size: int = TILE, are_boxes: bool = False) -> None:
+        self._size, self._columns = size, fields // 2 if are_boxes else fields
+        self._blank = np.where(np.arange(fields) < self._columns, np.inf, -np.inf)
+        self._leaves = tiled_zeros(max(1, -(-count // size)), fields, np.float64)
+        self._rows = np.empty((len(self._leaves), TILE), np.int64)
+
+    def fill(self, first_leaf: int, points: Array, order: Array, ids: Array) -> None:
+        """Lay out ``points[order]`` under these ids, from one leaf on. Both are int32."""
+        _fill(points, order, ids, self._size, self._blank, self._leaves[first_leaf:], self._rows[first_leaf:])
+
+    def tree(self) -> Tree:
+        return stack_nodes(self._leaves, self._rows, self._columns)
+
+
+def pack_points(points: Array, ids: Array, job: Job, size: int = TILE, are_boxes: bool = False) -> Tree:
+    """The tree whose leaves take the points with these int32 ids in turn. With none, it has an empty leaf."""
+    leaves = PointLeaves(len(ids), points.shape[1], size, are_boxes)
+    step = size * (1 + _TASK_VALUES // (size * points.shape[1]))
     job.run_slices(
-        lambda part: _pack(
-            points, ids[part.start * leaf_rows :], leaf_rows, columns, leaves[part], rows[part]
-        ),
-        count,
-        1 + _TASK_VALUES // (TILE * fields),
+        lambda part: leaves.fill(part.start // size, points, ids[part], ids[part]), max(1, len(ids)), step
     )
-    return stack_nodes(leaves, rows, columns)
+    return leaves.tree()
