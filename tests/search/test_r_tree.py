@@ -196,7 +196,8 @@ def churn(store, rows, stop):
     """The rows always have consecutive ids."""
     oldest = 0
     while not stop.is_set():
-        store.add(rows[oldest % 1000 :][:10], JOB)
+        store.add(rows[oldest % 1000 :][:9], JOB)
+        store.add(rows[:1], JOB)
         store.remove(np.arange(oldest, oldest + 10), JOB)
         oldest += 10
 

@@ -115,8 +115,7 @@ class Index:
             return np.flatnonzero(view.holds(np.arange(view.issued)))
 
     def __len__(self) -> int:
-        with self._core.store.reading() as view:
-            return len(view)
+        return self._core.store.tally()[1]
 
     def __repr__(self) -> str:
         held = "boxes" if self._holds_boxes else "rows"
@@ -149,8 +148,7 @@ class Index:
             return self._add(self._core, encode_rectangles(self.measure, low, high))
 
     def _add(self, core: _Core, rows: Rows) -> Array:
-        with core.store.reading() as view:
-            issued, held = view.issued, len(view)
+        issued, held = core.store.tally()
         if len(rows):
             check_size(held + len(rows))
             core.store.add(rows, self._job())

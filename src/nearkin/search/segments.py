@@ -222,6 +222,10 @@ class SegmentStore:
         view = self.view
         return (view.parts[0].scan if view.parts else view.blank).planner.choice
 
+    def tally(self) -> tuple[int, int]:
+        view = self.view
+        return view.issued, len(view)
+
     def reading(self) -> AbstractContextManager[Segments]:
         return nullcontext(self.view)
 

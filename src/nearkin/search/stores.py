@@ -84,6 +84,9 @@ class Store(Protocol):
     @property
     def algorithm(self) -> str: ...
 
+    def tally(self) -> tuple[int, int]:
+        """The ids issued and the rows held, which a store may know without making a view."""
+
     def reading(self) -> AbstractContextManager[View]: ...
 
     def add(self, rows: Rows, job: Job) -> None:

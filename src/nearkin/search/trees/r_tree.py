@@ -1,13 +1,14 @@
 """An R-tree of rectangles or points. It is packed at first, and then changes as an R*-tree."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.threads import Job
+from nearkin.compiled.threads import Job, ProcessLocks
 from nearkin.compiled.tiles import Array, as_plain_float64, count_tiles
 from nearkin.measures.formulas import Formula
 from nearkin.search.collectors import Matches
@@ -24,6 +25,7 @@ from nearkin.search.trees.windows import find_in_boxes
 _PACKED_ROWS = TILE * 7 // 8  # in full leaves, nearly every early insertion would split one
 _PACKED_PER_CHANGED = 8  # rows that are packed in the time that one is inserted or removed
 _IDS_PER_PACKED = 16  # packing also clears a word for each id ever issued
+_MOST_QUEUED = 512
 _TASK_ROWS = 2**16
 
 
@@ -43,12 +45,7 @@ class RTreeView:
     issued: int
     version: int  # 0 as packed
     departures: Array  # for each id, the first version without its row
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        """There is no lock to let go of."""
+    queue: list[bytes]  # the single rows added since, which are no part of this view
 
     def __len__(self) -> int:
         return self.count
@@ -84,8 +81,9 @@ class RTreeView:
 class RTree:
     """A store. With ``holds_boxes``, each row is a low corner and then a high one.
 
-    Each change ends by publishing a new view, which shares all untouched tiles with the last. So queries
-    never wait, and a change that fails, or is cut short by a fork, has touched nothing that they read.
+    Each change ends by publishing a new view, which shares all untouched tiles with the last. So a change
+    that fails, or is cut short by a fork, has touched nothing that queries read. Publishing costs several
+    insertions, so single rows queue until there are many, or until anyone reads.
     """
 
     algorithm = "r_tree"
@@ -94,32 +92,39 @@ class RTree:
         self, formula: Formula, rows: Array, ids: Array, issued: int, holds_boxes: bool, job: Job
     ) -> None:
         self._formula, self._holds_boxes = formula, holds_boxes
+        self._queueing = ProcessLocks()  # only while rows queue can a reader change the tree
         self._editor: Editor | None = None
         self._view = self._packed(rows, ids, issued, job)
 
-    def reading(self) -> RTreeView:
-        return self._view
+    def tally(self) -> tuple[int, int]:
+        view = self._view
+        queued = len(view.queue)
+        return view.issued + queued, view.count + queued
+
+    def reading(self) -> AbstractContextManager[RTreeView]:
+        return nullcontext(self._settled())
 
     def add(self, rows: Array, job: Job) -> None:
-        view, rows = self._view, as_plain_float64(rows)
-        issued = view.issued + len(rows)
-        if len(rows) > TILE and self._is_large(len(rows)):
+        if len(rows) == 1:
+            if len(self._view.queue) == _MOST_QUEUED:
+                self._settled()
+            with self._queueing.own():
+                self._view.queue.append(rows.astype(np.float64, copy=False).tobytes())
+        elif self._is_large(len(rows), view := self._settled()):
             ids, held = rows_of(view.tree)
-            ids = np.concatenate([ids, np.arange(view.issued, issued)])
-            self._editor, self._view = None, self._packed(np.concatenate([held, rows]), ids, issued, job)
+            ids = np.concatenate([ids, view.issued + np.arange(len(rows))])
+            self._repack(np.concatenate([held, rows]), ids, view.issued + len(rows), job)
         else:
-            editor = self._take_editor(job)
-            editor.add(rows, view.issued, job)
-            self._publish(editor, view.count + len(rows), issued)
+            self._insert(as_plain_float64(rows), job)
 
     def remove(self, ids: Array, job: Job) -> None:
-        view = self._view
+        view = self._settled()
         count = view.count - len(ids)
         is_mostly_unused = len(view.tree.leaves) > TILE + 16 * count_tiles(count)
-        if is_mostly_unused or (len(ids) > TILE and self._is_large(len(ids))):
+        if is_mostly_unused or self._is_large(len(ids), view):
             held, rows = rows_of(view.tree)
             stays = np.isin(held, ids, invert=True)
-            self._editor, self._view = None, self._packed(rows[stays], held[stays], view.issued, job)
+            self._repack(rows[stays], held[stays], view.issued, job)
         else:
             editor = self._take_editor(job)
             editor.remove(ids, job)
@@ -128,23 +133,40 @@ class RTree:
     def close(self) -> None:
         """It has no file."""
 
-    def _is_large(self, batch: int) -> bool:
-        return batch * _PACKED_PER_CHANGED > self._view.count + self._view.issued // _IDS_PER_PACKED
+    def _settled(self) -> RTreeView:
+        """The view with every row that has been added."""
+        if self._view.queue:
+            with self._queueing.own():
+                if queue := self._view.queue:
+                    self._insert(np.frombuffer(bytearray().join(queue)).reshape(len(queue), -1), Job(1))
+        return self._view
+
+    @staticmethod
+    def _is_large(batch: int, view: RTreeView) -> bool:
+        return batch > TILE and batch * _PACKED_PER_CHANGED > view.count + view.issued // _IDS_PER_PACKED
+
+    def _insert(self, rows: Array, job: Job) -> None:
+        view, editor = self._view, self._take_editor(job)
+        editor.add(rows, view.issued, job)
+        self._publish(editor, view.count + len(rows), view.issued + len(rows))
 
     def _take_editor(self, job: Job) -> Editor:
         """It comes back only with a finished change."""
-        editor, self._editor = self._editor, None
+        view, editor, self._editor = self._view, self._editor, None
         if editor is not None:
             return editor
-        if self._view.version:  # the last change failed, and with it went the record of free tiles
-            ids, rows = rows_of(self._view.tree)
-            self._view = self._packed(rows, ids, self._view.issued, job)
-        return Editor(self._view.tree, self._view.departures, self._view.packing.importance)
+        if view.version:  # the last change failed, and with it went the record of free tiles
+            ids, rows = rows_of(view.tree)
+            view = self._packed(rows, ids, view.issued, job)
+        return Editor(view.tree, view.departures, view.packing.importance)
 
     def _publish(self, editor: Editor, count: int, issued: int) -> None:
         old, version = self._view, editor.version
-        view = RTreeView(old.packing, editor.finish(old), count, issued, version, editor.departures)
+        view = RTreeView(old.packing, editor.finish(old), count, issued, version, editor.departures, [])
         self._editor, self._view = editor, view
+
+    def _repack(self, rows: Array, ids: Array, issued: int, job: Job) -> None:
+        self._editor, self._view = None, self._packed(rows, ids, issued, job)
 
     def _packed(self, rows: Array, ids: Array, issued: int, job: Job) -> RTreeView:
         rows = centres = as_plain_float64(rows)
@@ -152,13 +174,15 @@ class RTree:
             centres = np.empty((len(rows), rows.shape[1] // 2))
             job.run_slices(lambda part: _find_centres(rows[part], centres[part]), len(rows), _TASK_ROWS)
         importance = split_importance(self._formula, centres if len(rows) else np.ones((1, centres.shape[1])))
-        order, splits = balanced_order(centres, np.arange(len(rows)), importance, job, _PACKED_ROWS)
+        order, splits = balanced_order(centres, np.arange(len(rows)), importance, job, leaf=_PACKED_ROWS)
         tree = pack_points(rows, order, job, _PACKED_ROWS, self._holds_boxes)
         if len(rows) and not np.array_equal(ids, np.arange(len(rows))):
             tree.rows[:] = np.append(ids, -1)[tree.rows]
         departures = np.zeros(issued, np.int64)
         departures[ids] = NEVER
-        return RTreeView(_Packing(self._formula, importance, splits), tree, len(rows), issued, 0, departures)
+        return RTreeView(
+            _Packing(self._formula, importance, splits), tree, len(rows), issued, 0, departures, []
+        )
 
 
 @kernel
