@@ -1,6 +1,7 @@
 """Users' rows as a matrix of numbers, dense or sparse, and the checks on cells that measures share."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ from nearkin.tables import Kinds, Schema, Table, as_matrix, as_table, is_sparse
 #: A table's columns, or the width of a plain matrix, for which a schema would be slow to make.
 Layout: TypeAlias = Schema | int
 
+_FEW_CELLS = 32  # Python tests so many before NumPy has started
 _BLOCK_CELLS = 2**17
 _MOST_CELLS_TO_FILL = 2**25
 
@@ -116,6 +118,8 @@ def first_cell(rows: Rows, is_wanted: Callable[[Array], Array]) -> tuple[int, in
 
 
 def all_finite(rows: Rows) -> bool:
+    if isinstance(rows, np.ndarray) and rows.size <= _FEW_CELLS:
+        return all(map(math.isfinite, rows.ravel().tolist()))
     return first_cell(rows, lambda cells: ~np.isfinite(cells)) is None
 
 

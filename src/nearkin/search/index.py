@@ -149,11 +149,11 @@ class Index:
 
     def _add(self, core: _Core, rows: Rows) -> Array:
         issued, held = core.store.tally()
-        if len(rows):
-            check_size(held + len(rows))
-            core.store.add(rows, self._job())
+        if count := len(rows):
+            check_size(held + count)
+            core.store.add(rows, self._job() if count > 1 else Job(1))  # counting cores takes longer than one
             self._core = core
-        return np.arange(issued, issued + len(rows))
+        return np.arange(issued, issued + count)
 
     def remove(self, ids: Any) -> None:
         """Remove the rows with these ids. If any id has no row, none is removed.
