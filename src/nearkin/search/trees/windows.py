@@ -13,6 +13,7 @@ from nearkin.compiled.rows import fetch_soon
 from nearkin.compiled.strips import prefetch
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import CACHE_LINE, Array, as_plain_float64, first_lane, lane_bits, load
+from nearkin.compiled.vectors import ones_in
 from nearkin.search.copies import NO_COPIES
 from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.id_sort import TALLY_ROOM, sort_ids
@@ -104,6 +105,12 @@ def _plan_visits(tree: Tree, windows: _Windows, path: Array, visits: _Visits, mo
 @inlined
 def _add_rows(rows: Array, lanes: int, windows: _Windows, finds: Array, found: int) -> int:
     """Add some rows of a leaf, and their copies, to the finds. Those beyond the room are only counted."""
+    if not len(windows.allowed) + len(windows.following) and found + TILE <= len(finds):
+        lanes &= lane_bits(load(rows, 0, 0) >= 0)[0]
+        count, room = ones_in(lanes), finds[found:]
+        for at in range(count):
+            room[at], lanes = rows[np.uint64(first_lane(lanes))], lanes & lanes - 1
+        return int(found + count)
     while lanes:
         row = rows[first_lane(lanes)]
         lanes &= lanes - 1
@@ -190,8 +197,10 @@ def _visiting_order(tree: Tree, lows: Array, highs: Array, job: Job) -> Array:
 def _put_in_place(boxes: Array, part: Array, starts: Array, ids: Array) -> None:
     taken = 0
     for box in boxes:
-        for at in range(starts[box], starts[box + 1]):
-            ids[at], taken = part[taken], taken + 1
+        own, source = ids[starts[box] : starts[box + 1]], part[taken:]
+        for at in range(len(own)):
+            own[at] = source[at]
+        taken += len(own)
 
 
 def find_in_boxes(
