@@ -1,8 +1,8 @@
-"""Putting lanes in order, with no branch to mispredict."""
+"""Finding the least of a vector's lanes, and which lane that is, with no branch to mispredict."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -11,20 +11,12 @@ from numba.core import cgutils
 from nearkin.compiled.vectors import (
     Emitter,
     VectorType,
-    broadcast,
-    call_llvm,
     converter,
     intrinsic,
-    mangled,
     maximum,
     minimum,
     shuffle,
 )
-
-#: The lanes of a short list, on every processor.
-SHORT: Final = 16
-
-_SHORT_TYPE = VectorType(types.int64, SHORT, 1)
 
 #: The upper half of each float64 lane's bits. For numbers of 0 or more, these order as the numbers do.
 upper_bits = converter(
@@ -66,53 +58,6 @@ least, greatest = _reduction(minimum), _reduction(maximum)
 
 #: The sum of float lanes. Its rounding depends on the processor, so no answer may rest on it.
 summed = _reduction(lambda builder, dtype, left, right: builder.fadd(left, right))
-
-
-@intrinsic
-def about_kth_least(typing: Any, keys: VectorType, k: Any) -> Any:
-    """A key with at least k of these distinct int32 keys at or below it, and seldom many more.
-
-    It is the k-th among the least of each lane, so k is at most the lanes of one register.
-    """
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        folded = _folded(builder, keys, args[0])
-        lanes, words = folded.type.count, folded.type
-        ranks = words(1)
-        for turn in range(1, lanes):
-            others = shuffle(builder, folded, [(lane + turn) % lanes for lane in range(lanes)])
-            ranks = builder.add(ranks, builder.zext(builder.icmp_signed("<=", others, folded), words))
-        is_enough = builder.icmp_signed(">=", ranks, broadcast(builder, args[1], lanes))
-        return _across(builder, keys.dtype, builder.select(is_enough, folded, words(2**31 - 1)))
-
-    return keys.dtype(keys, types.int32), lower
-
-
-@intrinsic
-def short_list(typing: Any, array: Any, start: Any, count: Any) -> Any:
-    """Up to SHORT int64 values, then the largest int64 in the spare lanes."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = _SHORT_TYPE.register_type(context)
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        counts = broadcast(builder, args[2], SHORT)
-        inside = builder.icmp_signed("<", counts.type(list(range(SHORT))), counts)
-        operands = builder.bitcast(first, words.as_pointer()), cgutils.int32_t(8), inside, words(2**63 - 1)
-        name = f"llvm.masked.load.{mangled(words)}.p0"
-        return cgutils.pack_array(builder, [call_llvm(builder, name, words, *operands)])
-
-    return _SHORT_TYPE(array, types.intp, types.int32), lower
-
-
-@intrinsic
-def count_lanes(typing: Any, mask: VectorType) -> Any:
-    """The true lanes of a mask of one register."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.extract_value(args[0], 0), ir.IntType(mask.lanes))
-        return builder.ctpop(builder.zext(bits, cgutils.intp_t))
-
-    return types.intp(mask), lower
 
 
 @intrinsic

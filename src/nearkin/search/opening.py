@@ -51,4 +51,5 @@ def open_store(state: dict[str, Any]) -> Store:
     if algorithm == "r_tree":
         ids = np.arange(len(rows)) if isinstance(ids, range) else ids
         return RTree(measure.formula, rows, ids, state["issued"], state["holds_boxes"], job)
-    return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job)
+    copy = not state.get("owns_rows")  # rows just read from a file are nobody else's
+    return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job, copy=copy)

@@ -1,4 +1,4 @@
-"""Sort the distinct ids that one query found. Most lists are short, so comparison sorts lose to branches."""
+"""Sort the distinct ids that one query found, with no comparison that the processor must predict."""
 
 from typing import Final
 
@@ -6,49 +6,49 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import SHORT, count_lanes, short_list
-from nearkin.compiled.tiles import Array, int64_tile, load_at, store
+from nearkin.compiled.tiles import Array, int32_tile, load, store
 from nearkin.compiled.vectors import where
 
-_MOST_RANKED = 64  # a multiple of every TILE
+_MOST_RANKED = 128  # a multiple of every TILE
 _DIGIT_BITS = 8
 
-#: The words that the tallies take. The list to be sorted must be followed by TILE more.
+#: The int64 values of the ``tallies`` that these functions take.
 TALLY_ROOM: Final = 1 << _DIGIT_BITS
 
 
 @inlined
-def sort_ids(ids: Array, count: int, out: Array, tallies: Array) -> None:
-    """Write the first ``count`` ids to ``out`` in rising order. ``ids`` is spoilt."""
-    if count <= SHORT:
-        keys = short_list(ids, 0, count)
-        for at in range(count):
-            out[count_lanes(keys < ids[at])] = ids[at]
-    elif count <= _MOST_RANKED:
-        for start in range(0, count, TILE):
-            tile, ranks = load_at(ids, start), int64_tile(0)
-            for at in range(count):
-                ranks = where(tile > ids[at], ranks + 1, ranks)
-            store(tallies, 0, 0, ranks)
-            for at in range(start, min(count, start + TILE)):
-                out[tallies[at - start]] = ids[at]
-    else:
-        _radix_sort(ids, count, out, tallies)
+def sort_ids(ids: Array, out: Array, tallies: Array) -> None:
+    """Write the ids to the start of ``out`` in rising order. ``ids`` is spoilt."""
+    differing = 0
+    for at in range(len(ids)):
+        differing |= ids[at] ^ ids[0]
+    if len(ids) <= _MOST_RANKED and differing < 2**31:
+        _sort_by_rank(ids, out, tallies.view(np.int32))
+        return
+    shift = passes = 0
+    while differing >> shift or passes % 2 == 0:  # a radix sort, whose last pass must end in ``out``
+        source, target = (out[: len(ids)], ids) if passes % 2 else (ids, out)
+        if differing >> shift:
+            _sort_by_digit(source, shift, target, tallies)
+        else:
+            for at in range(len(ids)):
+                target[at] = source[at]
+        shift, passes = shift + _DIGIT_BITS, passes + 1
 
 
 @inlined
-def _radix_sort(ids: Array, count: int, out: Array, tallies: Array) -> None:
-    differing, shift, passes = 0, 0, 0
-    for at in range(count):
-        differing |= ids[at] ^ ids[0]
-    while differing >> shift or passes % 2 == 0:  # the last pass must end in ``out``
-        source, target = (out, ids) if passes % 2 else (ids, out)
-        if differing >> shift:
-            _sort_by_digit(source[:count], shift, target, tallies)
-        else:
-            for at in range(count):
-                target[at] = source[at]
-        shift, passes = shift + _DIGIT_BITS, passes + 1
+def _sort_by_rank(ids: Array, out: Array, words: Array) -> None:
+    """Count the lesser ids for a tile of them at once, on their lower 31 bits."""
+    codes, ranks = words[:_MOST_RANKED], words[_MOST_RANKED:]
+    for at in range(len(ids)):
+        codes[at] = ids[at] & 2**31 - 1
+    for tile in range((len(ids) + TILE - 1) // TILE):
+        own, lesser = load(codes, tile, 0), int32_tile(0)
+        for at in range(len(ids)):
+            lesser = where(own > codes[at], lesser + 1, lesser)
+        store(ranks, tile, 0, lesser)
+    for at in range(len(ids)):
+        out[np.uint32(ranks[at])] = ids[at]
 
 
 @inlined

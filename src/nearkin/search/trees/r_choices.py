@@ -11,8 +11,8 @@ from typing import Final, NamedTuple, Self
 import numpy as np
 
 from nearkin.compiled.decorators import record
-from nearkin.compiled.ranks import greatest, least, summed
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.ranks import greatest, least, summed
 from nearkin.compiled.tiles import (
     Array,
     first_lane,

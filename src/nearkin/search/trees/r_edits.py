@@ -75,7 +75,7 @@ class Draft(NamedTuple):
         _as_box(entry, self.waiting_boxes[top])
 
     def enter(self, level: int, lane: int, version: int) -> int:
-        """Extend the path to the root, or to a child of the tile above. Returns a tile that may be written."""
+        """Extend the path to the root, or to a child of the tile above. Returns a tile of this version."""
         shelf, is_root = self.shelf(level), level == self.state[_HEIGHT]
         link = self.state[_ROOT:] if is_root else self.nodes.numbers[self.path[level + 1, 0], lane:]
         if shelf.births[link[0]] != version:
@@ -96,7 +96,7 @@ class Draft(NamedTuple):
                 break
 
     def place(self, version: int) -> None:
-        """Put the last waiting entry in the best tile of its level, or make room there and leave it waiting."""
+        """Put the last waiting entry in the best tile of its level, or only make room there."""
         top = self.state[_WAITING] - 1
         box, number, level, lane = self.waiting_boxes[top], self.waiting[top, 0], self.waiting[top, 1], 0
         for above in range(self.state[_HEIGHT], level - 1, -1):

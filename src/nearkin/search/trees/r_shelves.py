@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.compiled.decorators import record
-from nearkin.compiled.processor import TILE
 from nearkin.compiled.tiles import (
     Array,
     first_lane,

@@ -142,7 +142,7 @@ def _list_rows(
         counts[box] = found
         if listed + found > len(ids):
             return box, listed
-        sort_ids(finds, found, ids[listed:], tallies)
+        sort_ids(finds[:found], ids[listed:], tallies)
         listed += found
     return len(visits.starts) - 1, listed
 
