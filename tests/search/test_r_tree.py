@@ -27,6 +27,10 @@ def along_a_line(rng, count):
     return np.column_stack([rng.uniform(0, 40, count), np.full(count, 7)])
 
 
+def of_every_size(rng, count):
+    return rng.choice([-1, 1], (count, 2)) * 10 ** rng.uniform(-320, 308, (count, 2))
+
+
 #: For each kind of rows, whether they are boxes, and how to make some.
 KINDS = {
     "boxes": (True, lambda rng, count: np.hstack(grid_boxes(rng, count, 2, 4))),
@@ -35,9 +39,9 @@ KINDS = {
     "gaps": (False, with_gaps),
     "one line": (False, along_a_line),
     "one point": (False, lambda rng, count: np.full((count, 2), 20.0)),
-    "every size": (False, lambda rng, count: rng.choice([-1, 1], (count, 2)) * 10 ** rng.uniform(-320, 308, (count, 2))),
+    "every size": (False, of_every_size),
     "wide": (False, lambda rng, count: rng.uniform(0, 40, (count, 12))),
-}  # fmt: skip
+}
 
 
 def tree_of(rows, holds_boxes=False):
@@ -190,6 +194,19 @@ def test_an_interrupted_change_leaves_the_rows_as_they_were(was_changed):
     store.add(rows[8000:8005], JOB)
     store.remove(np.array([0]), JOB)
     assert_holds(view_of(store), rows, np.arange(1, 8005))
+
+
+def test_queued_rows_outlast_an_interrupted_query(monkeypatch):
+    rows = np.random.default_rng(0).random((400, 64))
+    store = tree_of(rows[:300])
+    for row in rows[300:]:
+        store.add(row[None], JOB)
+    with monkeypatch.context() as patch:
+        patch.setattr("nearkin.search.trees.r_tree.Job", Interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            view_of(store)
+    assert store.tally() == (400, 400)
+    assert_holds(view_of(store), rows, np.arange(400))
 
 
 def churn(store, rows, stop):

@@ -75,6 +75,16 @@ def test_progress_counts_each_box_once_and_can_stop_the_search():
         find_in_boxes(tree, *corners, "intersects", Request(Job(2), interrupt))
 
 
+@pytest.mark.parametrize("largest", [2**9, 2**16, 2**24, 2**40])
+def test_ids_of_any_size_come_in_order(largest):
+    rng = np.random.default_rng(0)
+    tree, ids = tree_of(np.arange(320.0)[:, None], 1), rng.choice(largest, 320, replace=False)
+    tree.rows.ravel()[:] = ids
+    highs = np.arange(-1.0, 320)[:, None]
+    found = find_in_boxes(tree, np.full_like(highs, -1), highs, "within", Request(Job(1)))
+    assert listed(found) == [sorted(ids[:count]) for count in range(321)]
+
+
 def test_no_boxes_give_an_empty_listing():
     none = np.empty((0, 2))
     found = find_in_boxes(tree_of(np.ones((3, 2)), 2), none, none, "within", Request(Job(2)))
