@@ -11,7 +11,7 @@ from nearkin.compiled.threads import Job
 from nearkin.measures import fit_metric
 from nearkin.search.stores import Request
 from nearkin.search.trees.r_choices import LEAST_FILL
-from nearkin.search.trees.r_inspection import levels_of
+from nearkin.search.trees.r_inspection import levels_of, rows_of
 from nearkin.search.trees.r_tree import _PACKED_ROWS, RTree
 from nearkin.search.trees.windows import RELATIONS
 from tests.search.boxes import grid_boxes, listed, rows_in_boxes
@@ -108,13 +108,17 @@ def test_the_short_tiles_that_packing_leaves_can_be_emptied(count):
         assert_holds(view_of(store), rows, np.arange(last))
 
 
+def leaf_sizes(store):
+    return list(levels_of(view_of(store).tree))[-1].sizes.tolist()
+
+
 def test_large_batches_are_packed():
     rows = np.random.default_rng(0).random((40 * _PACKED_ROWS, 2))
     store = tree_of(rows[:5])
     store.add(rows[5:], JOB)
-    assert len(view_of(store).tree.leaves) == 40
+    assert leaf_sizes(store) == [_PACKED_ROWS] * 40
     store.remove(np.arange(0, len(rows), 2), JOB)
-    assert len(view_of(store).tree.leaves) == 20
+    assert leaf_sizes(store) == [_PACKED_ROWS] * 20
     assert_holds(view_of(store), rows, np.arange(1, len(rows), 2))
 
 
@@ -138,7 +142,7 @@ def test_inserted_leaves_overlap_little(shape, is_sorted):
     store = tree_of(rows[:1])
     insert(store, rows[1:])
     assert leaves_met(store, rows[::50]) < 1.6
-    assert list(levels_of(view_of(store).tree))[-1].is_used.mean() > 0.45
+    assert np.mean(leaf_sizes(store)) > 0.45 * TILE
 
 
 def test_a_view_never_changes():
@@ -159,16 +163,16 @@ def test_single_changes_use_their_tiles_again(is_read):
     rows = np.random.default_rng(0).random((20_000, 2))
     store = tree_of(rows)
     store.remove(np.array([0]), JOB)
-    reader = view_of(store) if is_read else None
+    reader = view_of(store).tree if is_read else None
     arrays = {}
     for step in range(1, 2000):
         store.add(rows[step][None], JOB)
         store.remove(np.array([step]), JOB)
         leaves = view_of(store).tree.leaves
         arrays[id(leaves)] = leaves
-    assert len(arrays) <= 3 + is_read
+    assert len(arrays) == 1 + is_read
     assert len(leaves) * TILE < 4 * len(rows)
-    assert reader is None or len(reader.contents()[0]) == len(rows) - 1
+    assert reader is None or sorted(rows_of(reader)[0]) == list(range(1, len(rows)))
 
 
 class Interrupted(Job):

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import shapely
 
 import nearkin as nk
 from tests.search.boxes import grid_boxes, listed
@@ -41,7 +42,6 @@ def test_nearest_and_radius_measure_to_each_rectangles_nearest_point(changed):
     [("intersects", "intersects"), ("within", "covers"), ("contains", "covered_by")],
 )
 def test_windows_agree_with_shapely(relation, predicate):
-    shapely = pytest.importorskip("shapely")
     rng = np.random.default_rng(0)
     (lows, highs), (low, high) = grid_boxes(rng, 3000, 2, 5), grid_boxes(rng, 200, 2, 5)
     highs, high = highs + 1, high + 1  # a flat box is no valid polygon

@@ -82,27 +82,38 @@ def _fill(
 
 
 class PointLeaves:
-    """Leaves of ``size`` rows for so many points, or boxes, which threads fill."""
+    """Leaves of ``size`` rows for so many points, or boxes, which threads fill.
 
-    def __init__(self, count: int, fields: int, size: int = TILE, are_boxes: bool = False) -> None:
-        self._size, self._columns = size, fields // 2 if are_boxes else fields
+    ``room`` makes the arrays so many times as long. The rest takes no memory until it is written to.
+    """
+
+    def __init__(
+        self, count: int, fields: int, size: int = TILE, are_boxes: bool = False, room: int = 1
+    ) -> None:
+        self._size, self._used = size, max(1, -(-count // size))
+        self._columns = fields // 2 if are_boxes else fields
         self._blank = np.where(np.arange(fields) < self._columns, np.inf, -np.inf)
-        self._leaves = tiled_zeros(max(1, -(-count // size)), fields, np.float64)
+        self._leaves = tiled_zeros(room * self._used, fields, np.float64)
         self._rows = np.empty((len(self._leaves), TILE), np.int64)
 
     def fill(self, first_leaf: int, points: Array, order: Array, ids: Array) -> None:
         """Lay out ``points[order]`` under these ids, from one leaf on. Both are int32."""
         _fill(points, order, ids, self._size, self._blank, self._leaves[first_leaf:], self._rows[first_leaf:])
 
+    def pack(self, points: Array, order: Array, job: Job) -> Tree:
+        """The tree of ``points[order]``, whose ids are their positions. With none, it has an empty leaf."""
+        size, count = self._size, max(1, len(order))
+        step = size * (1 + _TASK_VALUES // (size * points.shape[1]))
+        job.run_slices(
+            lambda part: self.fill(part.start // size, points, order[part], order[part]), count, step
+        )
+        return self.tree()
+
     def tree(self) -> Tree:
-        return stack_nodes(self._leaves, self._rows, self._columns)
+        tree = stack_nodes(self._leaves[: self._used], self._rows[: self._used], self._columns)
+        return tree._replace(leaves=self._leaves, rows=self._rows)
 
 
-def pack_points(points: Array, ids: Array, job: Job, size: int = TILE, are_boxes: bool = False) -> Tree:
-    """The tree whose leaves take the points with these int32 ids in turn. With none, it has an empty leaf."""
-    leaves = PointLeaves(len(ids), points.shape[1], size, are_boxes)
-    step = size * (1 + _TASK_VALUES // (size * points.shape[1]))
-    job.run_slices(
-        lambda part: leaves.fill(part.start // size, points, ids[part], ids[part]), max(1, len(ids)), step
-    )
-    return leaves.tree()
+def pack_points(points: Array, ids: Array, job: Job) -> Tree:
+    """The tree whose leaves take the points with these int32 ids in turn."""
+    return PointLeaves(len(ids), points.shape[1]).pack(points, ids, job)

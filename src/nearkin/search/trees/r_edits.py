@@ -4,6 +4,7 @@ Leaves are level 0. Whatever needs a place waits on one stack, with its level: a
 a full tile evicts, the new half of a split one, and the orphans of one that was too empty.
 """
 
+import weakref
 from itertools import islice
 from typing import Any, Final, NamedTuple
 
@@ -177,7 +178,7 @@ def _edit(draft: Draft, version: int, ids: Array, rows: Array, first_id: int) ->
     It stops early for want of free tiles.
     """
     state, nodes, begun = draft.state, draft.nodes, 0
-    while draft.leaves.free_tiles() >= 2 and nodes.free_tiles() >= state[_HEIGHT] + 2:
+    while draft.leaves.has_free(2) and nodes.has_free(state[_HEIGHT] + 2):
         if state[_WAITING]:
             draft.place(version)
         elif state[_HEIGHT] > 1 and nodes.sizes[state[_ROOT]] == 1:
@@ -207,7 +208,12 @@ class Editor:
 
     def __init__(self, tree: Tree, departures: Array, importance: Array) -> None:
         self.version, self.departures = 1, lengthened(departures, len(departures) * 3 // 2)
-        self._leaves, self._nodes = Stock(tree.leaves, tree.rows), Stock(tree.boxes, tree.children)
+        levels = list(islice(levels_of(tree), tree.height))
+        leaves = int(levels[-1].sizes.sum())
+        self._leaves = Stock(tree.leaves, tree.rows, leaves)
+        self._nodes = Stock(tree.boxes, tree.children, len(tree.boxes))
+        # Each version has an array of children of its own, which lives as long as any thread walks it.
+        self._last_read = weakref.ref(tree.children)
         fields, room = tree.boxes.shape[1], _MOST_LEVELS * TILE
         self._draft = Draft(
             self._leaves.shelf,
@@ -220,8 +226,8 @@ class Editor:
             np.empty((room, 2), np.int64),
             np.empty(fields),
         )
-        _find_homes(tree.rows, self._draft.homes)
-        for level in islice(levels_of(tree), tree.height):
+        _find_homes(tree.rows[:leaves], self._draft.homes)
+        for level in levels:
             self._draft.settle(level.height, level.numbers[level.is_used], level.tiles.repeat(level.sizes))
         self._no_rows = np.empty((0, tree.leaves.shape[1]))
         self._step = 1 + _VALUES_PER_CALL // len(importance) ** 2
@@ -239,14 +245,14 @@ class Editor:
         self.departures[ids] = self.version
         self._run(np.array(ids, np.int64), self._no_rows, 0, job)
 
-    def finish(self, superseded: object) -> Tree:
-        """End this version. ``superseded`` lives as long as anyone reads the one before."""
-        self._leaves.supersede(superseded)
-        self._nodes.supersede(superseded)
-        self.version += 1
+    def finish(self) -> Tree:
         leaves, nodes, state = self._draft.leaves, self._draft.nodes, self._draft.state
+        children = nodes.numbers.view()
+        self._leaves.end_version(self._last_read)
+        self._nodes.end_version(self._last_read)
+        self.version, self._last_read = self.version + 1, weakref.ref(children)
         return Tree(
-            nodes.tiles, nodes.numbers, leaves.tiles, leaves.numbers, state.item(_ROOT), state.item(_HEIGHT)
+            nodes.tiles, children, leaves.tiles, leaves.numbers, state.item(_ROOT), state.item(_HEIGHT)
         )
 
     def _run(self, ids: Array, rows: Array, first_id: int, job: Job) -> None:

@@ -19,9 +19,7 @@ from nearkin.compiled.tiles import (
 )
 from nearkin.search.trees.nodes import side_of
 
-# Places in the ring of unused tiles. Those from _TAKEN to _RELEASED are free.
-# Those from there to _RETIRED have left the tree, but a query may still be reading them.
-_TAKEN, _RELEASED, _RETIRED = range(3)
+_FREE, _RETIRED = range(2)  # the places in a shelf's counts
 
 
 @record
@@ -35,16 +33,17 @@ class Shelf(NamedTuple):
     places: Array  # the tile of each name
     parents: Array  # by name, the name of its node
     births: Array  # the version of the tree for which each tile was made
-    ring: Array
-    cursors: Array
+    free: Array  # a stack, so that the tiles still in cache are taken first
+    retired: Array  # by this version. Queries may still be reading them
+    counts: Array
 
-    def free_tiles(self) -> int:
-        return self.cursors[_RELEASED] - self.cursors[_TAKEN]  # type: ignore[no-any-return]
+    def has_free(self, wanted: int) -> bool:
+        return bool(self.counts[_FREE] >= wanted)
 
     def take(self, version: int) -> int:
         """A free tile, which still holds what it last did."""
-        tile: int = self.ring[self.cursors[_TAKEN] % len(self.ring)]
-        self.cursors[_TAKEN] += 1
+        self.counts[_FREE] -= 1
+        tile: int = self.free[self.counts[_FREE]]
         self.births[tile] = version
         return tile
 
@@ -69,8 +68,8 @@ class Shelf(NamedTuple):
         return copy
 
     def retire(self, tile: int) -> None:
-        self.ring[self.cursors[_RETIRED] % len(self.ring)] = tile
-        self.cursors[_RETIRED] += 1
+        self.retired[self.counts[_RETIRED]] = tile
+        self.counts[_RETIRED] += 1
 
     def lane_of(self, tile: int, number: int) -> int:
         lane: int = first_lane(lane_bits(load(self.numbers, tile, 0) == number)[0])
@@ -113,39 +112,51 @@ class Shelf(NamedTuple):
 class Stock:
     """Keeps a shelf in free tiles: the retired ones that nobody can be reading, or else new ones."""
 
-    def __init__(self, tiles: Array, numbers: Array) -> None:
-        """From tiles that are all in use. They are never written to."""
-        parents, births, ring = np.zeros(len(tiles), np.int32), *np.zeros((2, len(tiles)), np.int64)
-        sizes = (numbers >= 0).sum(axis=1)
-        names, cursors = np.arange(len(tiles)), np.zeros(3, np.int64)
-        self.shelf = Shelf(tiles, numbers, sizes, names, names.copy(), parents, births, ring, cursors)
-        self._views: deque[tuple[weakref.ref[object], int]] = deque()
+    def __init__(self, tiles: Array, numbers: Array, used: int) -> None:
+        """From packed tiles, of which the first so many are the tree's."""
+        room, names = len(tiles), np.arange(len(tiles))
+        sizes = lengthened((numbers[:used] >= 0).sum(axis=1), room)
+        parents, (births, retired) = np.zeros(room, np.int32), np.zeros((2, room), np.int64)
+        lists = names[::-1].copy(), retired, np.array([room - used, 0])
+        self.shelf = Shelf(tiles, numbers, sizes, names, names.copy(), parents, births, *lists)
+        self._resting: deque[tuple[weakref.ref[Array], Array]] = deque()
 
-    def supersede(self, view: object) -> None:
-        """The tiles retired so far stay as they are while this view, or an earlier one, is in use."""
-        self._views.append((weakref.ref(view), self.shelf.cursors.item(_RETIRED)))
+    def end_version(self, last_read: weakref.ref[Array]) -> None:
+        """The tiles that it retired rest until this reference is dead, and every earlier one."""
+        self._resting.append((last_read, self._take_retired()))
 
     def provide(self, wanted: int) -> None:
         """Have at least so many free tiles."""
-        while self._views and self._views[0][0]() is None:
-            self.shelf.cursors[_RELEASED] = self._views.popleft()[1]
-        if self.shelf.free_tiles() < wanted:
+        while self._resting and self._resting[0][0]() is None:
+            self._release(self._resting.popleft()[1])
+        if not self.shelf.has_free(wanted):
             self._move(wanted)
+
+    def _take_retired(self) -> Array:
+        retired = self.shelf.retired[: self.shelf.counts[_RETIRED]].copy()
+        self.shelf.counts[_RETIRED] = 0
+        return retired
+
+    def _release(self, tiles: Array) -> None:
+        top = self.shelf.counts.item(_FREE)
+        self.shelf.free[top : top + len(tiles)], self.shelf.counts[_FREE] = tiles, top + len(tiles)
 
     def _move(self, wanted: int) -> None:
         """Leave the old arrays to their readers. However slow they are, every retired tile is then free."""
+        self._release(np.concatenate([self._take_retired(), *(tiles for _, tiles in self._resting)]))
+        self._resting.clear()
         old, size = self.shelf, len(self.shelf.tiles)
-        unused = old.ring.take(np.arange(old.cursors[_TAKEN], old.cursors[_RETIRED]), mode="wrap")
-        room = max(size, (size - len(unused)) * 3 // 2 + 4 * wanted)
-        tiles = tiled_zeros(room, old.tiles.shape[1], np.float64)
+        free = old.free[: old.counts[_FREE]]
+        room = max(size, (size - len(free)) * 3 // 2 + 4 * wanted)
+        tiles, new = tiled_zeros(room, old.tiles.shape[1], np.float64), np.arange(size, room)
         tiles[:size] = old.tiles
-        names, places, free = (np.append(a, np.arange(size, room)) for a in (old.names, old.places, unused))
-        numbers, sizes, parents, births, ring = (
-            lengthened(array, room) for array in (old.numbers, old.sizes, old.parents, old.births, free)
+        numbers, sizes, parents, births, retired, stack = (
+            lengthened(array, room)
+            for array in (old.numbers, old.sizes, old.parents, old.births, old.retired, np.append(new, free))
         )
-        cursors = np.array([0, len(free), len(free)])
-        self.shelf = Shelf(tiles, numbers, sizes, names, places, parents, births, ring, cursors)
-        self._views.clear()
+        names, places = np.append(old.names, new), np.append(old.places, new)
+        counts = np.array([len(new) + len(free), 0])
+        self.shelf = Shelf(tiles, numbers, sizes, names, places, parents, births, stack, retired, counts)
 
 
 def lengthened(array: Array, length: int) -> Array:

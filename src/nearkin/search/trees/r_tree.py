@@ -16,7 +16,7 @@ from nearkin.search.driving import find_nearest, find_within
 from nearkin.search.families import split_importance
 from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.kd_order import Splits, balanced_order
-from nearkin.search.trees.nodes import Tree, pack_points
+from nearkin.search.trees.nodes import PointLeaves, Tree
 from nearkin.search.trees.r_edits import NEVER, Editor
 from nearkin.search.trees.r_inspection import check_tree, describe_tree, rows_of
 from nearkin.search.trees.walk import TreeSearch
@@ -35,9 +35,9 @@ class _Packing(NamedTuple):
     splits: Splits  # after changes they only put queries in a helpful order
 
 
-@dataclass(eq=False, slots=True, weakref_slot=True)
+@dataclass(eq=False, slots=True)
 class RTreeView:
-    """One version of the tree. Its tiles are not used again for as long as this object lives."""
+    """One version of the tree. Its tiles are not used again for as long as anything holds ``tree``."""
 
     packing: _Packing
     tree: Tree
@@ -162,7 +162,7 @@ class RTree:
 
     def _publish(self, editor: Editor, count: int, issued: int) -> None:
         old, version = self._view, editor.version
-        view = RTreeView(old.packing, editor.finish(old), count, issued, version, editor.departures, [])
+        view = RTreeView(old.packing, editor.finish(), count, issued, version, editor.departures, [])
         self._editor, self._view = editor, view
 
     def _repack(self, rows: Array, ids: Array, issued: int, job: Job) -> None:
@@ -175,9 +175,11 @@ class RTree:
             job.run_slices(lambda part: _find_centres(rows[part], centres[part]), len(rows), _TASK_ROWS)
         importance = split_importance(self._formula, centres if len(rows) else np.ones((1, centres.shape[1])))
         order, splits = balanced_order(centres, np.arange(len(rows)), importance, job, leaf=_PACKED_ROWS)
-        tree = pack_points(rows, order, job, _PACKED_ROWS, self._holds_boxes)
+        leaves = PointLeaves(len(rows), rows.shape[1], _PACKED_ROWS, self._holds_boxes, room=2)
+        tree = leaves.pack(rows, order, job)
         if len(rows) and not np.array_equal(ids, np.arange(len(rows))):
-            tree.rows[:] = np.append(ids, -1)[tree.rows]
+            numbers = tree.rows[: len(tree.rows) // 2]
+            numbers[:] = np.append(ids, -1)[numbers]
         departures = np.zeros(issued, np.int64)
         departures[ids] = NEVER
         return RTreeView(
