@@ -18,7 +18,7 @@ from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.opening import build_on_disk, check_algorithm, check_size, disk_state, open_store
 from nearkin.search.routes import Progress
 from nearkin.search.segments import Segments, SegmentStore
-from nearkin.search.stores import Relation, Request, Store, View
+from nearkin.search.stores import Listing, Relation, Request, Store, View
 from nearkin.search.trees.drawing import draw
 from nearkin.tables.table import printable
 
@@ -134,8 +134,7 @@ class Index:
             return np.flatnonzero(view.holds(np.arange(view.issued)))
 
     def __len__(self) -> int:
-        with self._core.store.reading() as view:
-            return len(view)
+        return self._core.store.tally()[1]
 
     def __repr__(self) -> str:
         held = "boxes" if self._holds_boxes else "rows"
@@ -168,16 +167,14 @@ class Index:
             return self._add(self._core, encode_rectangles(self.measure, low, high))
 
     def _add(self, core: _Core, rows: Rows) -> Array:
-        with core.store.reading() as view:
-            issued, held = view.issued, len(view)
-        if len(rows):
-            check_size(held + len(rows))
-            core.store.add(rows, self._job())
+        issued, held = core.store.tally()
+        if count := len(rows):
+            check_size(held + count)
+            core.store.add(rows, self._job() if count > 1 else Job(1))  # counting cores takes longer than one
             self._core = core
             if core.store.algorithm == "kdb_tree":  # its file may have had another writer until just now
-                with core.store.reading() as view:
-                    issued = view.issued - len(rows)
-        return np.arange(issued, issued + len(rows))
+                issued = core.store.tally()[0] - count
+        return np.arange(issued, issued + count)
 
     def remove(self, ids: Any) -> None:
         """Remove the rows with these ids. If any id has no row, none is removed.
@@ -262,13 +259,15 @@ class Index:
         relation: Relation = "intersects",
         *,
         among: Any = None,
+        flat: bool = False,
         progress: Progress | None = None,
-    ) -> list[Array]:
+    ) -> list[Array] | Listing:
         """The ids of the rows in each box, in rising order, one array a box. Edges count as inside.
 
         ``low`` and ``high`` hold a corner for each box, and None or infinity leaves a side open. Of an
         index's rectangles, ``relation`` picks those that touch the box ("intersects"), that lie in it
-        ("within"), or that cover it ("contains").
+        ("within"), or that cover it ("contains"). ``flat`` gives two arrays, ``starts`` and ``ids``, which
+        is quicker for many small boxes: the i-th holds ``ids[starts[i]:starts[i + 1]]``.
 
         >>> import nearkin as nk
         >>> nk.Index([[0, 0], [1, 5], [2, 1]]).query_box([[1, 0]], [[None, 3]])
@@ -281,7 +280,7 @@ class Index:
         with store.reading() as view:
             request = Request(self._job(), progress, allowed_by(among, view.issued))
             starts, ids = view.in_boxes(lows, highs, relation, request)
-        return [ids[start:end] for start, end in pairwise(starts.tolist())]
+        return Listing(starts, ids) if flat else [ids[start:end] for start, end in pairwise(starts.tolist())]
 
     def save(self, path: FilePath) -> None:
         """Write the index to a file that ``nearkin.load`` opens, in this release and later ones.

@@ -2,6 +2,8 @@
 
 from typing import Any, Final, cast
 
+import numpy as np
+
 from nearkin.measures import FittedMeasure, Metric
 from nearkin.measures.bits import CountsFormula
 from nearkin.measures.sparse import SparseFormula
@@ -9,6 +11,7 @@ from nearkin.saving import FilePath
 from nearkin.search.families import family_of
 from nearkin.search.segments import SegmentStore
 from nearkin.search.stores import Store
+from nearkin.search.trees.r_tree import RTree
 
 ALGORITHMS: Final = ("auto", "scan", "kd_tree", "kdb_tree", "r_tree")
 
@@ -72,5 +75,8 @@ def open_store(state: dict[str, Any]) -> Store:
     check_size(len(rows))
     refuse_unsound(measure, algorithm)
     ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
+    if algorithm == "r_tree":
+        ids = np.arange(len(rows)) if isinstance(ids, range) else ids
+        return RTree(measure.formula, rows, ids, state["issued"], state["holds_boxes"], job)
     copy = not state.get("owns_rows")  # rows just read from a file are nobody else's
     return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job, copy=copy)

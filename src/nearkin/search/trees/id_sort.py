@@ -1,42 +1,54 @@
-"""Sort the distinct ids that one query found. Most lists are short, so comparison sorts lose to branches."""
+"""Sort the distinct ids that one query found, with no comparison that the processor must predict."""
 
 from typing import Final
 
+import numpy as np
+
 from nearkin.compiled.decorators import inlined
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.tiles import Array, int64_tile, load_at, store
+from nearkin.compiled.tiles import Array, int32_tile, load, store
 from nearkin.compiled.vectors import where
 
-_MOST_RANKED = 64  # a multiple of every TILE
+_MOST_RANKED = 128  # a multiple of every TILE
 _DIGIT_BITS = 8
 
-#: The words that the tallies take. The list to be sorted must be followed by TILE more.
+#: The int64 values of the ``tallies`` that these functions take.
 TALLY_ROOM: Final = 1 << _DIGIT_BITS
 
 
 @inlined
-def sort_ids(ids: Array, count: int, out: Array, tallies: Array) -> None:
-    """Write the first ``count`` ids to ``out`` in rising order. ``ids`` is spoilt."""
-    if count <= _MOST_RANKED:
-        for start in range(0, count, TILE):
-            keys, ranks = load_at(ids, start), int64_tile(0)
-            for at in range(count):
-                ranks = where(keys > ids[at], ranks + 1, ranks)
-            store(tallies, 0, 0, ranks)
-            for at in range(start, min(count, start + TILE)):
-                out[tallies[at - start]] = ids[at]
-        return
-    differing, shift, passes = 0, 0, 0
-    for at in range(count):
+def sort_ids(ids: Array, out: Array, tallies: Array) -> None:
+    """Write the ids to the start of ``out`` in rising order. ``ids`` is spoilt."""
+    differing = 0
+    for at in range(len(ids)):
         differing |= ids[at] ^ ids[0]
+    if len(ids) <= _MOST_RANKED and differing < 2**31:
+        _sort_by_rank(ids, out, tallies.view(np.int32))
+        return
+    shift = passes = 0
     while differing >> shift or passes % 2 == 0:  # a radix sort, whose last pass must end in ``out``
-        source, target = (out, ids) if passes % 2 else (ids, out)
+        source, target = (out[: len(ids)], ids) if passes % 2 else (ids, out)
         if differing >> shift:
-            _sort_by_digit(source[:count], shift, target, tallies)
+            _sort_by_digit(source, shift, target, tallies)
         else:
-            for at in range(count):
+            for at in range(len(ids)):
                 target[at] = source[at]
         shift, passes = shift + _DIGIT_BITS, passes + 1
+
+
+@inlined
+def _sort_by_rank(ids: Array, out: Array, words: Array) -> None:
+    """Count the lesser ids for a tile of them at once, on their lower 31 bits."""
+    codes, ranks = words[:_MOST_RANKED], words[_MOST_RANKED:]
+    for at in range(len(ids)):
+        codes[at] = ids[at] & 2**31 - 1
+    for tile in range((len(ids) + TILE - 1) // TILE):
+        own, lesser = load(codes, tile, 0), int32_tile(0)
+        for at in range(len(ids)):
+            lesser = where(own > codes[at], lesser + 1, lesser)
+        store(ranks, tile, 0, lesser)
+    for at in range(len(ids)):
+        out[np.uint32(ranks[at])] = ids[at]
 
 
 @inlined
@@ -50,5 +62,5 @@ def _sort_by_digit(ids: Array, shift: int, out: Array, tallies: Array) -> None:
         tallies[digit], before = before, before + tallies[digit]
     for at in range(len(ids)):
         digit = ids[at] >> shift & TALLY_ROOM - 1
-        out[tallies[digit]] = ids[at]
-        tallies[digit] += 1
+        place = tallies[digit]
+        out[np.uint64(place)], tallies[digit] = ids[at], place + 1

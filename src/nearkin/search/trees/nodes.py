@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import kernel
+from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import least
+from nearkin.compiled.ranks import greatest, least
 from nearkin.compiled.rows import gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, load, tiled_zeros
-from nearkin.compiled.vectors import maximum, where
+from nearkin.compiled.vectors import maximum, minimum, where
 
 _TASK_VALUES = 2**17
 
@@ -30,17 +30,23 @@ class Tree(NamedTuple):
     height: int  # the levels of nodes, which is at least 1
 
 
+@inlined
+def side_of(tiles: Array, numbers: Array, tile: int, column: int, columns: int) -> tuple[float, float]:
+    """One side of the box around a tile of points or boxes."""
+    is_used = load(numbers, tile, 0) >= 0
+    lows, highs = load(tiles, tile, column), load(tiles, tile, tiles.shape[1] - columns + column)
+    lows, highs = maximum(lows, -np.inf), minimum(highs, np.inf)  # a gap opens both ends
+    return least(where(is_used, lows, np.inf)), greatest(where(is_used, highs, -np.inf))
+
+
 @kernel
 def _bound_tiles(tiles: Array, numbers: Array, boxes: Array) -> None:
     """Write the box around each tile of points or boxes into the next lane of ``boxes``."""
     columns = boxes.shape[1] // 2
     for tile in range(len(tiles)):
-        is_used = load(numbers, tile, 0) >= 0
+        box = boxes[tile // TILE, :, tile % TILE]
         for column in range(columns):
-            lows, highs = load(tiles, tile, column), load(tiles, tile, tiles.shape[1] - columns + column)
-            lows, highs = maximum(lows, -np.inf), maximum(highs * -1, -np.inf)  # a gap opens both sides
-            boxes[tile // TILE, column, tile % TILE] = least(where(is_used, lows, np.inf))
-            boxes[tile // TILE, columns + column, tile % TILE] = -least(where(is_used, highs, np.inf))
+            box[column], box[columns + column] = side_of(tiles, numbers, tile, column, columns)
 
 
 def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
@@ -61,33 +67,53 @@ def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
 
 
 @kernel
-def _fill(points: Array, order: Array, ids: Array, leaves: Array, rows: Array) -> None:
-    for leaf in range((len(ids) + TILE - 1) // TILE):
-        own = ids[leaf * TILE : (leaf + 1) * TILE]
-        gather(points, order[leaf * TILE : (leaf + 1) * TILE], range(points.shape[1]), leaves, leaf)
+def _fill(
+    points: Array, order: Array, ids: Array, size: int, blank: Array, leaves: Array, rows: Array
+) -> None:
+    for leaf in range(max(1, (len(ids) + size - 1) // size)):
+        own = ids[leaf * size : (leaf + 1) * size]
+        gather(points, order[leaf * size : (leaf + 1) * size], range(points.shape[1]), leaves, leaf)
         for lane in range(len(own)):
             rows[leaf, lane] = own[lane]
+        for lane in range(len(own), TILE):
+            rows[leaf, lane] = -1
+            for field in range(len(blank)):
+                leaves[leaf, field, lane] = blank[field]
 
 
 class PointLeaves:
-    """Full leaves for so many points, which threads fill."""
+    """Leaves of ``size`` rows for so many points, or boxes, which threads fill.
 
-    def __init__(self, count: int, columns: int) -> None:
-        self._leaves = tiled_zeros(count_tiles(count), columns, np.float64)
+    ``room`` makes the arrays so many times as long. The rest takes no memory until it is written to.
+    """
+
+    def __init__(
+        self, count: int, fields: int, size: int = TILE, are_boxes: bool = False, room: int = 1
+    ) -> None:
+        self._size, self._used = size, max(1, -(-count // size))
+        self._columns = fields // 2 if are_boxes else fields
+        self._blank = np.where(np.arange(fields) < self._columns, np.inf, -np.inf)
+        self._leaves = tiled_zeros(room * self._used, fields, np.float64)
         self._rows = np.empty((len(self._leaves), TILE), np.int64)
-        self._leaves[-1], self._rows[-1] = np.inf, -1
 
     def fill(self, first_leaf: int, points: Array, order: Array, ids: Array) -> None:
         """Lay out ``points[order]`` under these ids, from one leaf on. Both are int32."""
-        _fill(points, order, ids, self._leaves[first_leaf:], self._rows[first_leaf:])
+        _fill(points, order, ids, self._size, self._blank, self._leaves[first_leaf:], self._rows[first_leaf:])
+
+    def pack(self, points: Array, order: Array, job: Job) -> Tree:
+        """The tree of ``points[order]``, whose ids are their positions. With none, it has an empty leaf."""
+        size, count = self._size, max(1, len(order))
+        step = size * (1 + _TASK_VALUES // (size * points.shape[1]))
+        job.run_slices(
+            lambda part: self.fill(part.start // size, points, order[part], order[part]), count, step
+        )
+        return self.tree()
 
     def tree(self) -> Tree:
-        return stack_nodes(self._leaves, self._rows, self._leaves.shape[1])
+        tree = stack_nodes(self._leaves[: self._used], self._rows[: self._used], self._columns)
+        return tree._replace(leaves=self._leaves, rows=self._rows)
 
 
 def pack_points(points: Array, ids: Array, job: Job) -> Tree:
-    """The tree whose leaves take the points with these int32 ids in turn. There is at least one."""
-    leaves = PointLeaves(len(ids), points.shape[1])
-    step = TILE * (1 + _TASK_VALUES // (TILE * points.shape[1]))
-    job.run_slices(lambda part: leaves.fill(part.start // TILE, points, ids[part], ids[part]), len(ids), step)
-    return leaves.tree()
+    """The tree whose leaves take the points with these int32 ids in turn."""
+    return PointLeaves(len(ids), points.shape[1]).pack(points, ids, job)
