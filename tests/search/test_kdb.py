@@ -14,6 +14,8 @@ from nearkin.search.trees.kdb.pages import LEVELS, NUMBER, SIZE, SPARE
 from tests.reference import gower_matrix, nearest
 from tests.search.kdb_trees import assert_holds, grid_points, levels_and_pages, small_tree, store_of
 
+pytestmark = pytest.mark.xdist_group("trees")
+
 
 @pytest.fixture
 def path(tmp_path):

@@ -1,12 +1,10 @@
 """A tree's file over its life: drafted, put in place, read and changed by many threads, and closed."""
 
 import contextlib
-import itertools
 import os
 from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from nearkin.saving import replacing
 from nearkin.search.trees.kdb import database
@@ -26,10 +24,8 @@ class PageCache:
         return len(self._pages)
 
     def pages(self, numbers: list[int], snapshot: Snapshot) -> list[bytes]:
-        found: dict[int, Any] = dict(
-            zip(numbers, map(self._pages.pop, numbers, itertools.repeat(None)), strict=True)
-        )
-        if missing := [number for number, page in found.items() if page is None]:
+        found = {number: self._pages.pop(number, b"") for number in numbers}
+        if missing := [number for number, page in found.items() if not page]:
             found |= snapshot.read("tree", missing)
             self.reads += len(missing)
         self._pages.update(found)

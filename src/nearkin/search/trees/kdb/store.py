@@ -150,6 +150,10 @@ class KdbStore:
         with self._file.reading() as snapshot:
             yield KdbView(self.measure.formula, Pages(snapshot, self.cache))
 
+    def tally(self) -> tuple[int, int]:
+        with self.reading() as view:
+            return view.issued, len(view)
+
     def add(self, rows: Array, job: Job) -> None:
         with self._file.changing() as change:
             points = as_points(rows, change.head.issued)

@@ -13,15 +13,8 @@ from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.collectors import Collector, Nearest
 from nearkin.search.routes import Leg, Route
 from nearkin.search.trees.kdb.pages import SLOTS
-from nearkin.search.trees.kdb.visits import (
-    Batch,
-    Pages,
-    Room,
-    Visits,
-    unpack_children,
-    unpack_points,
-)
-from nearkin.search.trees.nodes import Tree, _bound_tiles, stack_nodes
+from nearkin.search.trees.kdb.visits import Batch, Pages, Room, Visits, unpack_children, unpack_points
+from nearkin.search.trees.nodes import Tree, side_of, stack_nodes
 from nearkin.search.trees.walk import Trail, walk
 
 #: The children that a query takes from a page in each round. Between rounds, its limit falls.
@@ -45,9 +38,13 @@ class _Walker(NamedTuple):
 @kernel
 def _offer_points(formula: BoundedFormula, batch: Batch, walker: _Walker, collector: Collector) -> None:
     queries, room, page, trail, _, following = walker
+    columns = queries.shape[1]
     for at in range(len(batch.pages)):
         unpack_points(batch.pages[at], room)
-        _bound_tiles(room.leaves, room.rows, page.boxes)
+        for tile in range(len(room.leaves)):
+            box = page.boxes[tile // TILE, :, tile % TILE]
+            for column in range(columns):
+                box[column], box[columns + column] = side_of(room.leaves, room.rows, tile, column, columns)
         for place in batch.queries[batch.starts[at] : batch.starts[at + 1]]:
             walk(formula, page, following, queries, trail, collector, (place, place + 1, 1), 1)
 

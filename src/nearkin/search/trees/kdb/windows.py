@@ -11,14 +11,7 @@ from nearkin.compiled.tiles import Array, as_plain_float64, first_lane, lane_bit
 from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.id_sort import TALLY_ROOM, sort_ids
 from nearkin.search.trees.kdb.pages import SLOTS
-from nearkin.search.trees.kdb.visits import (
-    Batch,
-    Pages,
-    Room,
-    Visits,
-    unpack_children,
-    unpack_points,
-)
+from nearkin.search.trees.kdb.visits import Batch, Pages, Room, Visits, unpack_children, unpack_points
 from nearkin.search.trees.windows import RELATIONS, lanes_in_box, lanes_to_visit, require_room
 
 _BLOCK = 2**13
@@ -92,7 +85,7 @@ def _sort_lists(ids: Array, starts: Array, scratch: Array) -> None:
         own = ids[starts[box] : starts[box + 1]]
         for at in range(len(own)):
             copy[at] = own[at]
-        sort_ids(copy, len(own), own, tallies)
+        sort_ids(copy[: len(own)], own, tallies)
 
 
 class _Lister:
@@ -132,7 +125,7 @@ class _Lister:
 
         def sort(part: slice) -> None:
             own = starts[part.start : part.stop + 1]
-            _sort_lists(ids, own, np.empty(TALLY_ROOM + np.diff(own).max() + TILE, np.int64))
+            _sort_lists(ids, own, np.empty(TALLY_ROOM + np.diff(own).max(), np.int64))
 
         self._job.run_slices(sort, len(starts) - 1, 1 + _IDS_PER_SORT * len(starts) // (1 + len(ids)))
         return Listing(starts, ids)
