@@ -201,7 +201,11 @@ def test_the_cache_keeps_within_its_bound(path, rng, pages):
     small_tree(rows, path).close()
     index = nk.load(path, cache_bytes=pages * 6144 + 100)
     assert_holds(index, rows, range(3000), rows[:300])
-    assert len(store_of(index).cache) == pages
+    cache = store_of(index).cache
+    for query in rows[:50]:
+        index.query([query], 1)
+        assert pages // 7 <= len(cache) <= pages
+        assert cache._shelf.pages.nbytes <= pages * 6144
 
 
 def test_a_query_reads_few_pages_and_then_none(path, rng):
@@ -218,7 +222,7 @@ def test_a_query_reads_few_pages_and_then_none(path, rng):
 def _rewrite(change, level, edit):
     """Change a page in place, with a checksum to match."""
     (number,) = change._ask("SELECT min(number) FROM tree WHERE number % ? = ?", LEVELS, level)[0]
-    pages = change.shape.as_pages(change.read("tree", [number])[number], level).copy()
+    pages = change.shape.as_pages(change.read("tree", [number]), level).copy()
     edit(pages[0])
     change.write("tree", [number], pages)
 

@@ -39,6 +39,8 @@ _SCHEMA = f"""
 
 _SETTINGS = f"""
     PRAGMA synchronous = FULL;
+    PRAGMA cache_size = 6;  -- the tree has a cache of its own
+    PRAGMA cache_spill = 64;
     PRAGMA wal_autocheckpoint = {_LOG_BYTES // _BLOCK_BYTES};
     PRAGMA journal_size_limit = {_LOG_BYTES};
 """

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,32 +9,6 @@ from nearkin.saving import replacing
 from nearkin.search.trees.kdb import database
 from nearkin.search.trees.kdb.database import Connection, WriterLock, explaining
 from nearkin.search.trees.kdb.transactions import Change, Snapshot
-
-
-class PageCache:
-    """The pages that were used last. It needs no lock: at worst, two threads read the same page."""
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.reads = 0  # the pages that it has had to read
-        self._pages: OrderedDict[int, bytes] = OrderedDict()
-
-    def __len__(self) -> int:
-        return len(self._pages)
-
-    def pages(self, numbers: list[int], snapshot: Snapshot) -> list[bytes]:
-        found = {number: self._pages.pop(number, b"") for number in numbers}
-        if missing := [number for number, page in found.items() if not page]:
-            found |= snapshot.read("tree", missing)
-            self.reads += len(missing)
-        self._pages.update(found)
-        with contextlib.suppress(KeyError):  # another thread emptied it
-            while len(self._pages) > self.capacity:
-                self._pages.popitem(last=False)
-        return list(found.values())
-
-    def clear(self) -> None:
-        self._pages.clear()
 
 
 class PageFile:

@@ -42,7 +42,7 @@ class _Audit:
 
     def page(self, number: int, sides: _Sides) -> Array:
         """Check all under a page, and return what its parent should know of it."""
-        data = self.snapshot.read("tree", [number])[number]
+        data = self.snapshot.read("tree", [number])
         self.pages += 1
         _require(number // LEVELS < self.snapshot.head.serial, "no page's number can be given out again")
         if not level_of(number):
@@ -90,7 +90,7 @@ def describe(snapshot: Snapshot, names: list[str], depth: int) -> str:
         return "K-D-B tree with no rows"
 
     def lines(number: int, sides: _Sides, indent: int) -> Iterator[str]:
-        data = snapshot.read("tree", [number])[number]
+        data = snapshot.read("tree", [number])
         children = list(_children(region_in(data, shape), sides)) if level_of(number) else []
         contents = (
             _counted(len(children), "page") if children else _counted(len(shape.points_in(data)), "row")

@@ -17,12 +17,12 @@ def _batches(snapshot: Snapshot, ids: Array) -> Iterator[tuple[list[int], Array,
     """Some pages' numbers and contents, the positions of their ids among all, and their pages and places."""
     shape, order = snapshot.shape, ids.argsort(kind="stable")
     homes, places = np.divmod(ids[order], shape.places)
-    numbers, blank = np.unique(homes), shape.blank_page(0).tobytes()
-    step = shape.batch_pages
+    numbers, step = np.unique(homes), shape.batch_pages
     for start in range(0, len(numbers), step):
         batch = numbers[start : start + step].tolist()
-        found = snapshot.read_present("ledger", batch)
-        pages = shape.as_pages(bytearray().join(found.get(number, blank) for number in batch), 0)
+        present, data = snapshot.read_present("ledger", batch)
+        pages = np.full((len(batch), shape.columns + 1, shape.places), SPARE, "<f8")
+        pages[np.searchsorted(batch, present)] = shape.as_pages(data, 0)
         among = slice(*homes.searchsorted([batch[0], batch[-1] + 1]))
         yield batch, pages, order[among], (numbers.searchsorted(homes[among]) - start, places[among])
 
@@ -43,7 +43,7 @@ def enter(change: Change, points: Array) -> None:
         first, used = divmod(head.issued, shape.places)
         head.issued, head.rows = head.issued + len(block), head.rows + len(block)
         if used:
-            last_page = change.read_present("ledger", [first]).get(first, shape.blank_page(0))
+            last_page = change.read_present("ledger", [first])[1] or shape.blank_page(0)
             block = np.concatenate([shape.as_pages(last_page, 0)[0, :, :used].T, block])
         pages = shape.point_pages(block, shape.places)
         change.write("ledger", range(first, first + len(pages)), pages)
@@ -71,5 +71,4 @@ def blocks(snapshot: Snapshot) -> Iterator[Array]:
     shape = snapshot.shape
     numbers, step = range(-(-snapshot.head.issued // shape.places)), shape.batch_pages
     for start in range(0, len(numbers), step):
-        found = snapshot.read_present("ledger", list(numbers[start : start + step]))
-        yield shape.points_in(b"".join(found[number] for number in sorted(found)))
+        yield shape.points_in(snapshot.read_present("ledger", list(numbers[start : start + step]))[1])

@@ -87,12 +87,12 @@ class Shape(NamedTuple):
         by_point[whole:, :rest] = points[whole * length :]
         return pages
 
-    def as_pages(self, data: bytes | bytearray | Array, level: int) -> Array:
+    def as_pages(self, data: bytes | Array, level: int) -> Array:
         """An array of pages, fields and places."""
         places = SLOTS if level else self.places
         return np.frombuffer(data, "<f8").reshape(-1, self.page_bytes // 8 // places, places)
 
-    def points_in(self, data: bytes | bytearray) -> Array:
+    def points_in(self, data: bytes) -> Array:
         """The points in some point pages."""
         places = self.as_pages(data, 0).transpose(0, 2, 1)
         points: Array = places[places[:, :, -1] != SPARE]

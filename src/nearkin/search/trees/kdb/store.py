@@ -25,8 +25,9 @@ from nearkin.search.driving import find_nearest, find_within
 from nearkin.search.families import split_importance
 from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.kdb import database, inspection, ledger
+from nearkin.search.trees.kdb.cache import PageCache
 from nearkin.search.trees.kdb.editing import Editor
-from nearkin.search.trees.kdb.file import PageCache, PageFile, drafting
+from nearkin.search.trees.kdb.file import PageFile, drafting
 from nearkin.search.trees.kdb.loading import Loader
 from nearkin.search.trees.kdb.pages import SLOTS, as_points
 from nearkin.search.trees.kdb.transactions import Change, Head

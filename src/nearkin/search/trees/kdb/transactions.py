@@ -5,9 +5,11 @@ through any commit, by any process.
 """
 
 import json
+import operator
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -55,26 +57,25 @@ class Snapshot:
                 raise ValueError("This view of the index has ended.")
             return self._connection.execute(statement, values).fetchall()
 
-    def read_present(self, table: Table, numbers: list[int]) -> dict[int, bytes]:
-        """Those of the pages that the table has."""
-        wanted = "SELECT value FROM json_each(?)"
+    def read_present(self, table: Table, numbers: list[int]) -> tuple[list[int], bytes]:
+        """Those of the pages that the table has, in order: their numbers, and their bytes end to end."""
+        wanted = "number IN (SELECT value FROM json_each(?)) ORDER BY number"
         rows = self._ask(
-            f"SELECT number, checksum, data FROM {table} WHERE number IN ({wanted})", str(numbers)
+            f"SELECT number, checksum, CAST(data AS BLOB) FROM {table} WHERE {wanted}", str(numbers)
         )
-        pages, size = {number: data for number, _, data in rows}, self.shape.page_bytes
-        bad = [number for number, data in pages.items() if type(data) is not bytes or len(data) != size]
-        if not bad:
-            found = checksums(b"".join(pages.values()), list(pages))
-            bad = [number for (number, saved, _), own in zip(rows, found, strict=True) if own != saved]
-        if bad:
-            raise self.damaged(f"page {bad[0]} of its {table} fails its checksum")
-        return pages
+        present, saved, pages = map(list, zip(*rows, strict=True)) if rows else ([], [], [])
+        size = self.shape.page_bytes
+        data = b"".join([page if page and len(page) == size else bytes(size) for page in pages])
+        if (found := checksums(data, present)) != saved:
+            number = next(compress(present, map(operator.ne, found, saved)))
+            raise self.damaged(f"page {number} of its {table} fails its checksum")
+        return present, data
 
-    def read(self, table: Table, numbers: list[int]) -> dict[int, bytes]:
-        pages = self.read_present(table, numbers)
-        if missing := set(numbers) - pages.keys():
-            raise self.damaged(f"page {min(missing)} of its {table} is missing")
-        return pages
+    def read(self, table: Table, numbers: list[int]) -> bytes:
+        present, data = self.read_present(table, numbers)
+        if len(present) < len(numbers):
+            raise self.damaged(f"page {min(set(numbers) - set(present))} of its {table} is missing")
+        return data
 
     def count(self, table: Table) -> int:
         return int(self._ask(f"SELECT count(*) FROM {table}")[0][0])
@@ -118,7 +119,7 @@ class Change(Snapshot):
 
     def take(self, number: int) -> bytes:
         """Read a page of the tree, and free it."""
-        data = self.read("tree", [number])[number]
+        data = self.read("tree", [number])
         self.free("tree", number)
         return data
 

@@ -11,7 +11,7 @@ from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import checkpoint
 from nearkin.compiled.tiles import Array, lane_bits, load, load_at, store, tiled_zeros
 from nearkin.compiled.vectors import where
-from nearkin.search.trees.kdb.file import PageCache
+from nearkin.search.trees.kdb.cache import PageCache
 from nearkin.search.trees.kdb.pages import LEAST_ID, LEVELS, NUMBER, SLOTS, SPARE, Shape, key_of, level_of
 from nearkin.search.trees.kdb.regions import is_above
 from nearkin.search.trees.kdb.transactions import Snapshot
@@ -39,9 +39,10 @@ class Visits(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Page i is visited by ``queries[starts[i]:starts[i + 1]]``."""
+    """``pages[slots[i]]`` is visited by ``queries[starts[i]:starts[i + 1]]``."""
 
     pages: Array
+    slots: Array
     starts: Array
     queries: Array
 
@@ -73,8 +74,10 @@ class Pages(NamedTuple):
     def fetch(self, lot: Visits) -> Batch:
         checkpoint()
         starts = _starts(lot.numbers)
-        data = b"".join(self.cache.pages(lot.numbers[starts[:-1]].tolist(), self.snapshot))
-        return Batch(self.snapshot.shape.as_pages(data, lot.level), starts, lot.queries)
+        pages, slots = self.cache.fetch(lot.numbers[starts[:-1]].tolist(), self.snapshot)
+        if lot.level:  # these are held while those below are visited, and must not keep a full cache alive
+            pages, slots = pages[slots], np.arange(len(slots))
+        return Batch(self.snapshot.shape.as_pages(pages, lot.level), slots, starts, lot.queries)
 
     def homes(self, queries: Array) -> Array:
         """The number of the point page whose region holds each query, if they are enough to sort."""
@@ -96,8 +99,8 @@ def _starts(numbers: Array) -> Array:
 @kernel
 def _step_down(batch: Batch, queries: Array, numbers: Array) -> None:
     first_cut_field = 2 * queries.shape[1] - LEAST_ID
-    for at in range(len(batch.pages)):
-        fields, cuts = batch.pages[at, :first_cut_field], batch.pages[at, first_cut_field:]
+    for at, slot in enumerate(batch.slots):
+        fields, cuts = batch.pages[slot, :first_cut_field], batch.pages[slot, first_cut_field:]
         children = 0
         for number in fields[NUMBER]:
             children += number != SPARE

@@ -39,8 +39,8 @@ class _Walker(NamedTuple):
 def _offer_points(formula: BoundedFormula, batch: Batch, walker: _Walker, collector: Collector) -> None:
     queries, room, page, trail, _, following = walker
     columns = queries.shape[1]
-    for at in range(len(batch.pages)):
-        unpack_points(batch.pages[at], room)
+    for at in range(len(batch.slots)):
+        unpack_points(batch.pages[batch.slots[at]], room)
         for tile in range(len(room.leaves)):
             box = page.boxes[tile // TILE, :, tile % TILE]
             for column in range(columns):
@@ -92,8 +92,9 @@ def _choose_children(
 ) -> tuple[int, bool]:
     """List the nearest children in reach that each visit has not seen. Returns how many, and if any wait."""
     room, count, any_wait = walker.room, 0, False
-    for at in range(len(batch.pages)):
-        used, alike = unpack_children(batch.pages[at], room)
+    for at in range(len(batch.slots)):
+        page = batch.pages[batch.slots[at]]
+        used, alike = unpack_children(page, room)
         for visit in range(batch.starts[at], batch.starts[at + 1]):
             if seen[visit] == _ALL_SEEN:
                 continue
@@ -104,7 +105,7 @@ def _choose_children(
                 store(walker.totals, tile, 0, totals)
                 due |= lane_bits(totals <= ceiling)[0] << tile * TILE
             due &= used & ~seen[visit]
-            due ^= _unwanted_copies(formula, batch.pages[at], due & alike, place, walker, collector)
+            due ^= _unwanted_copies(formula, page, due & alike, place, walker, collector)
             takes_all = ones_in(due) <= quota
             for _ in range(min(quota, ones_in(due))):
                 slot = first_lane(due) if takes_all else _nearest_slot(walker.totals, due)

@@ -28,8 +28,8 @@ class _Boxes(NamedTuple):
 @kernel
 def _list_children(batch: Batch, boxes: _Boxes, room: Room, listed: Visits) -> int:
     count = 0
-    for at in range(len(batch.pages)):
-        used, _ = unpack_children(batch.pages[at], room)
+    for at in range(len(batch.slots)):
+        used, _ = unpack_children(batch.pages[batch.slots[at]], room)
         for box in batch.queries[batch.starts[at] : batch.starts[at + 1]]:
             low, high = boxes.lows[box], boxes.highs[box]
             for tile in range(len(room.boxes)):
@@ -51,8 +51,8 @@ class _Finds(NamedTuple):
 @kernel
 def _list_points(batch: Batch, boxes: _Boxes, room: Room, counts: Array, ids: Array) -> int:
     count = 0
-    for at in range(len(batch.pages)):
-        unpack_points(batch.pages[at], room)
+    for at in range(len(batch.slots)):
+        unpack_points(batch.pages[batch.slots[at]], room)
         for visit in range(batch.starts[at], batch.starts[at + 1]):
             low, high, before = boxes.lows[batch.queries[visit]], boxes.highs[batch.queries[visit]], count
             for tile in range(len(room.leaves)):
@@ -98,11 +98,10 @@ class _Lister:
         self._id_type = np.uint32 if pages.snapshot.head.issued <= 2**32 else np.int64  # the parts are large
 
     def visit(self, visits: Visits) -> None:
-        lots = list(self._pages.divide(visits, 2 * self._job.threads))
-        if lots and not visits.level:
-            self._job.run(self._visit_points, lots)
+        if len(visits.numbers) and not visits.level:
+            self._job.run(self._visit_points, list(self._pages.divide(visits, self._job.threads)))
             return
-        for lot in lots:
+        for lot in self._pages.divide(visits):
             listed = Visits.empty(SLOTS * len(lot.queries))
             count = _list_children(self._pages.fetch(lot), self._boxes, Room.allocate(self._shape), listed)
             self.visit(listed.take(slice(count)))
