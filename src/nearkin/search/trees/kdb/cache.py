@@ -8,8 +8,6 @@ from nearkin.compiled.threads import ProcessLocks
 from nearkin.compiled.tiles import Array
 from nearkin.search.trees.kdb.transactions import Snapshot
 
-_PAGES_PER_READ = 64  # their passing copies then reuse warm memory
-
 
 class _Shelf(NamedTuple):
     pages: Array
@@ -48,10 +46,8 @@ class PageCache:
             if len(shelf.pages) <= self.capacity:
                 self._shelf, self._used = shelf, start + len(missing)
             self.reads += len(missing)
-        for first in range(0, len(missing), _PAGES_PER_READ):
-            some, slot = missing[first : first + _PAGES_PER_READ], start + first
-            shelf.pages[slot : slot + len(some)].ravel()[:] = np.frombuffer(
-                snapshot.read("tree", some), "<f8"
-            )
-            shelf.slots.update(zip(some, range(slot, slot + len(some)), strict=True))
+        if missing:
+            stop = start + len(missing)
+            shelf.pages[start:stop].ravel()[:] = np.frombuffer(snapshot.read("tree", missing), "<f8")
+            shelf.slots.update(zip(missing, range(start, stop), strict=True))
         return shelf.pages, np.fromiter(map(shelf.slots.get, numbers), np.int64, len(numbers))

@@ -27,7 +27,7 @@ SPARE: Final = -1.0
 #: A page's number is a serial number times this, plus its level. Point pages are at level 0.
 LEVELS: Final = 32
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 2**21
 
 
 def level_of(number: float) -> int:
@@ -70,7 +70,7 @@ class Shape(NamedTuple):
 
     @property
     def batch_pages(self) -> int:
-        """Those that are read or written together, and stay in the processor's cache meanwhile."""
+        """Those that are read or written together. With fewer, threads would hand over the GIL too often."""
         return 1 + _BATCH_BYTES // self.page_bytes
 
     def blank_page(self, level: int) -> Array:

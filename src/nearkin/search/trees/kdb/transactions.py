@@ -5,11 +5,9 @@ through any commit, by any process.
 """
 
 import json
-import operator
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -22,6 +20,13 @@ from nearkin.search.trees.kdb.pages import LEVELS, Shape
 Table: TypeAlias = Literal["tree", "ledger"]
 
 _HEAD, _MEASURE = range(2)
+
+# All the pages come in one row. Python takes the GIL back for each row, which would make threads queue.
+_READ = """
+    SELECT json_group_array(number), json_group_array(CAST(checksum AS INTEGER)),
+        CAST(ifnull(group_concat(data, ''), '') AS BLOB)
+    FROM {table} WHERE number IN (SELECT value FROM json_each(?))
+"""
 
 
 @dataclass
@@ -59,17 +64,14 @@ class Snapshot:
 
     def read_present(self, table: Table, numbers: list[int]) -> tuple[list[int], bytes]:
         """Those of the pages that the table has, in order: their numbers, and their bytes end to end."""
-        wanted = "number IN (SELECT value FROM json_each(?)) ORDER BY number"
-        rows = self._ask(
-            f"SELECT number, checksum, CAST(data AS BLOB) FROM {table} WHERE {wanted}", str(numbers)
-        )
-        present, saved, pages = map(list, zip(*rows, strict=True)) if rows else ([], [], [])
-        size = self.shape.page_bytes
-        data = b"".join([page if page and len(page) == size else bytes(size) for page in pages])
-        if (found := checksums(data, present)) != saved:
-            number = next(compress(present, map(operator.ne, found, saved)))
-            raise self.damaged(f"page {number} of its {table} fails its checksum")
-        return present, data
+        ((listed, saved, data),) = self._ask(_READ.format(table=table), str(numbers))
+        present = json.loads(listed)
+        is_whole = len(data) == len(present) * self.shape.page_bytes and present == sorted(present)
+        if is_whole and checksums(data, present) == json.loads(saved):
+            return present, data
+        for number in present if len(present) > 1 else ():  # to name the one at fault
+            self.read_present(table, [number])
+        raise self.damaged(f"page {present[0]} of its {table} fails its checksum")
 
     def read(self, table: Table, numbers: list[int]) -> bytes:
         present, data = self.read_present(table, numbers)
