@@ -9,10 +9,13 @@ import pytest
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.measures import fit_metric
+from nearkin.search.collectors import Nearest
+from nearkin.search.copies import NO_COPIES
 from nearkin.search.stores import Request
 from nearkin.search.trees.r_choices import LEAST_FILL
 from nearkin.search.trees.r_inspection import levels_of, rows_of
 from nearkin.search.trees.r_tree import _PACKED_ROWS, RTree
+from nearkin.search.trees.walk import Trail, walk
 from nearkin.search.trees.windows import RELATIONS
 from tests.search.boxes import grid_boxes, listed, rows_in_boxes
 
@@ -285,3 +288,15 @@ def test_the_check_names_the_broken_rule(rule):
     DAMAGE[rule](view.tree)
     with pytest.raises(AssertionError, match=rule):
         view.check()
+
+
+@pytest.mark.parametrize("query", [[1.0, 1.0], [0.0, 0.0]])
+def test_a_query_passes_over_the_later_copies_of_a_point(query):
+    store = tree_of(np.ones((200_000, 2)))
+    insert(store, np.ones((3000, 2)))
+    delete(store, np.array([1]))
+    view, queries = view_of(store), np.array([query])
+    assert view.nearest(queries, 3, Request(Job(1)))[1].tolist() == [[0, 2, 3]]
+    trail = Trail.allocate(view.tree, len(view.tree.leaves))
+    walk(view.packing.formula, view.tree, NO_COPIES, queries, trail, Nearest.empty(1, 3), (0, 1, 1), 1)
+    assert 1 <= trail.visited.sum() <= 40

@@ -9,7 +9,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows, as_plain, rows_at
 from nearkin.search.collectors import Matches, Nearest, Within
 from nearkin.search.copies import NO_COPIES
-from nearkin.search.routes import Search, deal
+from nearkin.search.routes import LEAST_CYCLES_TO_SHARE, Search, deal
 from nearkin.search.stores import Request
 
 #: Searches for the queries with these numbers into a collector. Returns it, and any branches of it.
@@ -19,6 +19,7 @@ _USUAL_BLOCK, _LARGEST_BLOCK = 512, 8192
 _BLOCK_CYCLES_PER_ROW = 1.3e5  # keeps a block's codes in cache, and its longest kernel call short
 _LEAST_BLOCK_CYCLES = 4e6  # beside which the Python around a block is slight
 _BLOCK_RESULTS = 2**18
+_ONLY_QUERY = np.zeros(1, np.int64)
 
 
 def find_nearest(
@@ -35,6 +36,14 @@ def find_nearest(
     ``guess`` gives limits, for some queries by number, that probably hold k rows. Each is checked.
     """
     distances, ids = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+    if len(queries) == 1 and not guess and way.cost(1) < LEAST_CYCLES_TO_SHARE:
+        # Dealing it out as a block would take longer than the search.
+        nearest = Nearest.empty(1, k, np.inf if limits is None else limits, request.allowed)
+        route = way.route(as_plain(queries), way.homes(queries, request.job), following)
+        Nearest.merge(route.collect(nearest, 1, request.job), _ONLY_QUERY, distances, ids)
+        if request.progress:
+            request.progress(1)
+        return distances, ids
 
     def answer(which: Array, collect: _Collect) -> None:
         def search(which: Array, limits: Array | float) -> None:

@@ -59,7 +59,7 @@ class Index:
     >>> import nearkin as nk
     >>> index = nk.Index({"age": [20, 30, 60], "plan": ["basic", "plus", "basic"]})
     >>> index
-    <Index of 3 rows, gower distance, scan>
+    <Index of 3 rows, gower distance, kd_tree>
     >>> index.query({"age": [30], "plan": ["basic"]}, k=2)
     (array([[0.125, 0.375]]), array([[0, 2]]))
     """

@@ -23,6 +23,7 @@ CYCLES_PER_CALL: Final = 5e7
 
 _GOLDEN_SECTION = 0.618
 _LEAST_CYCLES_PER_THREAD = 6e5  # waking one, and waiting for it, takes about 100 microseconds
+LEAST_CYCLES_TO_SHARE: Final = 2 * _LEAST_CYCLES_PER_THREAD
 
 
 def coprime_jump(steps: int) -> int:

@@ -171,6 +171,8 @@ class ScreenedSearch:
 
     def homes(self, queries: Array, job: Job) -> Array:
         centres = self.cells.centres
+        if len(centres) == 1:
+            return np.zeros(len(queries), np.int32)
         homes = np.empty(count_tiles(len(queries)) * TILE, np.int32)
 
         def find(part: slice) -> None:

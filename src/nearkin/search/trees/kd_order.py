@@ -52,13 +52,14 @@ class Splits(NamedTuple):
     def homes(self, queries: Array, job: Job) -> Array:
         """For each query, the place from the left of a small subtree whose region holds it."""
         homes = np.zeros(len(queries), np.uint16)
+        if len(queries) < _LEAST_QUERIES_TO_SORT:
+            return homes
         levels = min(self.levels, _HOME_LEVELS)
 
         def find(part: slice) -> None:
             _find_homes(as_plain_float64(queries[part]), self.columns, self.cuts, levels, homes[part])
 
-        if len(queries) >= _LEAST_QUERIES_TO_SORT:
-            job.run_slices(find, len(queries), 2**14)
+        job.run_slices(find, len(queries), 2**14)
         return homes
 
 

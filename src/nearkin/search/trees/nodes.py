@@ -13,6 +13,7 @@ from nearkin.compiled.tiles import Array, count_tiles, load, tiled_zeros
 from nearkin.compiled.vectors import maximum, minimum, where
 
 _TASK_VALUES = 2**17
+_NO_FIRSTS = np.empty(0, np.int64)
 
 
 class Tree(NamedTuple):
@@ -28,6 +29,9 @@ class Tree(NamedTuple):
     rows: Array  # int64 (leaves, TILE)
     root: int
     height: int  # the levels of nodes, which is at least 1
+    # Where copies of a row are kept singly: for each leaf, and each node, at most its rows' least id.
+    leaf_firsts: Array = _NO_FIRSTS
+    node_firsts: Array = _NO_FIRSTS
 
 
 @inlined
@@ -64,6 +68,16 @@ def stack_nodes(leaves: Array, rows: Array, columns: int) -> Tree:
         children[level].ravel()[: len(below)] = first_below + np.arange(len(below))
         below, numbers, first_below, start = boxes[level], children[level], start, level.stop
     return Tree(boxes, children, leaves, rows, len(boxes) - 1, len(counts))
+
+
+def with_firsts(tree: Tree, used_leaves: int) -> Tree:
+    """A tree that ``stack_nodes`` made, with the least id under each of its tiles."""
+    below = tree.rows[:used_leaves].view(np.uint64).min(axis=1)  # -1 is then the greatest
+    leaf_firsts, levels = np.zeros(len(tree.rows), np.int64), []
+    leaf_firsts[:used_leaves] = below
+    for _ in range(tree.height):
+        levels.append(below := np.minimum.reduceat(below, np.arange(0, len(below), TILE)))
+    return tree._replace(leaf_firsts=leaf_firsts, node_firsts=np.concatenate(levels).astype(np.int64))
 
 
 @kernel

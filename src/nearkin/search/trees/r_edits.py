@@ -69,6 +69,11 @@ class Draft(NamedTuple):
         else:
             self.homes[number] = self.leaves.names[tile]
 
+    def count_in(self, level: int, number: int, tile: int) -> None:
+        """Lower a tile's first id to that of an entry in it or under it."""
+        firsts = self.shelf(level).firsts
+        firsts[tile] = min(firsts[tile], self.shelf(level - 1).firsts[number] if level else number)
+
     def wait(self, entry: Array, number: int, level: int) -> None:
         top = self.state[_WAITING]
         self.state[_WAITING] += 1
@@ -108,8 +113,10 @@ class Draft(NamedTuple):
         if shelf.sizes[tile] < TILE:
             shelf.append(tile, box, number)
             self.settle(level, number, tile)
+            self.count_in(level, number, tile)
             self.state[_WAITING] = top
             for above in range(level + 1, self.state[_HEIGHT] + 1):
+                self.count_in(above, self.path[above - 1, 0], self.path[above, 0])
                 self.nodes.widen(self.path[above, 0], self.path[above - 1, 1], box)
         else:
             self.relieve(level, box, version)
@@ -136,6 +143,7 @@ class Draft(NamedTuple):
                 _as_box(shelf.tiles[tile, :, lane], self.box)
                 shelf.append(sibling, self.box, number)
                 self.settle(level, number, sibling)
+                self.count_in(level, number, sibling)
         for lane in range(TILE - 1, -1, -1):
             if leaving >> lane & 1:
                 shelf.drop(tile, lane, columns)
@@ -147,6 +155,7 @@ class Draft(NamedTuple):
             shelf.append(root, self.box, tile)  # with any box, since the caller tightens it
             self.state[_ROOT] = self.path[level + 1, 0] = root
             self.settle(level + 1, tile, root)
+            self.count_in(level + 1, tile, root)
             self.state[_HEIGHT] = level + 1
 
     def remove(self, row: int, version: int) -> None:
@@ -210,8 +219,8 @@ class Editor:
         self.version, self.departures = 1, lengthened(departures, len(departures) * 3 // 2)
         levels = list(islice(levels_of(tree), tree.height))
         leaves = int(levels[-1].sizes.sum())
-        self._leaves = Stock(tree.leaves, tree.rows, leaves)
-        self._nodes = Stock(tree.boxes, tree.children, len(tree.boxes))
+        self._leaves = Stock(tree.leaves, tree.rows, tree.leaf_firsts, leaves)
+        self._nodes = Stock(tree.boxes, tree.children, tree.node_firsts, len(tree.boxes))
         # Each version has an array of children of its own, which lives as long as any thread walks it.
         self._last_read = weakref.ref(tree.children)
         fields, room = tree.boxes.shape[1], _MOST_LEVELS * TILE
@@ -251,8 +260,9 @@ class Editor:
         self._leaves.end_version(self._last_read)
         self._nodes.end_version(self._last_read)
         self.version, self._last_read = self.version + 1, weakref.ref(children)
+        root, height = state.item(_ROOT), state.item(_HEIGHT)
         return Tree(
-            nodes.tiles, children, leaves.tiles, leaves.numbers, state.item(_ROOT), state.item(_HEIGHT)
+            nodes.tiles, children, leaves.tiles, leaves.numbers, root, height, leaves.firsts, nodes.firsts
         )
 
     def _run(self, ids: Array, rows: Array, first_id: int, job: Job) -> None:

@@ -78,6 +78,11 @@ def check_tree(tree: Tree, ids: Array) -> None:
             lows = np.where(is_gap, -np.inf, values)[:, :columns].min(axis=2)
             highs = np.where(is_gap, np.inf, np.where(used, values, -np.inf))[:, -columns:].max(axis=2)
             _require(np.array_equal(above.entries(), np.hstack([lows, highs])), "every box is tight")
+    least = levels[-1].numbers[levels[-1].is_used]
+    for level in reversed(levels if len(least) else []):
+        least = np.minimum.reduceat(least, level.sizes.cumsum() - level.sizes)
+        firsts = (tree.node_firsts if level.height else tree.leaf_firsts)[level.tiles]
+        _require((firsts <= least).all(), "no id under a tile is below its first")
     found = np.sort(levels[-1].numbers[levels[-1].is_used])
     _require(np.array_equal(found, ids), "each id is in one leaf")
 

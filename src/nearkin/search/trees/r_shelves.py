@@ -19,6 +19,7 @@ from nearkin.compiled.tiles import (
 )
 from nearkin.search.trees.nodes import side_of
 
+_NO_ID = np.iinfo(np.int64).max
 _FREE, _RETIRED = range(2)  # the places in a shelf's counts
 
 
@@ -29,6 +30,7 @@ class Shelf(NamedTuple):
     tiles: Array
     numbers: Array  # of each tile's rows or children
     sizes: Array
+    firsts: Array  # at most the least id under each tile, which lets a query pass over ties
     names: Array  # of each tile. A copy takes over the name, so that nothing else need hear of it
     places: Array  # the tile of each name
     parents: Array  # by name, the name of its node
@@ -49,7 +51,7 @@ class Shelf(NamedTuple):
 
     def take_empty(self, version: int, columns: int) -> int:
         tile = self.take(version)
-        self.sizes[tile] = 0
+        self.sizes[tile], self.firsts[tile] = 0, _NO_ID
         for field in range(self.tiles.shape[1]):
             store(self.tiles, tile, field, float64_tile(np.inf if field < columns else -np.inf))
         store(self.numbers, tile, 0, int64_tile(-1))
@@ -61,7 +63,7 @@ class Shelf(NamedTuple):
         for field in range(self.tiles.shape[1]):
             store(self.tiles, copy, field, load(self.tiles, tile, field))
         store(self.numbers, copy, 0, load(self.numbers, tile, 0))
-        self.sizes[copy] = self.sizes[tile]
+        self.sizes[copy], self.firsts[copy] = self.sizes[tile], self.firsts[tile]
         self.names[copy], self.names[tile] = self.names[tile], self.names[copy]
         self.places[self.names[copy]], self.places[self.names[tile]] = copy, tile
         self.retire(tile)
@@ -112,13 +114,13 @@ class Shelf(NamedTuple):
 class Stock:
     """Keeps a shelf in free tiles: the retired ones that nobody can be reading, or else new ones."""
 
-    def __init__(self, tiles: Array, numbers: Array, used: int) -> None:
+    def __init__(self, tiles: Array, numbers: Array, firsts: Array, used: int) -> None:
         """From packed tiles, of which the first so many are the tree's."""
         room, names = len(tiles), np.arange(len(tiles))
         sizes = lengthened((numbers[:used] >= 0).sum(axis=1), room)
         parents, (births, retired) = np.zeros(room, np.int32), np.zeros((2, room), np.int64)
         lists = names[::-1].copy(), retired, np.array([room - used, 0])
-        self.shelf = Shelf(tiles, numbers, sizes, names, names.copy(), parents, births, *lists)
+        self.shelf = Shelf(tiles, numbers, sizes, firsts, names, names.copy(), parents, births, *lists)
         self._resting: deque[tuple[weakref.ref[Array], Array]] = deque()
 
     def end_version(self, last_read: weakref.ref[Array]) -> None:
@@ -150,13 +152,16 @@ class Stock:
         room = max(size, (size - len(free)) * 3 // 2 + 4 * wanted)
         tiles, new = tiled_zeros(room, old.tiles.shape[1], np.float64), np.arange(size, room)
         tiles[:size] = old.tiles
-        numbers, sizes, parents, births, retired, stack = (
+        numbers, sizes, firsts, parents, births, retired = (
             lengthened(array, room)
-            for array in (old.numbers, old.sizes, old.parents, old.births, old.retired, np.append(new, free))
+            for array in (old.numbers, old.sizes, old.firsts, old.parents, old.births, old.retired)
         )
+        stack = lengthened(np.append(new, free), room)
         names, places = np.append(old.names, new), np.append(old.places, new)
         counts = np.array([len(new) + len(free), 0])
-        self.shelf = Shelf(tiles, numbers, sizes, names, places, parents, births, stack, retired, counts)
+        self.shelf = Shelf(
+            tiles, numbers, sizes, firsts, names, places, parents, births, stack, retired, counts
+        )
 
 
 def lengthened(array: Array, length: int) -> Array:

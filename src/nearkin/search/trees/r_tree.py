@@ -16,7 +16,7 @@ from nearkin.search.driving import find_nearest, find_within
 from nearkin.search.families import split_importance
 from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.kd_order import Splits, balanced_order
-from nearkin.search.trees.nodes import PointLeaves, Tree
+from nearkin.search.trees.nodes import PointLeaves, Tree, with_firsts
 from nearkin.search.trees.r_edits import NEVER, Editor
 from nearkin.search.trees.r_inspection import check_tree, describe_tree, rows_of
 from nearkin.search.trees.walk import TreeSearch
@@ -180,6 +180,7 @@ class RTree:
         if len(rows) and not np.array_equal(ids, np.arange(len(rows))):
             numbers = tree.rows[: len(tree.rows) // 2]
             numbers[:] = np.append(ids, -1)[numbers]
+        tree = with_firsts(tree, len(tree.rows) // 2)
         departures = np.zeros(issued, np.int64)
         departures[ids] = NEVER
         return RTreeView(

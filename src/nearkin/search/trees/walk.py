@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.decorators import inlined, kernel
+from nearkin.compiled.decorators import inlined, kernel, outlined
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.ranks import lane_numbers, least, upper_bits
 from nearkin.compiled.strips import number, single
@@ -94,15 +94,29 @@ def _bar_for(wanted: int, totals: Array, tiles: int) -> int:
     return int(high)
 
 
-@inlined
-def _distance(formula: BoundedFormula, tree: Tree, leaf: int, lane: int, query: Array, point: Array) -> float:
+@outlined
+def _distance(
+    formula: BoundedFormula, tiles: Array, tile: int, lane: int, query: Array, point: Array
+) -> float:
+    """To a point, or to a box's nearest one."""
     columns = len(query)
     for column in range(columns):
-        value = tree.leaves[leaf, column, lane]
-        if tree.leaves.shape[1] > columns and query[column] > value:  # the box's nearest point
-            value = min(query[column], tree.leaves[leaf, columns + column, lane])
+        value = tiles[tile, column, lane]
+        if tiles.shape[1] > columns and query[column] > value:
+            value = min(query[column], tiles[tile, columns + column, lane])
         point[column] = value
     return formula.distance(point, query)
+
+
+@inlined
+def _least_distance(
+    formula: BoundedFormula, boxes: Array, node: int, lane: int, query: Array, point: Array
+) -> float:
+    """At most the distance to any row in a box, to the last bit: exact if the box is one point, or else 0."""
+    for column in range(len(query)):
+        if boxes[node, column, lane] != boxes[node, len(query) + column, lane]:
+            return 0.0
+    return _distance(formula, boxes, node, lane, query, point)
 
 
 @inlined
@@ -128,13 +142,22 @@ def _offer_held(
             if row >= 0:
                 distance = number(formula.from_total(single(totals[lane])))
                 if distance == ASK_AGAIN:
-                    distance = _distance(formula, tree, leaf, lane, query, trail.point)
+                    distance = _distance(formula, tree.leaves, leaf, lane, query, trail.point)
                 offer_copies(collector, place, distance, row, following)
             due &= due - 1
 
 
 @inlined
-def _next_child(tree: Tree, trail: Trail, depth: int, ceiling: float) -> tuple[int, int]:
+def _next_child(
+    formula: BoundedFormula,
+    tree: Tree,
+    query: Array,
+    place: int,
+    trail: Trail,
+    depth: int,
+    ceiling: float,
+    collector: Collector,
+) -> tuple[int, int]:
     """A depth at or above this one, and its nearest child not yet taken, or -1 if none is in reach."""
     while depth >= 0:
         keys = load(trail.keys, depth, 0)
@@ -143,7 +166,12 @@ def _next_child(tree: Tree, trail: Trail, depth: int, ceiling: float) -> tuple[i
             depth -= 1
             continue
         store(trail.keys, depth, 0, where(keys == key, _TAKEN, keys))
-        child = tree.children[trail.nodes[depth], key & (TILE - 1)]
+        node, lane = trail.nodes[depth], key & (TILE - 1)
+        child = tree.children[node, lane]
+        firsts = tree.node_firsts if depth + 1 < tree.height else tree.leaf_firsts
+        if child >= 0 and len(firsts):  # no bound rules out a tie, but a later id does
+            distance = _least_distance(formula, tree.boxes, node, lane, query, trail.point)
+            child = child if collector.wants(place, distance, firsts[child]) else -1
         if child >= 0:
             return depth, child
     return depth, -1
@@ -195,31 +223,36 @@ def walk(
                     ceiling = formula.ceiling(collector.limits[place], query, trail.high)
                     bar = _greatest_key(ceiling) if bar < _greatest_key(ceiling) else -1
                 held, opening, is_opening = 0, 1, False
-            depth, child = _next_child(tree, trail, depth, ceiling)
+            depth, child = _next_child(formula, tree, query, place, trail, depth, ceiling, collector)
         place += stride
     return place
 
 
-class TreeSearch(NamedTuple):
-    formula: Any
-    tree: Tree
-    splits: Splits | None = None  # which put queries in an order that keeps their leaves in cache
+class TreeSearch:
+    """``splits`` put queries in an order that keeps their leaves in cache."""
 
-    def tile_cost(self) -> float:
-        return float(40 + TILE / 8 * self.formula.cost(self.tree.boxes.shape[1] // 2) / 2)
+    def __init__(self, formula: Any, tree: Tree, splits: Splits) -> None:
+        self.formula, self.tree, self.splits = formula, tree, splits
+        columns = tree.boxes.shape[1] // 2
+        tile_cycles = 40 + TILE * formula.cost(columns) / 16
+        self._query_cycles = tile_cycles * (tree.height + min(len(tree.rows), 1.7 ** min(50, columns)))
+        self._most_tiles = 1 + int(CYCLES_PER_CALL / tile_cycles)
+        self._idle_trails: list[Trail] = []  # making one would take a fair part of a lone query's time
 
     def cost(self, queries: int) -> float:
-        leaves = min(len(self.tree.rows), 1.7 ** min(50, self.tree.boxes.shape[1] // 2))
-        return float(queries * (self.tree.height + leaves) * self.tile_cost())
+        return float(queries * self._query_cycles)
 
     def homes(self, queries: Array, job: Job) -> Array:
-        return self.splits.homes(queries, job) if self.splits else np.zeros(len(queries), np.uint8)
+        return self.splits.homes(queries, job)
 
     def route(self, queries: Array, homes: Array, following: Array) -> Route:
-        most_tiles = 1 + int(CYCLES_PER_CALL / self.tile_cost())
-
         def advance(leg: Leg, collector: Collector) -> int:
-            trail = Trail.allocate(self.tree)
-            return walk(self.formula, self.tree, following, queries, trail, collector, leg, most_tiles)
+            try:
+                trail = self._idle_trails.pop()
+            except IndexError:
+                trail = Trail.allocate(self.tree)
+            place = walk(self.formula, self.tree, following, queries, trail, collector, leg, self._most_tiles)
+            self._idle_trails.append(trail)
+            return place
 
         return Route(0, len(queries), advance)
