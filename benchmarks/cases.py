@@ -4,7 +4,20 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import bits, estimators, measures, pairs, selection, sparse, specs, speed, tuning
+from benchmarks import (
+    bits,
+    disk,
+    estimators,
+    measures,
+    pairs,
+    rectangles,
+    selection,
+    sparse,
+    specs,
+    speed,
+    trees,
+    tuning,
+)
 from benchmarks.machine import Settings
 from benchmarks.memory import memory
 from benchmarks.results import Row
@@ -86,6 +99,10 @@ CASES = [
         for spec in specs.ALL
         if spec.plain_source == "SciPy" and spec.label.startswith(spec.name)
     ),
+    *(Case("k-d tree", *case) for case in trees.CASES),
+    *(Case("r-tree", *case) for case in rectangles.CASES),
+    *(Case("k-d-b tree", *case) for case in disk.CASES),
+    *(Case("planner", *case) for case in trees.PLANNER_CASES),
     *(Case("learning", *case) for case in [*tuning.CASES, *estimators.CASES, *selection.CASES]),
     Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
     Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),

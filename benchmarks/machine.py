@@ -32,6 +32,10 @@ PACKAGES = (
     "usearch",
     "numkong",
     "sparse_dot_topn",
+    "pykdtree",
+    "pynanoflann",
+    "shapely",
+    "rtree",
 )
 
 
