@@ -64,8 +64,8 @@ and 1x an inexact matrix product. SciPy has no Tanimoto or nan_euclidean.""",
     "k-d tree, nearest": """\
 Search alone, in float64, against the fastest of pykdtree, nanoflann and SciPy's tree with either rule for
 splits. There are 65,536 queries up to 3 columns, 8,192 up to 8 and then 2,048, and a quarter of that for
-k = 100. The ZIP codes are from GeoNames, where one place occurs 452 times, and their queries lie near them.""",
-    "k-d tree, build": "From an array to a tree, which for nearkin includes its own copy. No peer uses threads.",
+k = 100. The ZIP codes are from GeoNames. One place occurs 452 times, and queries lie near the places.""",
+    "k-d tree, build": "From an array to a tree, with nearkin's copy of the rows. No peer uses threads.",
     "k-d tree, radius": """\
 16,384 queries with one radius, against SciPy's `query_ball_point`. SciPy is spared sorting and gives no
 distances, while nearkin gives both.""",
@@ -74,8 +74,8 @@ The mean of 2,000 steps, merges included, that each add 100 rows and find the 10
 SciPy builds a new tree and answers the same queries.""",
     "R-tree": """\
 Two columns. Each peer runs at several node sizes and its best time counts. Its input is converted beforehand,
-and its queries are split over the threads. Shapely returns flat arrays, as `flat=True` does. `rtree` inserts by
-the R* rule, as nearkin does, and also by its quicker linear and quadratic ones.""",
+and its queries are split over the threads. Shapely returns flat arrays, as `flat=True` does. `rtree` inserts
+by the R* rule, as nearkin does, and also by its quicker linear and quadratic ones.""",
     "K-D-B tree": """\
 Each search opens the file, so its cache starts empty, though the system's is warm. `rtree` is packed from
 arrays into full pages at three fan-outs, with a buffer for all its pages, and its best time counts. The last

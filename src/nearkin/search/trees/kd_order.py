@@ -22,6 +22,7 @@ from nearkin.measures.formulas import rows_at
 
 _LARGEST = float(np.finfo(np.float64).max)
 _SAMPLE = 24  # the rows that choose a node's column
+_GOLDEN_SECTION = 0x9E3779B9  # of 2**32
 _TASK_VALUES = 2**17  # a subtree of so many is copied, and finished while it is in cache
 _LEAST_TASK_ROWS = 2**12
 _HOME_LEVELS = 16  # their numbers fit in 16 bits, which NumPy sorts by radix
@@ -66,17 +67,18 @@ class Splits(NamedTuple):
 @inlined
 def _widest_column(points: Array, ids: Array, importance: Array) -> int:
     """The one in which a sample of these rows spreads most or, if it is all one row, they all do."""
-    stride, widest, chosen = 1 + len(ids) // _SAMPLE, 0.0, 0
-    while stride:
+    count, widest, chosen = _SAMPLE, 0.0, 0
+    while count:
         for column in range(points.shape[1]):
             low, high = np.inf, -np.inf
-            for at in range(0, len(ids), stride):
+            for step in range(count):  # an even stride could fall in step with the rows of a grid
+                at = step if count == len(ids) else (step * _GOLDEN_SECTION & 0xFFFFFFFF) * len(ids) >> 32
                 value = np.float64(points[np.uint32(ids[np.uint64(at)]), column])
                 low, high = (value if value < low else low), (value if value > high else high)
             spread = (high - low) * importance[column]
             if spread > widest:
                 widest, chosen = spread, column
-        stride = 1 if stride > 1 and widest == 0 else 0
+        count = len(ids) if widest == 0 and count != len(ids) else 0
     return chosen
 
 
