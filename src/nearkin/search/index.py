@@ -54,7 +54,7 @@ class Index:
         The file for a "kdb_tree", which is otherwise a temporary one. ``X`` may then also be a memory map,
         or an iterator of blocks of rows. Any file at the path is replaced once the build is complete.
     cache_bytes
-        The most memory that a "kdb_tree" keeps pages in. None means 64 MiB.
+        The most memory that a "kdb_tree" keeps pages in. None means 48 MiB.
 
     >>> import nearkin as nk
     >>> index = nk.Index({"age": [20, 30, 60], "plan": ["basic", "plus", "basic"]})

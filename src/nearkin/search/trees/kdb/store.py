@@ -35,7 +35,7 @@ from nearkin.search.trees.kdb.visits import Pages
 from nearkin.search.trees.kdb.walk import PageSearch
 from nearkin.search.trees.kdb.windows import find_in_boxes
 
-CACHE_BYTES: Final = 2**26
+CACHE_BYTES: Final = 48 * 2**20
 
 
 class Settings(NamedTuple):
