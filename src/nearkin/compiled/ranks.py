@@ -1,13 +1,16 @@
-"""Finding the least of a vector's lanes, and which lane that is, with no branch to mispredict."""
+"""Finding the least of a vector's lanes, and the order of a few numbers, with no branch to mispredict."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from nearkin.compiled.decorators import inlined
+from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import (
     Emitter,
     VectorType,
@@ -17,6 +20,11 @@ from nearkin.compiled.vectors import (
     minimum,
     shuffle,
 )
+
+#: The codes that are ranked at once.
+GROUP: Final = 16
+
+_GROUP_TYPE = VectorType(types.int32, GROUP, 1)
 
 #: The upper half of each float64 lane's bits. For numbers of 0 or more, these order as the numbers do.
 upper_bits = converter(
@@ -70,3 +78,38 @@ def lane_numbers(typing: Any, like: VectorType) -> Any:
         return cgutils.pack_array(builder, [words(list(range(at, at + like.lanes))) for at in starts])
 
     return like(like), lower
+
+
+def _group_address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
+    return builder.bitcast(first, _GROUP_TYPE.register_type(context).as_pointer())
+
+
+@intrinsic
+def _load_group(typing: Any, words: Any, start: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_array(
+            builder, [builder.load(_group_address(context, builder, words, *args), align=4)]
+        )
+
+    return _GROUP_TYPE(words, types.intp), lower
+
+
+@intrinsic
+def _store_group(typing: Any, words: Any, start: Any, group: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _group_address(context, builder, words, *args[:2])
+        builder.store(builder.extract_value(args[2], 0), address, align=4)
+
+    return types.none(words, types.intp, _GROUP_TYPE), lower
+
+
+@inlined
+def rank(codes: Array, count: int, ranks: Array) -> None:
+    """For each of so many int32 codes of 0 or more, count the lesser ones. Both arrays have whole groups."""
+    for start in range(0, count, GROUP):
+        own = _load_group(codes, start)
+        lesser = own ^ own
+        for at in range(np.uint64(count)):
+            lesser += (codes[at] - own) >> 31  # the sign bit, which is quicker than a comparison's mask
+        _store_group(ranks, start, lesser)

@@ -18,7 +18,7 @@ _Collect: TypeAlias = Callable[[Array, Any], list[Any]]
 _USUAL_BLOCK, _LARGEST_BLOCK = 512, 8192
 _BLOCK_CYCLES_PER_ROW = 1.3e5  # keeps a block's codes in cache, and its longest kernel call short
 _LEAST_BLOCK_CYCLES = 4e6  # beside which the Python around a block is slight
-_BLOCK_RESULTS = 2**18
+_CACHED_RESULTS, _BLOCK_RESULTS = 2**15, 2**18
 _ONLY_QUERY = np.zeros(1, np.int64)
 
 
@@ -113,7 +113,7 @@ def _in_blocks(
         answer(numbers, collect)
 
     by_width = min(_USUAL_BLOCK, _BLOCK_CYCLES_PER_ROW / way.formula.cost(queries.shape[1]))
-    by_cost = min(_LARGEST_BLOCK, _LEAST_BLOCK_CYCLES / way.cost(1))
+    by_cost = min(_LARGEST_BLOCK, _LEAST_BLOCK_CYCLES / way.cost(1), _CACHED_RESULTS / results_each)
     largest_block = max(1, min(int(max(by_width, by_cost)), _BLOCK_RESULTS // results_each))
     order = homes.argsort(kind="stable")
     deal(order, largest_block, way.cost(len(queries)), answer_block, job, request.progress)

@@ -9,12 +9,12 @@ from typing import Final
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel, outlined
-from nearkin.compiled.processor import TILE
-from nearkin.compiled.tiles import Array, int32_tile, load, store
-from nearkin.compiled.vectors import where
+from nearkin.compiled.processor import PATH
+from nearkin.compiled.ranks import rank
+from nearkin.compiled.tiles import Array
 
-#: A list of at most this length is always sorted whole. Counting takes its square, over the lanes of a tile.
-SHORT: Final = 256 if TILE == 64 else 128
+#: A list of at most this length is always sorted whole. Counting takes time as the square of the length.
+SHORT: Final = 256 if PATH.lanes == 16 else 128
 
 #: The int64 values of the ``scratch`` that these functions take.
 SCRATCH: Final = 3 * SHORT + 2 * 64
@@ -35,11 +35,7 @@ def _sort_short(keys: Array, ids: Array, scratch: Array) -> None:
     old_keys, old_ids, codes, ranks = scratch[:SHORT], scratch[SHORT:], words[:SHORT], words[SHORT:]
     for at in range(count):
         old_keys[at], old_ids[at], codes[at] = keys[at], ids[at], keys[at] >> 32 & -SHORT | np.int64(at)
-    for tile in range((len(keys) + TILE - 1) // TILE):
-        own, before = load(codes, tile, 0), int32_tile(0)
-        for at in range(count):
-            before = where(own > codes[at], before + 1, before)
-        store(ranks, tile, 0, before)
+    rank(codes, len(keys), ranks)
     for at in range(count):
         keys[np.uint32(ranks[at])], ids[np.uint32(ranks[at])] = old_keys[at], old_ids[at]
     for place in range(1, len(keys)):

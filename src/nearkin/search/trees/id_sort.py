@@ -5,11 +5,10 @@ from typing import Final
 import numpy as np
 
 from nearkin.compiled.decorators import inlined
-from nearkin.compiled.processor import TILE
-from nearkin.compiled.tiles import Array, int32_tile, load, store
-from nearkin.compiled.vectors import where
+from nearkin.compiled.ranks import GROUP, rank
+from nearkin.compiled.tiles import Array
 
-_MOST_RANKED = 128  # a multiple of every TILE
+_MOST_RANKED = 8 * GROUP
 _DIGIT_BITS = 8
 
 #: The int64 values of the ``tallies`` that these functions take.
@@ -38,15 +37,11 @@ def sort_ids(ids: Array, out: Array, tallies: Array) -> None:
 
 @inlined
 def _sort_by_rank(ids: Array, out: Array, words: Array) -> None:
-    """Count the lesser ids for a tile of them at once, on their lower 31 bits."""
+    """On their lower 31 bits."""
     codes, ranks = words[:_MOST_RANKED], words[_MOST_RANKED:]
     for at in range(len(ids)):
         codes[at] = ids[at] & 2**31 - 1
-    for tile in range((len(ids) + TILE - 1) // TILE):
-        own, lesser = load(codes, tile, 0), int32_tile(0)
-        for at in range(len(ids)):
-            lesser = where(own > codes[at], lesser + 1, lesser)
-        store(ranks, tile, 0, lesser)
+    rank(codes, len(ids), ranks)
     for at in range(len(ids)):
         out[np.uint32(ranks[at])] = ids[at]
 
