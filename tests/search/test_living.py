@@ -288,3 +288,13 @@ def test_threads_that_add_at_once_get_distinct_ids(algorithm):
     with ThreadPoolExecutor(4) as pool:
         ids = list(pool.map(lambda value: index.add([[value]]), np.arange(200.0)))
     assert_array_equal(index.query(np.arange(200.0)[:, None], k=1)[1], ids)
+
+
+@pytest.mark.parametrize("metric", [nk.measures.Euclidean([1, 0]), nk.measures.Gower({"y": "ignore"})])
+def test_a_bound_on_a_column_that_is_left_out_is_refused_and_not_passed_over(metric):
+    index = nk.Index({"x": [0, 2, 9], "y": [0, 5, 5]}, metric)
+    for low, high in ([0, 1], [3, None]), ([0, -np.inf], [3, 1]):
+        with pytest.raises(ValueError, match="'y' is bounded, but the index has left it out"):
+            index.query_box(low, high)
+    for low, high in ([0, None], [3, np.inf]), ([0, -np.inf], [3, np.nan]), ({"x": [0]}, {"x": [3]}):
+        assert_array_equal(index.query_box(low, high), [[0, 1]])

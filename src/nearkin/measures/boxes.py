@@ -13,7 +13,7 @@ from nearkin.measures.gower import GowerFormula
 from nearkin.measures.inputs import Layout, reading, refuse_cells
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.weights import KeepColumns
-from nearkin.tables import Schema, as_matrix
+from nearkin.tables import Schema, as_matrix, as_table
 
 _REMEDY = 'For boxes, make an index of those columns with metric="euclidean" or metric="gower".'
 
@@ -28,12 +28,16 @@ def encoded_names(fitted: FittedMeasure) -> list[Any]:
     return [name if fitted.named else f"column {name}" for name in itertools.compress(names, kept)]
 
 
+def _as_rows(corner: Any) -> Any:
+    is_one_box = isinstance(corner, list | tuple | np.ndarray) and len(corner) and _is_value(corner[0])
+    return [list(corner)] if is_one_box else corner
+
+
 def _read_corners(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, Array]:
     corners = []
     for name, corner in (("low", low), ("high", high)):
-        is_one_box = isinstance(corner, list | tuple | np.ndarray) and len(corner) and _is_value(corner[0])
         with reading(name):
-            corners.append(fitted.measure.read_more([list(corner)] if is_one_box else corner, fitted.layout))
+            corners.append(fitted.measure.read_more(_as_rows(corner), fitted.layout))
     lows, highs = map(as_plain_float64, corners)
     if len(lows) != len(highs):
         raise ValueError(f"low has {len(lows):,} rows but high has {len(highs):,}. Give two corners a box.")
@@ -56,6 +60,9 @@ def encode_windows(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, A
             f"box is drawn on. {_REMEDY}"
         )
     lows, highs = _read_corners(fitted, low, high)
+    if isinstance(layout, Schema) and layout.ignored and len(lows):
+        _refuse_bounds_on_ignored(layout, low, -np.inf)
+        _refuse_bounds_on_ignored(layout, high, np.inf)
     lows, highs = np.fmax(lows, -np.inf), np.fmin(highs, np.inf)
     if transform is None:
         return lows, highs
@@ -68,6 +75,17 @@ def encode_windows(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, A
     refuse_cells(is_closed & is_lost, layout, np.asarray, problem)
     with np.errstate(invalid="ignore", over="ignore"):
         return np.fmax(transform(lows), -np.inf), np.fmin(transform(highs), np.inf)
+
+
+def _refuse_bounds_on_ignored(schema: Schema, corner: Any, open_side: float) -> None:
+    """Encoding drops these columns, so the box would list rows that lie outside it."""
+    table, reasons = as_table(_as_rows(corner)), schema.ignored
+    for name, cells in zip(schema.names, schema.values(table, np.arange(len(table))).T, strict=True):
+        if name in reasons and any(cell is not None and cell != open_side for cell in cells):
+            raise ValueError(
+                f"Column {name!r} is bounded, but the index has left it out ({reasons[name]}). Give None "
+                "there, or make an index in which it has a declared kind and a weight above 0."
+            )
 
 
 def _refuse_ranges_of_labels(is_range: Array, layout: Layout) -> None:
