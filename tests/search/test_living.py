@@ -298,3 +298,13 @@ def test_a_bound_on_a_column_that_is_left_out_is_refused_and_not_passed_over(met
             index.query_box(low, high)
     for low, high in ([0, None], [3, np.inf]), ([0, -np.inf], [3, np.nan]), ({"x": [0]}, {"x": [3]}):
         assert_array_equal(index.query_box(low, high), [[0, 1]])
+
+
+def test_a_refusal_gives_the_true_cause():
+    with pytest.raises(ValueError, match="Sparse rows take no box queries"):
+        nk.Index(csr_array([[1.0, 0]])).query_box([0, 0], [3, 3])
+    rows, grouped = [[1, 7], [2, 9]], nk.measures.Gower(measures={(0, 1): "euclidean"})
+    with pytest.raises(ValueError, match="its columns' own measures"):
+        nk.Index(rows, grouped).query_box([0, 0], [3, 3])
+    with pytest.raises(ValueError, match="columns with measures of their own"):
+        nk.Index(rows, grouped, "kd_tree")

@@ -9,8 +9,8 @@ from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.measures.base import FittedMeasure
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
-from nearkin.measures.gower import GowerFormula
-from nearkin.measures.inputs import Layout, reading, refuse_cells
+from nearkin.measures.gower import Gower, GowerFormula
+from nearkin.measures.inputs import Layout, SparseWidth, reading, refuse_cells
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.weights import KeepColumns
 from nearkin.tables import Schema, as_matrix, as_table
@@ -55,10 +55,7 @@ def encode_windows(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, A
     transform, layout = fitted.transform, fitted.layout
     is_bounded = isinstance(fitted.formula, CoordinatewiseFormula | GowerFormula)
     if not is_bounded or not (transform is None or isinstance(transform, KeepColumns)):
-        raise ValueError(
-            f"This index keeps its rows in a form for {fitted.name} distance, and not as the values that a "
-            f"box is drawn on. {_REMEDY}"
-        )
+        raise ValueError(_why_no_boxes(fitted))
     lows, highs = _read_corners(fitted, low, high)
     if isinstance(layout, Schema) and layout.ignored and len(lows):
         _refuse_bounds_on_ignored(layout, low, -np.inf)
@@ -75,6 +72,20 @@ def encode_windows(fitted: FittedMeasure, low: Any, high: Any) -> tuple[Array, A
     refuse_cells(is_closed & is_lost, layout, np.asarray, problem)
     with np.errstate(invalid="ignore", over="ignore"):
         return np.fmax(transform(lows), -np.inf), np.fmin(transform(highs), np.inf)
+
+
+def has_column_measures(fitted: FittedMeasure) -> bool:
+    return isinstance(fitted.measure, Gower) and bool(fitted.measure.measures)
+
+
+def _why_no_boxes(fitted: FittedMeasure) -> str:
+    if isinstance(fitted.layout, SparseWidth):
+        return "Sparse rows take no box queries. For boxes, make an index of dense rows, from .toarray()."
+    kept_for = "its columns' own measures" if has_column_measures(fitted) else f"{fitted.name} distance"
+    return (
+        f"This index keeps its rows in a form for {kept_for}, and not as the values that a "
+        f"box is drawn on. {_REMEDY}"
+    )
 
 
 def _refuse_bounds_on_ignored(schema: Schema, corner: Any, open_side: float) -> None:

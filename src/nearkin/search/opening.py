@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.measures import FittedMeasure, Metric
 from nearkin.measures.bits import CountsFormula
+from nearkin.measures.boxes import has_column_measures
 from nearkin.measures.sparse import SparseFormula
 from nearkin.saving import FilePath
 from nearkin.search.families import family_of
@@ -36,6 +37,8 @@ def refuse_unsound(measure: FittedMeasure, algorithm: str) -> None:
         reason = "sparse rows have too many columns for boxes"
     elif isinstance(measure.formula, CountsFormula):
         reason = f"{measure.name} distance on flags counts packed bits, which have no boxes"
+    elif has_column_measures(measure):
+        reason = "columns with measures of their own give no bound for a box"
     else:
         reason = "nothing proves that your own measure is least at a box's nearest point"
     raise ValueError(
