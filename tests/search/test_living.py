@@ -188,6 +188,7 @@ def test_the_index_shares_no_memory_with_rows_that_it_was_given(algorithm):
         (lambda index: index.query([[0, 0]], 1, among=[True] * 3), ValueError, "each of the 4 ids"),
         (lambda index: index.query([[0, 0]], 2, among=[1, 3]), ValueError, "the 1 allowed rows"),
         (lambda index: index.query([[0, 0]], 1, among=[]), ValueError, "the 0 allowed rows"),
+        (lambda index: index.query([[0, 0]] * 2, 1, among=[[0], [1]]), ValueError, "for all the queries"),
         (lambda index: index.query_box([[1, 1]], [[2, 0]]), ValueError, "column 1 has its low side above"),
         (lambda index: index.query_box([[1, 1]], [[2, 2]] * 2), ValueError, "low has 1 rows but high has 2"),
         (lambda index: index.query_box([[1, 1]], [[2, 2]], "near"), ValueError, "relation must be"),
@@ -308,3 +309,9 @@ def test_a_refusal_gives_the_true_cause():
         nk.Index(rows, grouped).query_box([0, 0], [3, 3])
     with pytest.raises(ValueError, match="columns with measures of their own"):
         nk.Index(rows, grouped, "kd_tree")
+
+
+def test_ids_may_come_from_a_generator_or_the_keys_of_a_dict():
+    index = nk.Index([[0], [1], [2], [3]])
+    index.remove(id for id in (0, 1))
+    assert index.query([[0]], k=1, among={1: "gone", 3: "held"}.keys())[1] == 3

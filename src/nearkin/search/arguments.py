@@ -1,5 +1,6 @@
 """Checks on what users pass to an index beside rows: k, radii, ids and filters."""
 
+from collections.abc import Iterator, Set
 from numbers import Integral
 from typing import Any
 
@@ -43,12 +44,12 @@ def checked_radii(r: Any, queries: int) -> Array:
 
 
 def _as_array(values: Any) -> Array:
-    return np.ravel(list(values) if isinstance(values, set | frozenset) else values)
+    return np.asarray(list(values) if isinstance(values, Set | Iterator) else values)
 
 
 def checked_ids(ids: Any, issued: int, mask_remedy: str) -> Array:
     """Ids as int64, each of which has been given to a row."""
-    given = _as_array(ids)
+    given = _as_array(ids).ravel()
     if not given.size:
         return np.empty(0, np.int64)
     if given.dtype.kind not in "iu":
@@ -63,6 +64,12 @@ def allowed_by(among: Any, issued: int) -> Array:
     if among is None:
         return EVERY_ROW
     given = _as_array(among)
+    if given.ndim > 1:
+        raise ValueError(
+            f"among has the shape {given.shape}, but it is one list of ids, or one mask, for all the "
+            "queries. Flatten it, or make a call for each filter."
+        )
+    given = given.ravel()
     if given.dtype != bool:
         allowed = np.zeros(issued, bool)
         allowed[checked_ids(given, issued, "A mask must be of True and False.")] = True
