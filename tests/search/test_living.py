@@ -315,3 +315,16 @@ def test_ids_may_come_from_a_generator_or_the_keys_of_a_dict():
     index = nk.Index([[0], [1], [2], [3]])
     index.remove(id for id in (0, 1))
     assert index.query([[0]], k=1, among={1: "gone", 3: "held"}.keys())[1] == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "split"),
+    [
+        (np.arange(256).astype("M8[s]") + 86400, "x in seconds from 1970-01-02T00:00:00 = 127"),
+        (np.arange(256).astype("m8[s]"), "x in seconds = 127"),
+        (np.arange(256) + 2**60, f"x - {2**60} = 127"),
+        (np.repeat([f"shop {at:03}" for at in range(256)], 4).tolist(), "code of x = 127"),
+    ],
+)
+def test_a_description_says_what_an_encoded_column_holds(values, split):
+    assert nk.Index({"x": values}, algorithm="kd_tree").describe(0).endswith(f"split at {split}")

@@ -14,18 +14,33 @@ from nearkin.measures.inputs import Layout, SparseWidth, reading, refuse_cells
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.weights import KeepColumns
 from nearkin.tables import Schema, as_matrix, as_table
+from nearkin.tables.specs import ColumnSpec
 
 _REMEDY = 'For boxes, make an index of those columns with metric="euclidean" or metric="gower".'
 
 
-def encoded_names(fitted: FittedMeasure) -> list[Any]:
-    """What to call the encoded columns: by their own names, where they hold the user's values."""
+def encoded_names(fitted: FittedMeasure) -> list[str]:
+    """What to call the encoded columns. Only one that holds the user's values goes by its bare name."""
     layout, transform = fitted.layout, fitted.transform
     if isinstance(transform, Prepare):
         return [f"axis {at}" for at in range(transform.step.width)]
-    names = [spec.name for spec in layout.used] if isinstance(layout, Schema) else fitted.columns
-    kept = transform.kept if isinstance(transform, KeepColumns) else [True] * len(names)
-    return [name if fitted.named else f"column {name}" for name in itertools.compress(names, kept)]
+    if not isinstance(layout, Schema):
+        names = [f"column {at}" for at in range(layout)]
+    else:
+        names = [
+            _held_in(spec, f"{spec.name}" if layout.named else f"column {spec.name}") for spec in layout.used
+        ]
+    return list(itertools.compress(names, transform.kept)) if isinstance(transform, KeepColumns) else names
+
+
+def _held_in(spec: ColumnSpec, name: str) -> str:
+    if spec.scale == "date":
+        return f"{name} in seconds from {np.datetime64(spec.origin, 's')}"
+    if spec.scale == "duration":
+        return f"{name} in seconds"
+    if spec.scale is None:
+        return f"code of {name}"
+    return f"{name} {'-' if spec.origin > 0 else '+'} {abs(spec.origin)}" if spec.origin else name
 
 
 def _as_rows(corner: Any) -> Any:

@@ -322,7 +322,7 @@ class Index:
             return draw(measure.formula, view.trees(self._job()), rows, names, query, neighbors, ax)
 
     def _column_names(self) -> list[str]:
-        return [printable(str(name)) for name in encoded_names(self.measure)]
+        return [printable(name) for name in encoded_names(self.measure)]
 
     def check(self) -> None:
         """Test the structure against its own rules. An AssertionError names the first that it breaks."""
