@@ -328,3 +328,13 @@ def test_ids_may_come_from_a_generator_or_the_keys_of_a_dict():
 )
 def test_a_description_says_what_an_encoded_column_holds(values, split):
     assert nk.Index({"x": values}, algorithm="kd_tree").describe(0).endswith(f"split at {split}")
+
+
+def test_adding_and_saving_make_no_forecast(monkeypatch, tmp_path):
+    forecasts = []
+    monkeypatch.setattr(planner, "tree_is_quicker", lambda *given: forecasts.append(given))
+    index = nk.Index(np.eye(16))
+    index.add(np.ones((1, 16)))
+    index.save(tmp_path / "index.nk")
+    assert not forecasts
+    assert (index.algorithm, len(forecasts)) == ("scan", 1)

@@ -100,7 +100,7 @@ class Index:
     def __getstate__(self) -> dict[str, Any]:
         # Trees, cells and screens suit one processor, so each process builds its own.
         measure, store = self._core
-        if store.algorithm == "kdb_tree":
+        if self._is_on_disk:
             return disk_state(store, self.n_jobs)
         with store.reading() as view:
             (ids, rows), issued = view.contents(), view.issued
@@ -172,7 +172,7 @@ class Index:
             check_size(held + count)
             core.store.add(rows, self._job() if count > 1 else Job(1))  # counting cores takes longer than one
             self._core = core
-            if core.store.algorithm == "kdb_tree":  # its file may have had another writer until just now
+            if self._is_on_disk:  # its file may have had another writer until just now
                 issued = core.store.tally()[0] - count
         return np.arange(issued, issued + count)
 
@@ -289,7 +289,7 @@ class Index:
         """
         from nearkin.search.saving import FORMS  # which lists this class
 
-        if self.algorithm == "kdb_tree":
+        if self._is_on_disk:
             self.__getstate__()["store"].save(path)
         else:
             Document.of(self, FORMS).save(path)
@@ -338,6 +338,10 @@ class Index:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    @property
+    def _is_on_disk(self) -> bool:
+        return bool(self._algorithm == "kdb_tree")  # asking the store would make "auto" choose
 
     def _own_rows(self, view: View) -> tuple[Array, Rows]:
         if self._holds_boxes:
