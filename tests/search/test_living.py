@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -338,3 +339,15 @@ def test_adding_and_saving_make_no_forecast(monkeypatch, tmp_path):
     index.save(tmp_path / "index.nk")
     assert not forecasts
     assert (index.algorithm, len(forecasts)) == ("scan", 1)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "r_tree"])
+def test_listing_the_ids_takes_no_room_for_those_long_gone(algorithm):
+    index = nk.Index([[0.0]], algorithm=algorithm)
+    index.remove(index.add(np.ones((100_000, 1)))[:-1])
+    tracemalloc.start()
+    try:
+        assert index.ids.tolist() == [0, 100_000]
+        assert tracemalloc.get_traced_memory()[1] < 50_000
+    finally:
+        tracemalloc.stop()

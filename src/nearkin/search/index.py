@@ -131,7 +131,7 @@ class Index:
     def ids(self) -> Array:
         """The ids of the rows that it holds, in rising order."""
         with self._core.store.reading() as view:
-            return np.flatnonzero(view.holds(np.arange(view.issued)))
+            return view.held_ids()
 
     def __len__(self) -> int:
         return self._core.store.tally()[1]

@@ -62,11 +62,13 @@ class Segment:
             is_held &= self.held[positions]
         return places[is_held], positions[is_held]
 
+    def positions(self) -> Array:
+        """Of the rows that it holds."""
+        return np.flatnonzero(self.held) if len(self.held) else np.arange(self.count)
+
     def contents(self) -> tuple[Array, Rows]:
-        if not len(self.held):
-            return self.ids_at(np.arange(self.count)), self.scan.rows
-        positions = np.flatnonzero(self.held)
-        return self.ids_at(positions), rows_at(self.scan.rows, positions)
+        positions, rows = self.positions(), self.scan.rows
+        return self.ids_at(positions), rows_at(rows, positions) if len(self.held) else rows
 
     def keeping(self, held: Array) -> Self:
         return replace(self, held=held, count=int(np.count_nonzero(held)))
@@ -126,6 +128,11 @@ class Segments:
         for part in self.parts:
             is_held[part.locate(ids)[0]] = True
         return is_held
+
+    def held_ids(self) -> Array:
+        return np.concatenate(
+            [np.empty(0, np.int64), *(part.ids_at(part.positions()) for part in self.parts)]
+        )
 
     def contents(self) -> tuple[Array, Rows]:
         if not self.parts:

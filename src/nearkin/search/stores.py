@@ -56,6 +56,9 @@ class View(Protocol):
     def holds(self, ids: Array) -> Array:
         """Whether each of these issued ids still has its row."""
 
+    def held_ids(self) -> Array:
+        """In rising order."""
+
     def contents(self) -> tuple[Array, Rows]:
         """The ids in rising order, and their rows. A rectangle is its low corner, then its high one."""
 

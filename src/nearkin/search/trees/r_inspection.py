@@ -45,6 +45,12 @@ def levels_of(tree: Tree) -> Iterator[Level]:
         tiles = below[level.is_used]
 
 
+def ids_of(tree: Tree) -> Array:
+    """In rising order."""
+    *_, leaves = levels_of(tree)
+    return np.sort(leaves.numbers[leaves.is_used])
+
+
 def rows_of(tree: Tree) -> tuple[Array, Array]:
     """The ids and their rows, in no particular order."""
     *_, leaves = levels_of(tree)
@@ -83,8 +89,7 @@ def check_tree(tree: Tree, ids: Array) -> None:
         least = np.minimum.reduceat(least, level.sizes.cumsum() - level.sizes)
         firsts = (tree.node_firsts if level.height else tree.leaf_firsts)[level.tiles]
         _require((firsts <= least).all(), "no id under a tile is below its first")
-    found = np.sort(levels[-1].numbers[levels[-1].is_used])
-    _require(np.array_equal(found, ids), "each id is in one leaf")
+    _require(np.array_equal(ids_of(tree), ids), "each id is in one leaf")
 
 
 def describe_tree(tree: Tree, names: list[str], depth: int) -> str:

@@ -18,7 +18,7 @@ from nearkin.search.stores import Listing, Relation, Request
 from nearkin.search.trees.kd_order import Splits, balanced_order
 from nearkin.search.trees.nodes import PointLeaves, Tree, with_firsts
 from nearkin.search.trees.r_edits import NEVER, Editor
-from nearkin.search.trees.r_inspection import check_tree, describe_tree, rows_of
+from nearkin.search.trees.r_inspection import check_tree, describe_tree, ids_of, rows_of
 from nearkin.search.trees.walk import TreeSearch
 from nearkin.search.trees.windows import find_in_boxes
 
@@ -53,6 +53,9 @@ class RTreeView:
     def holds(self, ids: Array) -> Array:
         is_held: Array = self.departures[ids] > self.version
         return is_held
+
+    def held_ids(self) -> Array:
+        return ids_of(self.tree)
 
     def contents(self) -> tuple[Array, Array]:
         ids, rows = rows_of(self.tree)

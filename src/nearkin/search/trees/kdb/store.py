@@ -66,6 +66,9 @@ class KdbView:
     def holds(self, ids: Array) -> Array:
         return np.ones(len(ids), bool) if len(self) == self.issued else ledger.holds(self._snapshot, ids)
 
+    def held_ids(self) -> Array:
+        return np.flatnonzero(self.holds(np.arange(self.issued)))
+
     def contents(self) -> tuple[Array, Array]:
         columns = self._snapshot.head.columns
         require_memory(8 * len(self) * (columns + 1), "Reading every row", "Pass queries, some at a time.")
