@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 import nearkin as nk
 from nearkin.search import planner, segments
+from nearkin.search.trees import r_tree
 from tests import reference
 
 pytestmark = pytest.mark.xdist_group("trees")
@@ -351,3 +352,36 @@ def test_listing_the_ids_takes_no_room_for_those_long_gone(algorithm):
         assert tracemalloc.get_traced_memory()[1] < 50_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "store", "build"), [("kd_tree", segments, "_merged"), ("r_tree", r_tree, "_packed")]
+)
+@pytest.mark.parametrize("is_far", [False, True])
+def test_allowed_rows_are_searched_alone_only_if_they_lie_far_off(
+    algorithm, store, build, is_far, monkeypatch
+):
+    random, builds = np.random.default_rng(0), []
+    rows, queries = random.random((20_000, 3)), random.random((600, 3)) / 10
+    allowed = rows[:, 0] > 0.6 if is_far else random.random(len(rows)) < 0.5
+    index, real = nk.Index(rows, algorithm=algorithm), getattr(store, build)
+    monkeypatch.setattr(store, build, lambda *given: builds.append(given) or real(*given))
+    distances, places = nk.Index(rows[allowed], algorithm="scan").query(queries, k=3)
+    assert_array_equal(index.query(queries, k=3, among=allowed), (distances, np.flatnonzero(allowed)[places]))
+    assert len(builds) == is_far
+
+
+def test_a_batch_does_not_pass_over_removed_copies_again_and_again():
+    index = nk.Index(np.zeros((20_000, 3)), algorithm="kd_tree")
+    index.remove(range(3000))
+    queries, (part,) = np.ones((500, 3)), index._core.store.view.parts
+    assert len(part.without_detours(queries, 2, index._job()).scan.rows) == 17_000
+    assert index.query(queries, k=2)[1].tolist() == [[3000, 3001]] * 500
+
+
+@each_algorithm
+def test_progress_counts_every_query_even_if_no_row_is_allowed(algorithm):
+    index, counts = nk.Index([[0, 0], [1, 1]], algorithm=algorithm), []
+    index.query_radius([[0, 0]] * 3, 1, among=[], progress=counts.append)
+    index.query_box([0, 0], [1, 1], among=[], progress=counts.append)
+    assert sum(counts) == 4

@@ -298,5 +298,5 @@ def test_a_query_passes_over_the_later_copies_of_a_point(query):
     view, queries = view_of(store), np.array([query])
     assert view.nearest(queries, 3, Request(Job(1)))[1].tolist() == [[0, 2, 3]]
     trail = Trail.allocate(view.tree, len(view.tree.leaves))
-    walk(view.packing.formula, view.tree, NO_COPIES, queries, trail, Nearest.empty(1, 3), (0, 1, 1), 1)
+    walk(view.packing.form.formula, view.tree, NO_COPIES, queries, trail, Nearest.empty(1, 3), (0, 1, 1), 1)
     assert 1 <= trail.visited.sum() <= 40

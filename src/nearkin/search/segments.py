@@ -17,6 +17,7 @@ from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Formula, Rows, joined, rows_at
 from nearkin.search.collectors import EVERY_ROW, Matches
+from nearkin.search.detours import has_long_detours
 from nearkin.search.scan import Scan
 from nearkin.search.sorting import merge_lists
 from nearkin.search.stores import Listing, Relation, Request
@@ -87,6 +88,18 @@ class Segment:
         enough = max(_LEAST_SHARE_ALLOWED * len(self.ids), _ROWS_BUILT_PER_QUERY * queries)
         return _merged([part]) if 0 < part.count < min(enough, self.count) else part
 
+    def without_detours(self, queries: Rows, k: int, job: Job) -> "Segment":
+        """Itself, or a copy of the rows that it holds if these queries would pass over many others."""
+
+        def nearest_ids(probes: Rows, depth: int) -> Array:
+            return self.scan.nearest(probes, depth, Request(job))[1]
+
+        # With no bound, a search measures every row in any case.
+        is_at_risk = len(self.held) and self.scan.planner.family.has_box_bound
+        if is_at_risk and has_long_detours(nearest_ids, queries, k, self.held, self.count, len(self.ids)):
+            return _merged([self])
+        return self
+
 
 def _merged(segments: list[Segment]) -> Segment:
     ids, rows = zip(*(segment.contents() for segment in segments), strict=True)
@@ -145,18 +158,17 @@ class Segments:
         parts = tuple(replace(part, scan=blank.like(convert(part.scan.rows))) for part in self.parts)
         return type(self)(parts, self.issued, blank)
 
-    def _searched(self, queries: int, request: Request) -> list[tuple[Segment, Request]]:
+    def _searched(self, queries: Rows, request: Request, k: int = 0) -> list[tuple[Segment, Request]]:
         """The segments that hold any allowed row, each with its own request. The first reports progress."""
-        parts = [
-            part.filtered(request.allowed, queries) if len(request.allowed) else part for part in self.parts
-        ]
-        return [
-            (part, Request(request.job, None if number else request.progress, part.held))
-            for number, part in enumerate(part for part in parts if part.count)
-        ]
+        job, progress, allowed = request
+        filtered = (part.filtered(allowed, len(queries)) if len(allowed) else part for part in self.parts)
+        parts = [part.without_detours(queries, k, job) if k else part for part in filtered if part.count]
+        if progress and len(queries) and not parts:
+            progress(len(queries))
+        return [(part, Request(job, None if at else progress, part.held)) for at, part in enumerate(parts)]
 
     def nearest(self, queries: Rows, k: int, request: Request) -> tuple[Array, Array]:
-        (first, own), *others = self._searched(len(queries), request)
+        (first, own), *others = self._searched(queries, request, k)
         distances, ids = first.scan.nearest(queries, k, own)
         ids = first.ids_at(ids)
         for part, own in others:
@@ -166,7 +178,7 @@ class Segments:
         return distances, ids
 
     def within(self, queries: Rows, radii: Array, request: Request) -> list[Matches]:
-        searched = self._searched(len(queries), request)
+        searched = self._searched(queries, request)
         found = [
             matches._replace(ids=part.ids_at(matches.ids))
             for part, own in searched
@@ -176,7 +188,7 @@ class Segments:
 
     def in_boxes(self, lows: Array, highs: Array, relation: Relation, request: Request) -> Listing:
         found = []
-        for part, own in self._searched(len(lows), request):
+        for part, own in self._searched(lows, request):
             starts, positions = part.scan.in_boxes(lows, highs, relation, own)
             found.append(Listing(starts, part.ids_at(positions)))
         return Listing.joined(found, len(lows))

@@ -12,6 +12,7 @@ from nearkin.compiled.threads import Job, ProcessLocks
 from nearkin.compiled.tiles import Array, as_plain_float64, count_tiles
 from nearkin.measures.formulas import Formula
 from nearkin.search.collectors import Matches
+from nearkin.search.detours import FEW_QUERIES, has_long_detours
 from nearkin.search.driving import find_nearest, find_within
 from nearkin.search.families import split_importance
 from nearkin.search.stores import Listing, Relation, Request
@@ -29,8 +30,13 @@ _MOST_QUEUED = 512
 _TASK_ROWS = 2**16
 
 
-class _Packing(NamedTuple):
+class _Form(NamedTuple):
     formula: Formula
+    holds_boxes: bool
+
+
+class _Packing(NamedTuple):
+    form: _Form
     importance: Array
     splits: Splits  # after changes they only put queries in a helpful order
 
@@ -63,7 +69,8 @@ class RTreeView:
         return ids[order], rows.take(order, axis=0)
 
     def nearest(self, queries: Array, k: int, request: Request) -> tuple[Array, Array]:
-        return find_nearest(self._search(), queries, k, request)
+        view = self._without_detours(queries, k, request) if len(request.allowed) else self
+        return find_nearest(view._search(), queries, k, request)
 
     def within(self, queries: Array, radii: Array, request: Request) -> list[Matches]:
         return find_within(self._search(), queries, radii, request)
@@ -77,8 +84,23 @@ class RTreeView:
     def describe(self, names: list[str], depth: int) -> str:
         return f"R-tree of {self.count:,} rows\n{describe_tree(self.tree, names, depth)}"
 
+    def _without_detours(self, queries: Array, k: int, request: Request) -> "RTreeView":
+        """Itself, or a tree of the allowed rows if these queries would pass over many others."""
+
+        def nearest_ids(probes: Array, depth: int) -> Array:
+            return self.nearest(probes, depth, Request(request.job))[1]
+
+        if len(queries) <= FEW_QUERIES:  # which would not repay even counting the allowed rows
+            return self
+        count = int(np.count_nonzero(request.allowed & (self.departures[: self.issued] > self.version)))
+        if not has_long_detours(nearest_ids, queries, k, request.allowed, count, self.count):
+            return self
+        ids, rows = rows_of(self.tree)
+        stays = request.allowed[ids]
+        return _packed(self.packing.form, rows[stays], ids[stays], self.issued, request.job)
+
     def _search(self) -> TreeSearch:
-        return TreeSearch(self.packing.formula, self.tree, self.packing.splits)
+        return TreeSearch(self.packing.form.formula, self.tree, self.packing.splits)
 
 
 class RTree:
@@ -94,10 +116,10 @@ class RTree:
     def __init__(
         self, formula: Formula, rows: Array, ids: Array, issued: int, holds_boxes: bool, job: Job
     ) -> None:
-        self._formula, self._holds_boxes = formula, holds_boxes
+        self._form = _Form(formula, holds_boxes)
         self._queueing = ProcessLocks()  # only while rows queue can a reader change the tree
         self._editor: Editor | None = None
-        self._view = self._packed(rows, ids, issued, job)
+        self._view = _packed(self._form, rows, ids, issued, job)
 
     def tally(self) -> tuple[int, int]:
         view = self._view
@@ -160,7 +182,7 @@ class RTree:
             return editor
         if view.version:  # the last change failed, and with it went the record of free tiles
             ids, rows = rows_of(view.tree)
-            view = self._packed(rows, ids, view.issued, job)
+            view = _packed(self._form, rows, ids, view.issued, job)
         return Editor(view.tree, view.departures, view.packing.importance)
 
     def _publish(self, editor: Editor, count: int, issued: int) -> None:
@@ -169,26 +191,25 @@ class RTree:
         self._editor, self._view = editor, view
 
     def _repack(self, rows: Array, ids: Array, issued: int, job: Job) -> None:
-        self._editor, self._view = None, self._packed(rows, ids, issued, job)
+        self._editor, self._view = None, _packed(self._form, rows, ids, issued, job)
 
-    def _packed(self, rows: Array, ids: Array, issued: int, job: Job) -> RTreeView:
-        rows = centres = as_plain_float64(rows)
-        if self._holds_boxes:
-            centres = np.empty((len(rows), rows.shape[1] // 2))
-            job.run_slices(lambda part: _find_centres(rows[part], centres[part]), len(rows), _TASK_ROWS)
-        importance = split_importance(self._formula, centres if len(rows) else np.ones((1, centres.shape[1])))
-        order, splits = balanced_order(centres, np.arange(len(rows)), importance, job, leaf=_PACKED_ROWS)
-        leaves = PointLeaves(len(rows), rows.shape[1], _PACKED_ROWS, self._holds_boxes, room=2)
-        tree = leaves.pack(rows, order, job)
-        if len(rows) and not np.array_equal(ids, np.arange(len(rows))):
-            numbers = tree.rows[: len(tree.rows) // 2]
-            numbers[:] = np.append(ids, -1)[numbers]
-        tree = with_firsts(tree, len(tree.rows) // 2)
-        departures = np.zeros(issued, np.int64)
-        departures[ids] = NEVER
-        return RTreeView(
-            _Packing(self._formula, importance, splits), tree, len(rows), issued, 0, departures, []
-        )
+
+def _packed(form: _Form, rows: Array, ids: Array, issued: int, job: Job) -> RTreeView:
+    rows = centres = as_plain_float64(rows)
+    if form.holds_boxes:
+        centres = np.empty((len(rows), rows.shape[1] // 2))
+        job.run_slices(lambda part: _find_centres(rows[part], centres[part]), len(rows), _TASK_ROWS)
+    importance = split_importance(form.formula, centres if len(rows) else np.ones((1, centres.shape[1])))
+    order, splits = balanced_order(centres, np.arange(len(rows)), importance, job, leaf=_PACKED_ROWS)
+    leaves = PointLeaves(len(rows), rows.shape[1], _PACKED_ROWS, form.holds_boxes, room=2)
+    tree = leaves.pack(rows, order, job)
+    if len(rows) and not np.array_equal(ids, np.arange(len(rows))):
+        numbers = tree.rows[: len(tree.rows) // 2]
+        numbers[:] = np.append(ids, -1)[numbers]
+    tree = with_firsts(tree, len(tree.rows) // 2)
+    departures = np.zeros(issued, np.int64)
+    departures[ids] = NEVER
+    return RTreeView(_Packing(form, importance, splits), tree, len(rows), issued, 0, departures, [])
 
 
 @kernel
