@@ -13,8 +13,9 @@ from nearkin.measures.inputs import refuse_empty
 from nearkin.search.arguments import checked_k
 from nearkin.search.collectors import EVERY_ROW
 from nearkin.search.copies import find_copies
-from nearkin.search.index import Index, fresh_state
+from nearkin.search.index import Index
 from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
+from nearkin.search.opening import fresh_state
 from nearkin.search.routes import Progress
 from nearkin.search.scan import Scan
 from nearkin.search.segments import Segments, SegmentStore

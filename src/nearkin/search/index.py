@@ -1,4 +1,4 @@
-"""The public face of a search: check what users give, and shape what they get."""
+"""The public face of a search: users' rows are encoded, and each call goes to one view of the store."""
 
 from functools import partial
 from itertools import pairwise
@@ -14,8 +14,16 @@ from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_na
 from nearkin.measures.formulas import Rows, as_plain
 from nearkin.saving import Document, FilePath
 from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
-from nearkin.search.collectors import EVERY_ROW, Matches
-from nearkin.search.opening import build_on_disk, check_algorithm, check_size, disk_state, open_store
+from nearkin.search.collectors import EVERY_ROW
+from nearkin.search.opening import (
+    build_on_disk,
+    check_algorithm,
+    check_size,
+    disk_state,
+    fresh_state,
+    open_store,
+)
+from nearkin.search.results import by_query, without_own_rows
 from nearkin.search.routes import Progress
 from nearkin.search.segments import Segments, SegmentStore
 from nearkin.search.stores import Listing, Relation, Request, Store, View
@@ -218,7 +226,7 @@ class Index:
                 searched, queries = self._encode(measure, view, Q)
                 return searched.nearest(queries, k, request)
             own, queries = self._own_rows(view)
-            return _without_own_rows(own, *view.nearest(queries, k + 1, request))
+            return without_own_rows(own, *view.nearest(queries, k + 1, request))
 
     def query_radius(
         self, Q: Any, r: Any, *, among: Any = None, progress: Progress | None = None
@@ -238,19 +246,9 @@ class Index:
             if Q is None:
                 searched, (own, queries) = view, self._own_rows(view)
             else:
-                searched, queries = self._encode(measure, view, Q)
+                own, (searched, queries) = None, self._encode(measure, view, Q)
             parts = searched.within(queries, checked_radii(r, len(queries)), request)
-        distances, ids = [np.empty(0)] * len(queries), [np.empty(0, np.int64)] * len(queries)
-        for part in parts:
-            if Q is None:
-                is_other = part.ids != own[part.queries]
-                part = Matches(*(field[is_other] for field in part))
-            starts, part_distances, part_ids = part.starts(), part.distances, part.ids
-            for query, (start, end) in zip(
-                part.queries[starts[:-1]].tolist(), pairwise(starts.tolist()), strict=True
-            ):
-                distances[query], ids[query] = part_distances[start:end], part_ids[start:end]
-        return distances, ids
+        return by_query(parts, len(queries), own)
 
     def query_box(
         self,
@@ -368,33 +366,3 @@ class Index:
 
     def _job(self) -> Job:
         return self.measure.job(self.n_jobs)
-
-
-def fresh_state(measure: FittedMeasure, rows: Rows, algorithm: str, n_jobs: int | None) -> dict[str, Any]:
-    """The state of an index whose ids are its rows' positions."""
-    return {
-        "measure": measure,
-        "rows": rows,
-        "ids": None,
-        "issued": len(rows),
-        "algorithm": algorithm,
-        "n_jobs": n_jobs,
-        "holds_boxes": False,
-    }
-
-
-def _without_own_rows(own: Array, distances: Array, ids: Array) -> tuple[Array, Array]:
-    """Take each row out of its own neighbours, or else the last one: k + 1 copies may come before it."""
-    rows, k = len(ids), ids.shape[1] - 1
-    # The results close up within their own memory, a block at a time.
-    kept = [found.ravel()[: rows * k].reshape(rows, k) for found in (distances, ids)]
-    step = 1 + 2**16 // k
-    for start in range(0, rows, step):
-        block = slice(start, start + step)
-        others = ids[block] != own[block, None]
-        others[others.all(axis=1), -1] = False
-        kept[0][block], kept[1][block] = (
-            distances[block][others].reshape(-1, k),
-            ids[block][others].reshape(-1, k),
-        )
-    return kept[0], kept[1]

@@ -1,4 +1,4 @@
-"""From an index's state to the store that its algorithm names."""
+"""An index's state, and from it the store that its algorithm names."""
 
 from typing import Any, Final, cast
 
@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.measures import FittedMeasure, Metric
 from nearkin.measures.bits import CountsFormula
 from nearkin.measures.boxes import has_column_measures
+from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseFormula
 from nearkin.saving import FilePath
 from nearkin.search.families import family_of
@@ -63,6 +64,19 @@ def build_on_disk(
     measure, blocks = fit_in_blocks(metric, X)
     refuse_unsound(measure, algorithm)
     return disk_state(KdbStore.build(measure, blocks, path, settings), n_jobs)
+
+
+def fresh_state(measure: FittedMeasure, rows: Rows, algorithm: str, n_jobs: int | None) -> dict[str, Any]:
+    """The state of an index whose ids are its rows' positions."""
+    return {
+        "measure": measure,
+        "rows": rows,
+        "ids": None,
+        "issued": len(rows),
+        "algorithm": algorithm,
+        "n_jobs": n_jobs,
+        "holds_boxes": False,
+    }
 
 
 def disk_state(store: Any, n_jobs: int | None) -> dict[str, Any]:
