@@ -113,3 +113,9 @@ def test_the_outline_goes_as_deep_as_asked(changed):
     shallow, deep = (changed[0].describe(depth).splitlines() for depth in (1, 2))
     assert shallow[0] == "R-tree of 4,700 rows"
     assert shallow == [line for line in deep if not line.startswith(" ")] != deep
+
+
+def test_the_first_rectangles_are_read_like_later_ones():
+    assert nk.Index.from_boxes([0, 0], [1, 1]).query([[4, 5]], k=1) == ([[5]], [[0]])
+    with pytest.raises(ValueError, match=r"In low: Row 0, column 1 holds -inf, .* finite corners"):
+        nk.Index.from_boxes([[0, -np.inf]], [[1, 1]])

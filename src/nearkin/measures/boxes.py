@@ -11,6 +11,7 @@ from nearkin.measures.base import FittedMeasure
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
 from nearkin.measures.gower import Gower, GowerFormula
 from nearkin.measures.inputs import Layout, SparseWidth, reading, refuse_cells
+from nearkin.measures.names import Metric, fit_metric
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.weights import KeepColumns
 from nearkin.tables import Schema, as_matrix, as_table
@@ -147,9 +148,21 @@ def encode_rectangles(fitted: FittedMeasure, low: Any, high: Any) -> Array:
             if _join_corners(as_plain_float64(lows), as_plain_float64(highs), corners):
                 return corners
     corners = np.hstack(_read_corners(fitted, low, high))
-    if not np.isfinite(corners).all():
-        problem = "holds {}, but a rectangle that is kept needs finite corners."
-        for name, corner in zip(("low", "high"), np.hsplit(corners, 2), strict=True):
-            with reading(name):
-                refuse_cells(corner, fitted.layout, lambda cells: ~np.isfinite(cells), problem)
+    for name, corner in zip(("low", "high"), np.hsplit(corners, 2), strict=True):
+        _refuse_open_sides(name, corner, fitted.layout)
     return corners
+
+
+def _refuse_open_sides(name: str, corner: Array, layout: Layout) -> None:
+    problem = "holds {}, but a rectangle that is kept needs finite corners."
+    with reading(name):
+        refuse_cells(corner, layout, lambda cells: ~np.isfinite(cells), problem)
+
+
+def fit_rectangles(metric: Metric, low: Any, high: Any) -> tuple[FittedMeasure, Array]:
+    """The measure as the low corners fit it, and the boxes to keep."""
+    low = _as_rows(low)
+    if (lows := as_matrix(low)) is not None:  # the measure would offer Gower, which takes no rectangles
+        _refuse_open_sides("low", lows, lows.shape[1])
+    fitted, _ = fit_metric(metric, low)
+    return fitted, encode_rectangles(fitted, low, high)

@@ -10,7 +10,7 @@ from nearkin.compiled.threads import Job, ProcessLocks, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.base import TooNarrowError
-from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_names
+from nearkin.measures.boxes import encode_rectangles, encode_windows, encoded_names, fit_rectangles
 from nearkin.measures.formulas import Rows, as_plain
 from nearkin.saving import Document, FilePath
 from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
@@ -99,8 +99,7 @@ class Index:
         (array([[0.], [3.]]), array([[0], [1]]))
         """
         count_threads(n_jobs)
-        measure, _ = fit_metric(metric, low)
-        state = fresh_state(measure, encode_rectangles(measure, low, high), "r_tree", n_jobs)
+        state = fresh_state(*fit_rectangles(metric, low, high), "r_tree", n_jobs)
         index = object.__new__(cls)
         index.__setstate__(state | {"holds_boxes": True})
         return index
