@@ -261,7 +261,7 @@ class Index:
     ) -> list[Array] | Listing:
         """The ids of the rows in each box, in rising order, one array a box. Edges count as inside.
 
-        ``low`` and ``high`` hold a corner for each box, and None or infinity leaves a side open. Of an
+        ``low`` and ``high`` hold a corner for each box, and None leaves a side open. Of an
         index's rectangles, ``relation`` picks those that touch the box ("intersects"), that lie in it
         ("within"), or that cover it ("contains"). ``flat`` gives two arrays, ``starts`` and ``ids``, which
         is quicker for many small boxes: the i-th holds ``ids[starts[i]:starts[i + 1]]``.
@@ -306,8 +306,8 @@ class Index:
         with store.reading() as view:
             if not (isinstance(view, Segments) and store.algorithm == "kd_tree" and len(names) == 2):
                 raise ValueError(
-                    f'Only an index with algorithm="kd_tree" and 2 columns can be drawn, and this is a '
-                    f"{store.algorithm} of {len(names)}. describe() gives its structure as text."
+                    f'Only an index with algorithm="kd_tree" and 2 columns can be drawn, and this one has '
+                    f'algorithm="{store.algorithm}" and {len(names)}. describe() gives its structure as text.'
                 )
             (ids, rows), neighbors = view.contents(), np.empty(0, np.int64)
             if query is not None:
