@@ -102,7 +102,7 @@ def words_of(rows: Rows) -> tuple[Array, Array]:
     if not isinstance(rows, np.ndarray):
         return cast(OtherRows, rows).words()
     words = np.ascontiguousarray(rows).view(np.uint32)
-    return words.ravel(), np.arange(len(rows) + 1) * words.shape[1]
+    return words.ravel(), np.arange(0, words.size + 1, words.shape[1])
 
 
 def joined(*parts: Rows) -> Rows:

@@ -31,9 +31,9 @@ class Copies(NamedTuple):
         """The first id of each distinct row, in order."""
         if self.distinct == self.rows:
             return np.arange(self.rows, dtype=np.int32)
-        is_first = np.ones(self.rows, bool)
-        is_first[self.following[self.following >= 0]] = False
-        return np.flatnonzero(is_first).astype(np.int32)
+        is_first = np.ones(self.rows + 1, bool)
+        is_first[self.following] = False  # -1 marks the spare flag
+        return np.flatnonzero(is_first[:-1]).astype(np.int32)
 
     def firsts(self) -> Array:
         """For each row, the id of the first row identical to it."""

@@ -21,10 +21,10 @@ from nearkin.compiled.vectors import maximum, minimum, ones_in, where
 from nearkin.measures.formulas import rows_at
 
 _LARGEST = float(np.finfo(np.float64).max)
-_SAMPLE = 24  # the rows that choose a node's column
+_SAMPLE = 24  # the most rows that choose a node's column
 _GOLDEN_SECTION = 0x9E3779B9  # of 2**32
-_TASK_VALUES = 2**17  # a subtree of so many is copied, and finished while it is in cache
-_LEAST_TASK_ROWS = 2**12
+_TASK_VALUES = 2**17  # a subtree of so many is copied out, and finished while it is in cache
+_LEAST_TASK_ROWS = 2**14  # fewer are split before a thread could wake
 _HOME_LEVELS = 16  # their numbers fit in 16 bits, which NumPy sorts by radix
 _LEAST_QUERIES_TO_SORT = 256
 _HOME_BATCH = 64
@@ -67,7 +67,7 @@ class Splits(NamedTuple):
 @inlined
 def _widest_column(points: Array, ids: Array, importance: Array) -> int:
     """The one in which a sample of these rows spreads most or, if it is all one row, they all do."""
-    count, widest, chosen = _SAMPLE, 0.0, 0
+    count, widest, chosen = min(_SAMPLE, 8 + len(ids) // 32), 0.0, 0
     while count:
         for column in range(points.shape[1]):
             low, high = np.inf, -np.inf
@@ -207,10 +207,12 @@ def balanced_order(
         split(points, ids[part], level, part.start, 1)
 
     def finish(level: int, part: slice) -> None:
-        rows = rows_at(points, ids[part])
-        order = np.arange(len(rows), dtype=np.int32)
+        rows, order = points, ids[part]
+        if points.size > _TASK_VALUES:
+            rows, order = rows_at(points, order), np.arange(len(order), dtype=np.int32)
         split(rows, order, level, part.start, levels - level)
-        ids[part] = ids[part].take(order)
+        if rows is not points:
+            ids[part] = ids[part].take(order)
         if use:
             use(Subtree(part.start // leaf, rows, order, ids[part]))
 
