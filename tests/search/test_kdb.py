@@ -160,6 +160,13 @@ def test_blocks_of_tables_are_read_one_at_a_time(rng):
         assert_holds(index, rows, range(900), rows[:5])
 
 
+def test_a_csv_file_is_read_in_the_chunks_that_pandas_gives(tmp_path, rng):
+    rows = grid_points(rng, 900)
+    pd.DataFrame(rows, columns=["x", "y"]).to_csv(tmp_path / "rows.csv", index=False)
+    with pd.read_csv(tmp_path / "rows.csv", chunksize=400) as chunks:
+        assert_holds(nk.Index(chunks, algorithm="kdb_tree"), rows, range(900), rows[:5])
+
+
 def test_a_map_is_fitted_on_all_its_rows(tmp_path, rng, monkeypatch):
     monkeypatch.setattr("nearkin.search.trees.kdb.streams._BLOCK_VALUES", 100)
     rows = rng.random((500, 2))

@@ -1,5 +1,6 @@
 """Users' rows as a fitted measure and blocks of encoded rows, with never more than a block in memory."""
 
+import io
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -25,7 +26,7 @@ def fit_in_blocks(metric: Metric, X: Any) -> tuple[FittedMeasure, Iterable[Array
     if isinstance(X, np.memmap) and X.ndim == 2 and X.size:
         length = 1 + _BLOCK_VALUES // X.shape[1]
         return _fit_first(_for_map(metric, X), (X[at : at + length] for at in range(0, len(X), length)))
-    if isinstance(X, Iterator) and not hasattr(X, "read"):
+    if isinstance(X, Iterator) and not isinstance(X, io.IOBase):
         return _fit_first(metric, X)
     measure, rows = fit_metric(metric, X)
     return measure, [rows]
