@@ -93,6 +93,7 @@ def test_a_closed_index_says_so(path):
     with nk.load(path) as index:
         pass
     index.close()
+    assert repr(index) == "<Index of a closed or unreadable file, euclidean distance, kdb_tree>"
     with pytest.raises(ValueError, match="closed"):
         index.query(QUERIES)
 

@@ -137,8 +137,11 @@ class Index:
         return self._core.store.tally()[1]
 
     def __repr__(self) -> str:
-        held = "boxes" if self._holds_boxes else "rows"
-        return f"<Index of {len(self):,} {held}, {self.measure.name} distance, {self.algorithm}>"
+        try:
+            held = f"{len(self):,} {'boxes' if self._holds_boxes else 'rows'}"
+        except (OSError, ValueError):
+            held = "a closed or unreadable file"
+        return f"<Index of {held}, {self.measure.name} distance, {self.algorithm}>"
 
     def add(self, rows: Any) -> Array:
         """Add rows, in any form that a query takes, and return their ids. If it fails, none is added.

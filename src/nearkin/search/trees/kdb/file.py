@@ -48,7 +48,7 @@ class PageFile:
     def _connection(self) -> Iterator[Connection]:
         """One for a transaction, which is rolled back unless it was committed."""
         if self._is_closed:
-            raise ValueError("This index is closed. Open its file again with nearkin.load.")
+            raise ValueError("This index is closed. If it had a path, open that again with nearkin.load.")
         if database.file_id(self.path) != self._file:
             raise self._replaced()
         connection = self._idle_connection() or database.connect(self.path)
