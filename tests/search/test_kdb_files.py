@@ -157,11 +157,14 @@ def test_a_dead_writers_log_is_not_applied_to_a_later_file(path):
     assert_holds(nk.Index(ROWS[:7], algorithm="kdb_tree", path=path), ROWS, range(7), QUERIES)
 
 
-def test_a_deleted_file_takes_no_commit(path):
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: nk.Index(ROWS[:3]).save(path)])
+def test_a_lost_file_takes_no_commit_and_no_save(path, lose):
     index = nk.load(path)
-    path.unlink()
-    with pytest.raises(ValueError, match="moved or deleted"):
+    lose(path)
+    with pytest.raises(ValueError, match="replaced, moved or deleted"):
         index.add(ROWS[:1])
+    with pytest.raises(ValueError, match="replaced, moved or deleted"):
+        index.save(path)
 
 
 def test_a_file_in_a_read_only_folder_is_searched_with_no_log(path, monkeypatch):

@@ -167,9 +167,10 @@ class KdbStore:
 
     def save(self, path: FilePath) -> None:
         """Write a copy, unless the path is its own, which every commit has saved."""
-        if (target := _resolved(path)) != self.path:
-            with self._file.reading() as snapshot, drafting(target) as draft, database.explaining(target):
-                snapshot.copy_to(draft)
+        with self._file.reading() as snapshot:  # which fails if the path no longer leads to these rows
+            if (target := _resolved(path)) != self.path:
+                with drafting(target) as draft, database.explaining(target):
+                    snapshot.copy_to(draft)
 
     def close(self) -> None:
         self._file.close()
