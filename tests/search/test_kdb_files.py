@@ -55,6 +55,10 @@ def succeeds(child):
     return os.waitpid(child, 0)[1] == 0
 
 
+def interrupt(change):
+    raise KeyboardInterrupt
+
+
 def run_sql(path, statement):
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute(statement)
@@ -250,6 +254,15 @@ def test_a_second_writer_is_refused_until_the_first_closes(path):
     assert second.add(ROWS[201:202]).tolist() == [201]
 
 
+def test_a_first_change_that_fails_makes_no_writer(path, monkeypatch):
+    first, second = nk.load(path), nk.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Change, "commit", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            first.add(ROWS[:1])
+    assert second.add(ROWS[:1]).tolist() == [200]
+
+
 def test_a_view_keeps_its_moment(path):
     index = nk.load(path, cache_bytes=0)
     with store_of(index).reading() as view:
@@ -377,9 +390,6 @@ def test_a_full_disk_leaves_the_index_usable_and_whole(path):
 
 
 def test_an_interrupted_change_is_undone(path, monkeypatch):
-    def interrupt(change):
-        raise KeyboardInterrupt
-
     index = nk.load(path)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(Change, "commit", interrupt)

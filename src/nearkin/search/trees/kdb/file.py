@@ -12,7 +12,7 @@ from nearkin.search.trees.kdb.transactions import Change, Snapshot
 
 
 class PageFile:
-    """Each transaction has a connection to itself. The first change makes this the file's one writer."""
+    """Each transaction has a connection to itself. The first commit makes this the file's one writer."""
 
     def __init__(self, path: Path) -> None:
         database.check_header(path)
@@ -35,14 +35,16 @@ class PageFile:
     @contextlib.contextmanager
     def changing(self) -> Iterator[Change]:
         """Everything is committed if the block ends well, and else nothing."""
-        with self._connection() as connection:
+        with self._connection() as connection, contextlib.ExitStack() as on_failure:
             if not (self._writer and self._writer.is_held):
                 self._writer = WriterLock(self.path)
+                on_failure.callback(self._writer.close)
             with connection.lock, connection:  # it is rolled back before a fork can see it
                 change = Change(connection, self.path)
                 self._check_identity(change)
                 yield change
                 change.commit()
+            on_failure.pop_all()
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[Connection]:
