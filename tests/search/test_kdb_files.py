@@ -171,13 +171,23 @@ def test_a_lost_file_takes_no_commit_and_no_save(path, lose):
         index.save(path)
 
 
-def test_a_file_in_a_read_only_folder_is_searched_with_no_log(path, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda *_: False)
-    with nk.load(path) as index:
-        assert_holds(index, ROWS, range(200), QUERIES)
-        assert list(path.parent.iterdir()) == [path]
+@pytest.mark.parametrize("protected", ["points.kdb", ""], ids=["file", "folder"])
+def test_a_reader_that_may_not_write_leaves_no_log_and_sees_later_commits(path, monkeypatch, protected):
+    def protect():
+        monkeypatch.setattr(os, "access", lambda asked, _: asked != path.parent / protected)
+
+    os.utime(path, (0, 0))  # so that a commit shows, however coarse the clock
+    protect()
+    with nk.load(path) as reader:
+        assert_holds(reader, ROWS, range(200), QUERIES)
         with pytest.raises(PermissionError):
-            index.add(ROWS[:1])
+            reader.add(ROWS[:1])
+        assert list(path.parent.iterdir()) == [path]
+        monkeypatch.undo()
+        with nk.load(path) as writer:
+            writer.add(ROWS[200:300])
+        protect()
+        assert_holds(reader, ROWS, range(300), QUERIES)
 
 
 def _flip_a_stored_value(path):

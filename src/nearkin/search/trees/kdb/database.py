@@ -71,6 +71,8 @@ def beside(path: Path, ending: str) -> Path:
 class Connection(sqlite3.Connection):
     """Any thread may use it, while holding its lock."""
 
+    at_rest_since: int | None = None
+
     def __init__(self, path: Path, access: str = "mode=rw", timeout: float = _SECONDS_TO_WAIT) -> None:
         with _connecting:
             address = f"{path.as_uri()}?{access}"
@@ -143,12 +145,26 @@ def finish(draft: Connection, path: Path) -> None:
         draft.executescript("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = WAL;")
 
 
+def _at_rest_since(path: Path) -> int | None:
+    """When the file last changed, if it has no log and this process should start none.
+
+    Even a reader would start one. Left by a process that cannot write the file, it would bar later writers.
+    """
+    can_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    return None if can_write or beside(path, "wal").exists() else path.stat().st_mtime_ns
+
+
 def connect(path: Path) -> Connection:
-    # Even a reader needs the log. Where this process cannot make one, it takes the file to be at rest.
-    is_at_rest = not os.access(path.parent, os.W_OK) and not beside(path, "wal").exists()
+    since = _at_rest_since(path)
     with explaining(path):
-        connection = Connection(path, "immutable=1" if is_at_rest else "mode=rw")
+        connection = Connection(path, "mode=rw" if since is None else "immutable=1")
+        connection.at_rest_since = since
         return _prepared(connection, _SETTINGS)
+
+
+def is_current(connection: Connection, path: Path) -> bool:
+    """One that took the file to be at rest would never see a later commit."""
+    return connection.at_rest_since is None or connection.at_rest_since == _at_rest_since(path)
 
 
 def _read_header(path: Path) -> bytes | None:

@@ -53,7 +53,9 @@ class PageFile:
             raise ValueError("This index is closed. If it had a path, open that again with nearkin.load.")
         if database.file_id(self.path) != self._file:
             raise self._replaced()
-        connection = self._idle_connection() or database.connect(self.path)
+        while (idle := self._idle_connection()) and not database.is_current(idle, self.path):
+            idle.close()
+        connection = idle or database.connect(self.path)
         try:
             yield connection
         finally:
