@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import nearkin as nk
+from nearkin.search.trees.kdb import database
 from nearkin.search.trees.kdb.transactions import Change, Snapshot
 from tests.processes import run_python
 from tests.search.kdb_trees import assert_holds, grid_points, small_tree, store_of
@@ -130,6 +131,20 @@ def test_a_saved_copy_has_every_commit_and_then_its_own_life(path):
             index.save(target)
         index.remove([0])
         assert_holds(nk.load(path.with_name("copy")), ROWS, range(300), QUERIES)
+
+
+def test_removed_rows_are_blanked_whatever_sqlite_does_by_default(path, monkeypatch):
+    prepared = database._prepared
+    monkeypatch.setattr(
+        database,
+        "_prepared",
+        lambda opened, script: prepared(opened, f"PRAGMA secure_delete = OFF; {script}"),
+    )
+    rows = np.random.default_rng(0).random((200, 2))
+    with nk.Index(iter([rows[:100], rows[100:]]), algorithm="kdb_tree", path=path.with_name("new")) as index:
+        index.remove(range(1, 200))
+    content = path.with_name("new").read_bytes()
+    assert [value for value in rows.flat if value.tobytes() in content] == rows[0].tolist()
 
 
 def test_a_build_replaces_a_file_only_once_it_is_complete(path):

@@ -28,6 +28,7 @@ _SCHEMA = f"""
     PRAGMA page_size = {_BLOCK_BYTES};
     PRAGMA journal_mode = OFF;
     PRAGMA synchronous = OFF;
+    PRAGMA secure_delete = ON;
     BEGIN;
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {VERSION};
@@ -39,6 +40,7 @@ _SCHEMA = f"""
 
 _SETTINGS = f"""
     PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;  -- only some builds of SQLite blank freed pages unasked
     PRAGMA cache_size = 6;  -- the tree has a cache of its own
     PRAGMA cache_spill = 64;
     PRAGMA wal_autocheckpoint = {_LOG_BYTES // _BLOCK_BYTES};
