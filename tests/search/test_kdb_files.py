@@ -244,9 +244,9 @@ def _overwrite(path, start, data):
 )
 def test_a_bad_file_is_called_what_it_is(path, spoil, message):
     spoil(path)
-    with pytest.raises(ValueError, match=message), nk.load(path) as index:
+    with pytest.raises(ValueError, match=message) as failure, nk.load(path) as index:
         index.check()
-    gc.collect()
+    assert list(path.parent.iterdir()) == [path], f"it is still open after {failure}"
     assert_holds(nk.Index(ROWS[:7], algorithm="kdb_tree", path=path), ROWS, range(7), QUERIES)
 
 

@@ -118,9 +118,13 @@ class KdbStore:
         self._place, self.path = place, _resolved(place)
         self._file = PageFile(self.path)
         weakref.finalize(self, self._file.close)
-        with self._file.reading() as snapshot:
-            self.measure = measure_from_bytes(snapshot.measure(), name=repr(str(self.path)))
-        self.settings = Settings(**snapshot.head.settings).with_cache(cache_bytes)
+        try:
+            with self._file.reading() as snapshot:
+                self.measure = measure_from_bytes(snapshot.measure(), name=repr(str(self.path)))
+            self.settings = Settings(**snapshot.head.settings).with_cache(cache_bytes)
+        except BaseException:
+            self._file.close()  # a traceback may keep this object for long
+            raise
         self.cache = PageCache(self.settings.cache_bytes // snapshot.shape.page_bytes)
 
     @classmethod
