@@ -1,9 +1,8 @@
 """Opening whatever an index's or a model's `save` wrote."""
 
-from pathlib import Path
 from typing import Any
 
-from nearkin.saving import Document, FilePath, Functions
+from nearkin.saving import Document, FilePath, Functions, resolved
 
 
 def load(path: FilePath, *, functions: Functions | None = None, cache_bytes: int | None = None) -> Any:
@@ -28,9 +27,9 @@ def load(path: FilePath, *, functions: Functions | None = None, cache_bytes: int
     """
     from nearkin.search.trees.kdb.database import is_database
 
-    if is_database(Path(path)):
-        return _open_tree(path, cache_bytes)
-    with Path(path).open("rb") as file:
+    if is_database(source := resolved(path)):
+        return _open_tree(source, cache_bytes)
+    with source.open("rb") as file:
         document = Document.read(file, repr(str(path)))
     if document.tag.startswith("model."):  # only these need scikit-learn
         from nearkin.learning.saving import FORMS

@@ -98,6 +98,18 @@ def test_a_link_stays_a_link(path):
         assert len(nk.load(path.with_name(name))) == len(NUMBERS)
 
 
+@posix_only
+@pytest.mark.parametrize("algorithm", ["scan", "kdb_tree"])
+def test_a_tilde_is_the_home_folder_and_a_final_slash_is_no_file(tmp_path, monkeypatch, algorithm):
+    index = nk.Index(NUMBERS, algorithm=algorithm)
+    with pytest.raises(IsADirectoryError, match="Give the name of a file"):
+        index.save(f"{tmp_path}/models/")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    index.save("~/saved")
+    assert list(tmp_path.iterdir()) == [tmp_path / "saved"]
+    assert len(nk.load("~/saved")) == len(NUMBERS)
+
+
 def test_a_name_may_be_as_long_as_the_system_allows(tmp_path):
     nk.Index(NUMBERS).save(tmp_path / ("n" * 255))
     assert len(nk.load(str(tmp_path / ("n" * 255)))) == len(NUMBERS)

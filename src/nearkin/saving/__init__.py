@@ -6,6 +6,6 @@ lays them out with checksums, and `replacing` puts the file in place.
 
 from nearkin.saving.documents import Document, Functions
 from nearkin.saving.forms import Form, by_attributes
-from nearkin.saving.replacing import FilePath, replacing
+from nearkin.saving.replacing import FilePath, replacing, resolved
 
-__all__ = ["Document", "FilePath", "Form", "Functions", "by_attributes", "replacing"]
+__all__ = ["Document", "FilePath", "Form", "Functions", "by_attributes", "replacing", "resolved"]

@@ -13,6 +13,15 @@ FilePath: TypeAlias = str | os.PathLike[str]
 # What a system answers if it cannot open or flush a folder.
 _UNSUPPORTED = (errno.EACCES, errno.EINVAL, errno.ENOTSUP)
 
+_NOT_A_FILE = "Not a regular file. Give the name of a file"
+
+
+def resolved(path: FilePath) -> Path:
+    """The file that a name leads to, through any `~` and links, from any later working directory."""
+    if (name := os.fsdecode(path)).endswith(("/", os.sep)):  # a Path would drop the slash
+        raise OSError(errno.EISDIR, _NOT_A_FILE, name)
+    return Path(os.path.realpath(Path(name).expanduser()))
+
 
 @contextlib.contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
@@ -20,7 +29,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
     A link is followed, and the new file has the old one's permissions.
     """
-    target = Path(os.path.realpath(path))
+    target = resolved(path)
     draft = target.parent / f".nearkin-{os.urandom(8).hex()}.draft"
     try:
         is_replacement = _check_replaceable(target)
@@ -45,7 +54,7 @@ def _check_replaceable(target: Path) -> bool:
         return False
     if not target.is_file():
         code = errno.EISDIR if target.is_dir() else errno.EINVAL
-        raise OSError(code, "Not a regular file. Give the name of a file to save to")
+        raise OSError(code, _NOT_A_FILE)
     if not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, "The file is read-only. Make it writable, or give another name")
     return True

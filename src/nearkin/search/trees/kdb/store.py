@@ -19,7 +19,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure
 from nearkin.measures.formulas import Formula
 from nearkin.measures.saving import measure_from_bytes, measure_to_bytes
-from nearkin.saving import FilePath
+from nearkin.saving import FilePath, resolved
 from nearkin.search.collectors import Matches
 from nearkin.search.driving import find_nearest, find_within
 from nearkin.search.families import split_importance
@@ -107,7 +107,7 @@ def _remove_folder(folder: Path, owner: int) -> None:
 
 def _resolved(place: FilePath | _TemporaryPlace) -> Path:
     """Every name for a file must lead to the same log and lock, from any working directory."""
-    return place.path if isinstance(place, _TemporaryPlace) else Path(place).resolve()
+    return place.path if isinstance(place, _TemporaryPlace) else resolved(place)
 
 
 class KdbStore:
