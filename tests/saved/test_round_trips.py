@@ -18,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 
 import nearkin as nk
 from nearkin.learning.saving import FORMS
+from nearkin.measures.mixture import MixedRows
 from nearkin.measures.saving import measure_from_bytes, measure_to_bytes
 from nearkin.measures.sparse import SparseRows
 from nearkin.saving import Document, values
@@ -43,6 +44,9 @@ def state_of(value):
         inside = value.named, {name: value.labels(name) for name in value.names}
     elif kind is SparseRows:
         inside = value.width, value.gathered(), value.entries.sizes
+    elif kind is MixedRows:
+        parts = zip(value.places.T, value.parts, strict=True)
+        inside = value.codes, value.others, value.places < 0, [part[own[own >= 0]] for own, part in parts]
     elif kind is np.ndarray:
         inside = (
             str(value.dtype),
@@ -221,6 +225,14 @@ def test_a_removed_row_is_not_in_the_file(tmp_path):
     content = (tmp_path / "model.nk").read_bytes()
     assert b'"person 5"' in content
     assert b'"person 4"' not in content
+
+
+def test_a_removed_row_is_not_in_the_file_under_a_measure_of_its_columns(tmp_path):
+    index = nk.Index(NUMBERS, nk.measures.Gower(measures={(0, 1): "manhattan"}))
+    index.remove([4])
+    index.save(tmp_path / "index.nk")
+    content = (tmp_path / "index.nk").read_bytes()
+    assert [row for row in ROW if NUMBERS[row, :2].tobytes() not in content] == [4]
 
 
 @pytest.mark.parametrize("name", ["float32", "gower", "hamming", "sparse-tanimoto", "mixture", "function"])

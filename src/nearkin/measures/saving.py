@@ -163,6 +163,15 @@ def _join_mixture(
     return FittedMixture(measure, columns, MixtureFormula(others, shared_weight, tuple(parts)), None)
 
 
+def _split_mixed(rows: MixedRows) -> Fields:
+    """Values that only removed rows had are left out."""
+    places, parts = rows.places.copy(), []
+    for own, part in zip(places.T, rows.parts, strict=True):
+        used, own[own >= 0] = np.unique(own[own >= 0], return_inverse=True)
+        parts.append(part[used] if len(used) else None)
+    return {"codes": rows.codes, "others": rows.others, "places": places, "parts": tuple(parts)}
+
+
 def _split_sparse(rows: SparseRows) -> Fields:
     values, columns, starts = rows.gathered()
     sizes = rows.entries.sizes
@@ -183,6 +192,6 @@ FORMS = (
     Form("fitted.mixture", FittedMixture, _split_mixture, _join_mixture),
     by_attributes("fitted.part", _Part, "measure columns weight"),
     Form("rows.sparse", SparseRows, _split_sparse, _join_sparse),
-    by_attributes("rows.mixed", MixedRows, "codes others places parts"),
+    Form("rows.mixed", MixedRows, _split_mixed, MixedRows),
     by_attributes("rows.values", ValueRows, "values codes"),
 )
