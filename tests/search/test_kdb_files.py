@@ -331,7 +331,7 @@ def test_readers_see_whole_commits_of_another_process(path):
 @needs_fork
 def test_nothing_committed_is_lost_in_200_kills(path):
     rng, done, mid_commit = np.random.default_rng(0), 0, 0
-    for _ in range(200):
+    for kill in range(200):
         receiver, sender = os.pipe()
 
         def write(start=done, sender=sender):
@@ -348,7 +348,11 @@ def test_nothing_committed_is_lost_in_200_kills(path):
         os.close(sender)
         with os.fdopen(receiver, "rb", buffering=0) as pipe:
             report = pipe.read(1)
-            time.sleep(rng.uniform(0, 0.02))
+            if kill % 20 == 0:  # time a step, so that kills fall all through one on a slow machine too
+                began = time.monotonic()
+                report += pipe.read(1)
+                seconds = time.monotonic() - began
+            time.sleep(rng.uniform(0, 1.5 * seconds))
             os.kill(writer, signal.SIGKILL)
             assert os.waitpid(writer, 0)[1] == signal.SIGKILL
             report += pipe.read()
