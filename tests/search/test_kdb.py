@@ -132,7 +132,7 @@ def test_sorted_inserts_make_as_good_a_tree_as_shuffled_ones(tmp_path, rng, spre
     figures = []
     for name, order in (("sorted", rows), ("shuffled", rng.permutation(rows))):
         index = small_tree(order[:1], tmp_path / name, fanout=8)
-        for added in np.array_split(order[1:], 300):
+        for added in np.array_split(order[1:], 100):
             index.add(added)
         for query in rows[::40]:
             store_of(index).cache.clear()
