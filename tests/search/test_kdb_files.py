@@ -140,11 +140,11 @@ def test_removed_rows_are_blanked_whatever_sqlite_does_by_default(path, monkeypa
         "_prepared",
         lambda opened, script: prepared(opened, f"PRAGMA secure_delete = OFF; {script}"),
     )
-    rows = np.random.default_rng(0).random((200, 2))
-    with nk.Index(iter([rows[:100], rows[100:]]), algorithm="kdb_tree", path=path.with_name("new")) as index:
-        index.remove(range(1, 200))
+    rows = np.random.default_rng(0).random((3000, 2))
+    with nk.Index(iter(np.split(rows, 3)), algorithm="kdb_tree", path=path.with_name("new")) as index:
+        index.remove(range(1, 3000))
     content = path.with_name("new").read_bytes()
-    assert [value for value in rows.flat if value.tobytes() in content] == rows[0].tolist()
+    assert [id for id in range(0, 3000, 10) if rows[id, 0].tobytes() in content] == [0]
 
 
 def test_a_build_replaces_a_file_only_once_it_is_complete(path):
