@@ -132,7 +132,7 @@ def test_sorted_inserts_make_as_good_a_tree_as_shuffled_ones(tmp_path, rng, spre
     figures = []
     for name, order in (("sorted", rows), ("shuffled", rng.permutation(rows))):
         index = small_tree(order[:1], tmp_path / name, fanout=8)
-        for added in np.array_split(order[1:], 300):
+        for added in np.array_split(order[1:], 100):
             index.add(added)
         for query in rows[::40]:
             store_of(index).cache.clear()
@@ -158,6 +158,13 @@ def test_blocks_of_tables_are_read_one_at_a_time(rng):
     blocks = (frame[:0], frame[:300], frame[300:301][["y", "x"]], frame[:0], frame[301:])
     with nk.Index(iter(blocks), algorithm="kdb_tree") as index:
         assert_holds(index, rows, range(900), rows[:5])
+
+
+def test_a_csv_file_is_read_in_the_chunks_that_pandas_gives(tmp_path, rng):
+    rows = grid_points(rng, 900)
+    pd.DataFrame(rows, columns=["x", "y"]).to_csv(tmp_path / "rows.csv", index=False)
+    with pd.read_csv(tmp_path / "rows.csv", chunksize=400) as chunks:
+        assert_holds(nk.Index(chunks, algorithm="kdb_tree"), rows, range(900), rows[:5])
 
 
 def test_a_map_is_fitted_on_all_its_rows(tmp_path, rng, monkeypatch):

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import nearkin as nk
+from nearkin.search.trees.kdb import database
 from nearkin.search.trees.kdb.transactions import Change, Snapshot
 from tests.processes import run_python
 from tests.search.kdb_trees import assert_holds, grid_points, small_tree, store_of
@@ -53,6 +54,10 @@ def forked(work):
 
 def succeeds(child):
     return os.waitpid(child, 0)[1] == 0
+
+
+def interrupt(change):
+    raise KeyboardInterrupt
 
 
 def run_sql(path, statement):
@@ -93,6 +98,7 @@ def test_a_closed_index_says_so(path):
     with nk.load(path) as index:
         pass
     index.close()
+    assert repr(index) == "<Index of a closed or unreadable file, euclidean distance, kdb_tree>"
     with pytest.raises(ValueError, match="closed"):
         index.query(QUERIES)
 
@@ -127,6 +133,20 @@ def test_a_saved_copy_has_every_commit_and_then_its_own_life(path):
         assert_holds(nk.load(path.with_name("copy")), ROWS, range(300), QUERIES)
 
 
+def test_removed_rows_are_blanked_whatever_sqlite_does_by_default(path, monkeypatch):
+    prepared = database._prepared
+    monkeypatch.setattr(
+        database,
+        "_prepared",
+        lambda opened, script: prepared(opened, f"PRAGMA secure_delete = OFF; {script}"),
+    )
+    rows = np.random.default_rng(0).random((3000, 2))
+    with nk.Index(iter(np.split(rows, 3)), algorithm="kdb_tree", path=path.with_name("new")) as index:
+        index.remove(range(1, 3000))
+    content = path.with_name("new").read_bytes()
+    assert [id for id in range(0, 3000, 10) if rows[id, 0].tobytes() in content] == [0]
+
+
 def test_a_build_replaces_a_file_only_once_it_is_complete(path):
     reader = nk.load(path)
 
@@ -156,20 +176,33 @@ def test_a_dead_writers_log_is_not_applied_to_a_later_file(path):
     assert_holds(nk.Index(ROWS[:7], algorithm="kdb_tree", path=path), ROWS, range(7), QUERIES)
 
 
-def test_a_deleted_file_takes_no_commit(path):
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: nk.Index(ROWS[:3]).save(path)])
+def test_a_lost_file_takes_no_commit_and_no_save(path, lose):
     index = nk.load(path)
-    path.unlink()
-    with pytest.raises(ValueError, match="moved or deleted"):
+    lose(path)
+    with pytest.raises(ValueError, match="replaced, moved or deleted"):
         index.add(ROWS[:1])
+    with pytest.raises(ValueError, match="replaced, moved or deleted"):
+        index.save(path)
 
 
-def test_a_file_in_a_read_only_folder_is_searched_with_no_log(path, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda *_: False)
-    with nk.load(path) as index:
-        assert_holds(index, ROWS, range(200), QUERIES)
-        assert list(path.parent.iterdir()) == [path]
+@pytest.mark.parametrize("protected", ["points.kdb", ""], ids=["file", "folder"])
+def test_a_reader_that_may_not_write_leaves_no_log_and_sees_later_commits(path, monkeypatch, protected):
+    def protect():
+        monkeypatch.setattr(os, "access", lambda asked, _: asked != path.parent / protected)
+
+    os.utime(path, (0, 0))  # so that a commit shows, however coarse the clock
+    protect()
+    with nk.load(path) as reader:
+        assert_holds(reader, ROWS, range(200), QUERIES)
         with pytest.raises(PermissionError):
-            index.add(ROWS[:1])
+            reader.add(ROWS[:1])
+        assert list(path.parent.iterdir()) == [path]
+        monkeypatch.undo()
+        with nk.load(path) as writer:
+            writer.add(ROWS[200:300])
+        protect()
+        assert_holds(reader, ROWS, range(300), QUERIES)
 
 
 def _flip_a_stored_value(path):
@@ -211,9 +244,9 @@ def _overwrite(path, start, data):
 )
 def test_a_bad_file_is_called_what_it_is(path, spoil, message):
     spoil(path)
-    with pytest.raises(ValueError, match=message), nk.load(path) as index:
+    with pytest.raises(ValueError, match=message) as failure, nk.load(path) as index:
         index.check()
-    gc.collect()
+    assert list(path.parent.iterdir()) == [path], f"it is still open after {failure}"
     assert_holds(nk.Index(ROWS[:7], algorithm="kdb_tree", path=path), ROWS, range(7), QUERIES)
 
 
@@ -244,6 +277,15 @@ def test_a_second_writer_is_refused_until_the_first_closes(path):
     is_refused()
     first.close()
     assert second.add(ROWS[201:202]).tolist() == [201]
+
+
+def test_a_first_change_that_fails_makes_no_writer(path, monkeypatch):
+    first, second = nk.load(path), nk.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Change, "commit", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            first.add(ROWS[:1])
+    assert second.add(ROWS[:1]).tolist() == [200]
 
 
 def test_a_view_keeps_its_moment(path):
@@ -289,7 +331,7 @@ def test_readers_see_whole_commits_of_another_process(path):
 @needs_fork
 def test_nothing_committed_is_lost_in_200_kills(path):
     rng, done, mid_commit = np.random.default_rng(0), 0, 0
-    for _ in range(200):
+    for kill in range(200):
         receiver, sender = os.pipe()
 
         def write(start=done, sender=sender):
@@ -306,7 +348,11 @@ def test_nothing_committed_is_lost_in_200_kills(path):
         os.close(sender)
         with os.fdopen(receiver, "rb", buffering=0) as pipe:
             report = pipe.read(1)
-            time.sleep(rng.uniform(0, 0.02))
+            if kill % 20 == 0:  # time a step, so that kills fall all through one on a slow machine too
+                began = time.monotonic()
+                report += pipe.read(1)
+                seconds = time.monotonic() - began
+            time.sleep(rng.uniform(0, 1.5 * seconds))
             os.kill(writer, signal.SIGKILL)
             assert os.waitpid(writer, 0)[1] == signal.SIGKILL
             report += pipe.read()
@@ -373,9 +419,6 @@ def test_a_full_disk_leaves_the_index_usable_and_whole(path):
 
 
 def test_an_interrupted_change_is_undone(path, monkeypatch):
-    def interrupt(change):
-        raise KeyboardInterrupt
-
     index = nk.load(path)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(Change, "commit", interrupt)

@@ -12,7 +12,7 @@ from nearkin.search.trees.kdb.transactions import Change, Snapshot
 
 
 class PageFile:
-    """Each transaction has a connection to itself. The first change makes this the file's one writer."""
+    """Each transaction has a connection to itself. The first commit makes this the file's one writer."""
 
     def __init__(self, path: Path) -> None:
         database.check_header(path)
@@ -35,23 +35,27 @@ class PageFile:
     @contextlib.contextmanager
     def changing(self) -> Iterator[Change]:
         """Everything is committed if the block ends well, and else nothing."""
-        with self._connection() as connection:
+        with self._connection() as connection, contextlib.ExitStack() as on_failure:
             if not (self._writer and self._writer.is_held):
                 self._writer = WriterLock(self.path)
+                on_failure.callback(self._writer.close)
             with connection.lock, connection:  # it is rolled back before a fork can see it
                 change = Change(connection, self.path)
                 self._check_identity(change)
                 yield change
                 change.commit()
+            on_failure.pop_all()
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[Connection]:
         """One for a transaction, which is rolled back unless it was committed."""
         if self._is_closed:
-            raise ValueError("This index is closed. Open its file again with nearkin.load.")
+            raise ValueError("This index is closed. If it had a path, open that again with nearkin.load.")
         if database.file_id(self.path) != self._file:
             raise self._replaced()
-        connection = self._idle_connection() or database.connect(self.path)
+        while (idle := self._idle_connection()) and not database.is_current(idle, self.path):
+            idle.close()
+        connection = idle or database.connect(self.path)
         try:
             yield connection
         finally:

@@ -19,7 +19,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure
 from nearkin.measures.formulas import Formula
 from nearkin.measures.saving import measure_from_bytes, measure_to_bytes
-from nearkin.saving import FilePath
+from nearkin.saving import FilePath, resolved
 from nearkin.search.collectors import Matches
 from nearkin.search.driving import find_nearest, find_within
 from nearkin.search.families import split_importance
@@ -110,7 +110,7 @@ def _remove_folder(folder: Path, owner: int) -> None:
 
 def _resolved(place: FilePath | _TemporaryPlace) -> Path:
     """Every name for a file must lead to the same log and lock, from any working directory."""
-    return place.path if isinstance(place, _TemporaryPlace) else Path(place).resolve()
+    return place.path if isinstance(place, _TemporaryPlace) else resolved(place)
 
 
 class KdbStore:
@@ -121,9 +121,13 @@ class KdbStore:
         self._place, self.path = place, _resolved(place)
         self._file = PageFile(self.path)
         weakref.finalize(self, self._file.close)
-        with self._file.reading() as snapshot:
-            self.measure = measure_from_bytes(snapshot.measure(), name=repr(str(self.path)))
-        self.settings = Settings(**snapshot.head.settings).with_cache(cache_bytes)
+        try:
+            with self._file.reading() as snapshot:
+                self.measure = measure_from_bytes(snapshot.measure(), name=repr(str(self.path)))
+            self.settings = Settings(**snapshot.head.settings).with_cache(cache_bytes)
+        except BaseException:
+            self._file.close()  # a traceback may keep this object for long
+            raise
         self.cache = PageCache(self.settings.cache_bytes // snapshot.shape.page_bytes)
 
     @classmethod
@@ -170,9 +174,10 @@ class KdbStore:
 
     def save(self, path: FilePath) -> None:
         """Write a copy, unless the path is its own, which every commit has saved."""
-        if (target := _resolved(path)) != self.path:
-            with self._file.reading() as snapshot, drafting(target) as draft, database.explaining(target):
-                snapshot.copy_to(draft)
+        with self._file.reading() as snapshot:  # which fails if the path no longer leads to these rows
+            if (target := _resolved(path)) != self.path:
+                with drafting(target) as draft, database.explaining(target):
+                    snapshot.copy_to(draft)
 
     def close(self) -> None:
         self._file.close()
