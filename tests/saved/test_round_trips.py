@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 import nearkin as nk
+from nearkin.compiled.threads import cached_property
 from nearkin.learning.saving import FORMS
 from nearkin.measures.mixture import MixedRows
 from nearkin.measures.saving import measure_from_bytes, measure_to_bytes
@@ -60,7 +61,7 @@ def state_of(value):
     elif isinstance(value, list | tuple):
         return kind, [*map(state_of, value)], state_of(getattr(value, "__dict__", None))
     elif kind.__module__.startswith("nearkin.") and not isinstance(value, int):
-        is_cache = lambda name: isinstance(getattr(kind, name, None), functools.cached_property)  # noqa: E731
+        is_cache = lambda name: isinstance(getattr(kind, name, None), cached_property)  # noqa: E731
         inside = {name: each for name, each in getattr(value, "__dict__", {}).items() if not is_cache(name)}
     else:
         return kind, repr(value)

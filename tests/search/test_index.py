@@ -1,12 +1,15 @@
 import pickle
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin as nk
+from nearkin.compiled import memory
 from nearkin.search import FixedIndex, driving, neighborhoods
 from tests import reference
 from tests.search.problems import make_problem
@@ -205,3 +208,12 @@ def test_neighborhoods_hold_the_k_nearest_and_every_tie(metric, shape, own_rows,
             assert (np.diff(batch.distances[start:end]) >= 0).all()
             seen.append(query)
     assert sorted(seen) == list(range(count)) == list(range(len(matrix)))
+
+
+def test_matches_that_would_exhaust_memory_are_refused(monkeypatch):
+    monkeypatch.setattr(memory, "_SURE_TO_FIT", 0)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**6))
+    index = nk.Index(np.arange(2000.0)[:, None], algorithm="kd_tree")
+    with pytest.raises(MemoryError, match="smaller radius"):
+        index.query_radius(None, np.inf)
+    assert len(index.query_radius(None, 1)[1]) == 2000

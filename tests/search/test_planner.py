@@ -115,7 +115,10 @@ def test_cells_hold_each_distinct_row_once_and_stay_a_useful_size(shape):
     index = nk.Index(rows, algorithm="scan")
     index.query(queries)
     cells = built(index).cells
-    assert_array_equal(np.sort(cells.ids[cells.ids >= 0]), np.unique(index.first_copies))
+    assert_array_equal(
+        np.sort(cells.ids[cells.ids >= 0]),
+        np.sort(np.unique(rows.view(np.int64), axis=0, return_index=True)[1]),
+    )
     assert cells.sizes.max() <= 16 * 1024
     assert len(cells.sizes) <= 200
 

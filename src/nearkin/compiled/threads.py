@@ -1,6 +1,7 @@
 """Blocks of work shared between the calling thread and a pool of helpers."""
 
 import contextlib
+import functools
 import os
 import threading
 from collections import deque
@@ -8,9 +9,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
+Value = TypeVar("Value")
 
 _MOST_HELPERS = 1024  # threads start only when they are needed
 
@@ -38,6 +40,14 @@ def count_threads(n_jobs: int | None) -> int:
     # joblib and cluster schedulers give each worker process its share of the cores in this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores, int(share))) if share.isdecimal() else cores
+
+
+class cached_property(functools.cached_property[Value]):  # noqa: TID251
+    """Without Python 3.11's lock, which all instances share and a forked child can inherit for good."""
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        super().__init__(function)
+        self.lock = contextlib.nullcontext()
 
 
 class ProcessLocks(dict[int, "threading.RLock"]):

@@ -5,13 +5,14 @@ A row's own weight, if it has one, multiplies its vote.
 """
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.compiled.threads import cached_property
 from nearkin.learning.ballots import Flags, Integers, Voters, clearly_less, spread_runs
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting

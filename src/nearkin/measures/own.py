@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from numba import types
 from numba.core.errors import NumbaError
 
 from nearkin.compiled.decorators import foreign
+from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array, aligned_zeros, as_plain_float64
 from nearkin.measures.base import LAWS, Fit, Measure
 from nearkin.measures.formulas import MeasureAll, Rows, joined, words_of

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from nearkin.compiled.memory import require_memory
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows, as_plain, rows_at
 from nearkin.search.collectors import Matches, Nearest, Within
@@ -19,6 +20,7 @@ _USUAL_BLOCK, _LARGEST_BLOCK = 512, 8192
 _BLOCK_CYCLES_PER_ROW = 1.3e5  # keeps a block's codes in cache, and its longest kernel call short
 _LEAST_BLOCK_CYCLES = 4e6  # beside which the Python around a block is slight
 _CACHED_RESULTS, _BLOCK_RESULTS = 2**15, 2**18
+_SMALLER_RADII = "Use a smaller radius, or ask for fewer queries at a time."
 _ONLY_QUERY = np.zeros(1, np.int64)
 
 
@@ -65,10 +67,10 @@ def find_within(
 ) -> list[Matches]:
     """The rows within each query's radius, in parts. All of one query's matches are in one part."""
     parts = []
-    usual_count = 0.0  # of one query's matches, lately
+    usual_count, listed = 0.0, 0  # one query's matches, lately, and those of all the queries so far
 
     def answer(block: Array, collect: _Collect) -> None:
-        nonlocal usual_count
+        nonlocal usual_count, listed
         pending = [block]
         while pending:
             which = pending.pop()
@@ -85,6 +87,9 @@ def find_within(
             if found > room:
                 pending += np.array_split(which, 2)
             else:
+                listed += found
+                if listed >> 20 != (listed - found) >> 20:  # a quarter as much again must fit
+                    require_memory(6 * listed, "Listing more rows within these radii", _SMALLER_RADII)
                 matches = Within.merge(branches)
                 parts.append(matches._replace(queries=which[matches.queries]))
 

@@ -1,11 +1,11 @@
 """The index that a model holds. It is replaced, and never changed, so its ids are its rows' positions."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
 
+from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure
 from nearkin.measures.formulas import Rows, joined

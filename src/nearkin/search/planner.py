@@ -4,12 +4,11 @@ Nothing is built until the queries so far would have paid for it, so a few queri
 reading the rows, and many cost at most twice what the best choice in hindsight would have.
 """
 
-from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, ProcessLocks
+from nearkin.compiled.threads import Job, ProcessLocks, cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Formula, Rows
 from nearkin.search.cells import Cells, encode_cells, lay_out

@@ -20,7 +20,7 @@ from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.detours import has_long_detours
 from nearkin.search.scan import Scan
 from nearkin.search.sorting import merge_lists
-from nearkin.search.stores import Listing, Relation, Request
+from nearkin.search.stores import Listing, Relation, Request, require_rule
 from nearkin.search.trees.drawing import Drawn
 
 _GROWTH = 8  # each segment is at least this many times as long as the next
@@ -196,18 +196,14 @@ class Segments:
     def check(self) -> None:
         for part, after in zip(self.parts, [*self.parts[1:], None], strict=False):
             planner, job = part.scan.planner, Job(1)
-            if part.count != (np.count_nonzero(part.held) if len(part.held) else len(part.scan.rows)):
-                raise AssertionError("Broken rule: a segment counts the rows that it holds.")
-            if (np.diff(part.ids) <= 0).any() or part.ids[-1] >= (after.ids[0] if after else self.issued):
-                raise AssertionError("Broken rule: ids rise through the segments, and each was issued.")
-            if part.count < max(_LEAST_SHARE_HELD * len(part.ids), _GROWTH * after.count if after else 1):
-                raise AssertionError(
-                    "Broken rule: each segment is nearly whole, and far longer than the next."
-                )
-            if planner.choice == "kd_tree" and (
-                rule := planner.kd_tree(job).broken_rule(planner.rows, planner.copies(job).distinct_ids())
-            ):
-                raise AssertionError(f"Broken rule: {rule}.")
+            held = np.count_nonzero(part.held) if len(part.held) else len(planner.rows)
+            require_rule(part.count == held, "a segment counts the rows that it holds")
+            next_id, next_count = (after.ids[0], after.count) if after else (self.issued, 0)
+            require_rule((np.diff(part.ids, append=next_id) > 0).all(), "ids rise, and each was issued")
+            least = max(1, _LEAST_SHARE_HELD * len(part.ids), _GROWTH * next_count)
+            require_rule(part.count >= least, "each segment is nearly whole, and far longer than the next")
+            if planner.choice == "kd_tree":
+                planner.kd_tree(job).check(planner.rows, planner.copies(job).distinct_ids())
 
     def trees(self, job: Job) -> list[Drawn]:
         planners = [(part.scan.planner, part.held) for part in self.parts]

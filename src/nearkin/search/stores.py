@@ -100,3 +100,9 @@ class Store(Protocol):
 
     def close(self) -> None:
         """Let go of any file."""
+
+
+def require_rule(holds: object, rule: str) -> None:
+    """For a view's ``check``."""
+    if not holds:
+        raise AssertionError(f"The index breaks the rule that {rule}.")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from nearkin.compiled.threads import cached_property
 from nearkin.tables.columns import label
 from nearkin.tables.names import only_keys
 from nearkin.tables.numerals import read_numeral

@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.compiled.threads import cached_property
 from nearkin.tables.inputs import as_table
 from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds
 from nearkin.tables.names import Name, listing, locate, match_names, suggestion

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from nearkin.compiled.threads import cached_property
 from nearkin.tables.columns import (
     EXACT_INTEGERS,
     UNKNOWN_SPELLING,

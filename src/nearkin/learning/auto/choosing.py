@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from operator import getitem
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, cached_property, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.additive import AdditiveFit, predictions
 from nearkin.learning.auto.basis import Basis, Cells

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
+from nearkin.search.stores import require_rule
 from nearkin.search.trees.kd_order import Splits, balanced_order
 from nearkin.search.trees.nodes import PointLeaves, Tree, stack_nodes
 
@@ -65,24 +66,20 @@ class KdTree(NamedTuple):
             lines.append(f"{'  ' * level}{rows:,} distinct row{'s' * (rows != 1)}{split}")
         return lines
 
-    def broken_rule(self, rows: Array, ids: Array) -> str | None:
-        """The first rule that it breaks, as the tree of the rows with these ids."""
-        numbers, columns = self.tree.rows.ravel(), rows.shape[1]
-        if not np.array_equal(np.sort(numbers[: len(ids)]), ids) or (numbers[len(ids) :] >= 0).any():
-            return "the leaves hold each row once, and all but the last are full"
+    def check(self, rows: Array, ids: Array) -> None:
+        """Raise AssertionError unless it is a sound tree of the rows with these ids."""
+        (numbers, spare), columns = np.split(self.tree.rows.ravel(), [len(ids)]), rows.shape[1]
+        is_whole = np.array_equal(np.sort(numbers), ids) and (spare < 0).all()
+        require_rule(is_whole, "the leaves hold each row once, and all but the last are full")
         points = self.tree.leaves.transpose(0, 2, 1).reshape(-1, columns)[: len(ids)]
-        if not np.array_equal(points, rows[numbers[: len(ids)]], equal_nan=True):
-            return "the leaves hold their rows' values"
-        if 2**self.splits.levels >= 2 * len(self.tree.leaves):
-            return "the tree is as shallow as it can be"
+        require_rule(np.array_equal(points, rows[numbers], equal_nan=True), "leaves hold their rows' values")
+        require_rule(2**self.splits.levels < 2 * len(self.tree.leaves), "a tree is as shallow as it can be")
         places, keys = np.arange(len(ids)), np.fmin(points, np.finfo(np.float64).max)
         for level in range(self.splits.levels):
             length = TILE << (self.splits.levels - level)
             nodes = 2**level + places // length
             values, cuts = keys[places, self.splits.columns[nodes]], self.splits.cuts[nodes]
-            if np.where(places % length < length // 2, values > cuts, values < cuts).any():
-                return "each row lies on its side of every split above it"
+            is_placed = np.where(places % length < length // 2, values <= cuts, values >= cuts)
+            require_rule(is_placed.all(), "each row lies on its side of every split above it")
         tight = stack_nodes(self.tree.leaves, self.tree.rows, columns)
-        if not all(map(np.array_equal, tight[:2], self.tree[:2])):
-            return "each box fits its rows tightly"
-        return None
+        require_rule(all(map(np.array_equal, tight[:2], self.tree[:2])), "each box fits its rows tightly")

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.tiles import Array
+from nearkin.search.stores import require_rule
 from nearkin.search.trees.nodes import Tree
 from nearkin.search.trees.r_choices import LEAST_FILL
 
@@ -39,7 +40,7 @@ def levels_of(tree: Tree) -> Iterator[Level]:
     tiles = np.array([tree.root])
     for height in range(tree.height, -1, -1):
         shelf, numbers = (tree.boxes, tree.children) if height else (tree.leaves, tree.rows)
-        _require((tiles < len(shelf)).all(), "every child exists")
+        require_rule((tiles < len(shelf)).all(), "every child exists")
         level = Level(height, shelf, tiles, below := numbers[tiles], below >= 0)
         yield level
         tiles = below[level.is_used]
@@ -57,11 +58,6 @@ def rows_of(tree: Tree) -> tuple[Array, Array]:
     return leaves.numbers[leaves.is_used], leaves.entries()
 
 
-def _require(holds: object, rule: str) -> None:
-    if not holds:
-        raise AssertionError(f"The R-tree breaks the rule that {rule}.")
-
-
 def check_tree(tree: Tree, ids: Array) -> None:
     """Raise AssertionError unless it is a sound R-tree of just these ids, which are in rising order.
 
@@ -69,27 +65,31 @@ def check_tree(tree: Tree, ids: Array) -> None:
     """
     columns, levels = tree.boxes.shape[1] // 2, list(levels_of(tree))
     for tiles in np.concatenate([level.tiles for level in levels[:-1]]), levels[-1].tiles:
-        _require(len(np.unique(tiles)) == len(tiles), "each tile has one parent, at one depth")
-    _require(levels[0].sizes >= min(tree.height, 2), "the root has two children, or one leaf")
+        require_rule(len(np.unique(tiles)) == len(tiles), "each tile has one parent, at one depth")
+    require_rule(levels[0].sizes >= min(tree.height, 2), "the root has two children, or one leaf")
     for above, level in zip([None, *levels], levels, strict=False):
         sizes, used, values = level.sizes, level.is_used[:, None], level.shelf[level.tiles]
-        _require((level.is_used == (np.arange(TILE) < sizes[:, None])).all(), "entries fill the first lanes")
+        require_rule(
+            (level.is_used == (np.arange(TILE) < sizes[:, None])).all(), "entries fill the first lanes"
+        )
         blank = np.repeat([np.inf, -np.inf], columns)[: values.shape[1], None]
-        _require((used | (values == blank)).all(), "spare lanes are blank")
+        require_rule((used | (values == blank)).all(), "spare lanes are blank")
         # Packing may leave one short tile at the end of each level.
-        _require((sizes < LEAST_FILL).sum() <= 1, f"all tiles of a level but one hold {LEAST_FILL} entries")
-        _require(sizes.all() or len(sizes) == 1, "only an empty tree has an empty tile")
+        require_rule(
+            (sizes < LEAST_FILL).sum() <= 1, f"all tiles of a level but one hold {LEAST_FILL} entries"
+        )
+        require_rule(sizes.all() or len(sizes) == 1, "only an empty tree has an empty tile")
         if above is not None:
             is_gap = np.isnan(values)
             lows = np.where(is_gap, -np.inf, values)[:, :columns].min(axis=2)
             highs = np.where(is_gap, np.inf, np.where(used, values, -np.inf))[:, -columns:].max(axis=2)
-            _require(np.array_equal(above.entries(), np.hstack([lows, highs])), "every box is tight")
+            require_rule(np.array_equal(above.entries(), np.hstack([lows, highs])), "every box is tight")
     least = levels[-1].numbers[levels[-1].is_used]
     for level in reversed(levels if len(least) else []):
         least = np.minimum.reduceat(least, level.sizes.cumsum() - level.sizes)
         firsts = (tree.node_firsts if level.height else tree.leaf_firsts)[level.tiles]
-        _require((firsts <= least).all(), "no id under a tile is below its first")
-    _require(np.array_equal(ids_of(tree), ids), "each id is in one leaf")
+        require_rule((firsts <= least).all(), "no id under a tile is below its first")
+    require_rule(np.array_equal(ids_of(tree), ids), "each id is in one leaf")
 
 
 def describe_tree(tree: Tree, names: list[str], depth: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin.compiled.tiles import Array
+from nearkin.search.stores import require_rule
 from nearkin.search.trees.kdb import ledger
 from nearkin.search.trees.kdb.checksums import checksums
 from nearkin.search.trees.kdb.pages import LEVELS, NUMBER, SPARE, child_over, keys_of, level_of
@@ -15,11 +16,6 @@ from nearkin.search.trees.kdb.transactions import Snapshot
 _Sides = tuple[tuple[Plane, bool], ...]
 
 _CHILDREN_SHOWN = 4
-
-
-def _require(holds: object, rule: str) -> None:
-    if not holds:
-        raise AssertionError(f"The K-D-B tree breaks the rule that {rule}.")
 
 
 def _fingerprint(points: Array) -> int:
@@ -44,27 +40,27 @@ class _Audit:
         """Check all under a page, and return what its parent should know of it."""
         data = self.snapshot.read("tree", [number])
         self.pages += 1
-        _require(number // LEVELS < self.snapshot.head.serial, "no page's number can be given out again")
+        require_rule(number // LEVELS < self.snapshot.head.serial, "no page's number can be given out again")
         if not level_of(number):
             return self._point_page(data, number, sides)
         region = region_in(data, self.shape)
         _, children = flattened(region)
-        _require(len(children) <= self.shape.fanout, "no page overflows")
+        require_rule(len(children) <= self.shape.fanout, "no page overflows")
         for child, child_sides in _children(region, sides):
-            _require(level_of(child[NUMBER]) == level_of(number) - 1, "all point pages are at one depth")
+            require_rule(level_of(child[NUMBER]) == level_of(number) - 1, "all point pages are at one depth")
             found = self.page(int(child[NUMBER]), child_sides)
-            _require(np.array_equal(child, found), "a parent has each child's tight box and size")
+            require_rule(np.array_equal(child, found), "a parent has each child's tight box and size")
         return child_over(children, number)
 
     def _point_page(self, data: bytes, number: int, sides: _Sides) -> Array:
         points = self.shape.points_in(data)
-        _require(0 < len(points) <= self.shape.capacity, "no page is empty, or overflows")
+        require_rule(0 < len(points) <= self.shape.capacity, "no page is empty, or overflows")
         ids = self.shape.as_pages(data, 0)[0, -1]
-        _require((ids[: len(points)] != SPARE).all(), "a page's points come before its spare places")
+        require_rule((ids[: len(points)] != SPARE).all(), "a page's points come before its spare places")
         keys, ids = keys_of(points[:, :-1]), points[:, -1]
         for plane, is_above in sides:
             on_side = plane.is_above(keys[:, plane.column], ids) == is_above
-            _require(on_side.all(), "each point lies in its page's region, and so in no other")
+            require_rule(on_side.all(), "each point lies in its page's region, and so in no other")
         self.rows += len(points)
         self.fingerprint += _fingerprint(points)
         return child_over(np.column_stack([keys, keys, ids, ids, ids, ids]), number)
@@ -75,13 +71,13 @@ def check(snapshot: Snapshot) -> None:
     head, audit = snapshot.head, _Audit(snapshot)
     if head.root is not None:
         high = audit.page(head.root, ())[head.columns : 2 * head.columns]
-        _require(high.tolist() == head.high, "the head has each column's greatest key")
-    _require(audit.pages == snapshot.count("tree"), "every page has exactly one parent")
-    _require(audit.rows == head.rows, "the head has the count of rows")
+        require_rule(high.tolist() == head.high, "the head has each column's greatest key")
+    require_rule(audit.pages == snapshot.count("tree"), "every page has exactly one parent")
+    require_rule(audit.rows == head.rows, "the head has the count of rows")
     for points in ledger.blocks(snapshot):
-        _require((points[:, -1] < head.issued).all(), "no id can be given out again")
+        require_rule((points[:, -1] < head.issued).all(), "no id can be given out again")
         audit.fingerprint -= _fingerprint(points)
-    _require(audit.fingerprint == 0, "the tree and the ledger hold the same points")
+    require_rule(audit.fingerprint == 0, "the tree and the ledger hold the same points")
 
 
 def describe(snapshot: Snapshot, names: list[str], depth: int) -> str:
