@@ -29,6 +29,8 @@ _QUERIES_PER_BUILD = 16
 _LEAST_CYCLES_PER_BUILD = 1e8
 _LEAST_WARM_CYCLES = 4e6
 
+_built_before: set[tuple[Any, ...]] = set()  # the kinds of build whose kernels this process has loaded
+
 
 class Planner:
     """Starts with the direct search, and moves to a k-d tree or to the narrowest screen.
@@ -36,24 +38,16 @@ class Planner:
     A screen that stops paying is widened. Bits and sparse rows have an index of their own.
     """
 
-    def __init__(self, formula: Any, rows: Rows, algorithm: str = "auto", is_warm: bool = False) -> None:
+    def __init__(self, formula: Any, rows: Rows, algorithm: str = "auto") -> None:
         self.formula, self.rows, self.algorithm = formula, rows, algorithm
         self.family = family_of(formula)
         self.screens = self.family.screens_for(rows.shape[1])
         self.built: Search | None = None
         self._copies: Copies | None = None
         self._kd_tree: KdTree | None = None
-        self._was_warm = is_warm
         self._query_cycles = len(rows) * formula.cost(rows.shape[1])
-        least = _LEAST_WARM_CYCLES if is_warm else _LEAST_CYCLES_PER_BUILD
-        self._build_cycles = max(_QUERIES_PER_BUILD * self._query_cycles, least)
         self._direct_cycles = 0.0
         self._building = ProcessLocks()
-
-    @property
-    def is_warm(self) -> bool:
-        """Whether the kernels that it builds with are loaded."""
-        return self._was_warm or self.built is not None
 
     @cached_property
     def choice(self) -> str:
@@ -61,6 +55,11 @@ class Planner:
         if self.algorithm != "auto":
             return self.algorithm
         return "kd_tree" if tree_is_quicker(self.formula, self.rows) else "scan"
+
+    @property
+    def _kind_of_build(self) -> tuple[Any, ...]:
+        """What decides the kernels that it takes."""
+        return type(self.formula), getattr(self.rows, "dtype", None), self.choice, self.screens
 
     def copies(self, job: Job) -> Copies:
         if self._copies is None:
@@ -79,11 +78,11 @@ class Planner:
 
     def _is_paid_for(self, queries: int) -> bool:
         self._direct_cycles += queries * self._query_cycles
-        return (
-            self._direct_cycles >= self._build_cycles
-            or self.family.builds_at_once
-            or self.algorithm == "kd_tree"
-        )
+        if self.family.builds_at_once or self.algorithm == "kd_tree":
+            return True
+        if self._direct_cycles < max(_QUERIES_PER_BUILD * self._query_cycles, _LEAST_WARM_CYCLES):
+            return False
+        return self._direct_cycles >= _LEAST_CYCLES_PER_BUILD or self._kind_of_build in _built_before
 
     def choose(self, queries: int, distinct: bool, job: Job) -> tuple[Search, Array]:
         """The way to search for so many more queries, and the chain of copies to follow from each row."""
@@ -113,12 +112,14 @@ class Planner:
                 self.built = self.family.other_index(
                     self.formula, self.rows, self.copies(job).distinct_ids(), job
                 )
+        _built_before.add(self._kind_of_build)
 
     def review(self, job: Job) -> Search:
         """The screened search for the next block: the same, or the same cells with a wider screen."""
         current, widest = self.built, self.screens[-1]
         assert isinstance(current, ScreenedSearch)
-        if type(current.screen) is not widest and current.saving_with(widest) >= self._build_cycles:
+        build_cycles = max(_QUERIES_PER_BUILD * self._query_cycles, _LEAST_CYCLES_PER_BUILD)
+        if type(current.screen) is not widest and current.saving_with(widest) >= build_cycles:
             with self._building.own():
                 if self.built is current:
                     self.use_screen(widest, job)

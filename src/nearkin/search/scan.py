@@ -22,14 +22,14 @@ _ROWS_PER_SAMPLED_ROW = 16
 class Scan:
     """With ``distinct``, a search finds only the first copy of a row."""
 
-    def __init__(self, formula: Formula, rows: Rows, algorithm: str = "auto", is_warm: bool = False) -> None:
+    def __init__(self, formula: Formula, rows: Rows, algorithm: str = "auto") -> None:
         self.formula, self.rows = formula, rows
-        self.planner = Planner(formula, rows, algorithm, is_warm)
+        self.planner = Planner(formula, rows, algorithm)
         self._sample: Scan | None = None
 
     def like(self, rows: Rows) -> "Scan":
         """A scan of other rows, under the same formula and settings."""
-        return Scan(self.formula, rows, self.planner.algorithm, self.planner.is_warm)
+        return Scan(self.formula, rows, self.planner.algorithm)
 
     def nearest(
         self, queries: Rows, k: int, request: Request, limits: Array | None = None, distinct: bool = False

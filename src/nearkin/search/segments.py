@@ -259,7 +259,7 @@ class SegmentStore:
 
     def add(self, rows: Rows, job: Job) -> None:
         view = self.view
-        scan = (view.parts[0].scan if view.parts else view.blank).like(_own_copy(rows, job))
+        scan = view.blank.like(_own_copy(rows, job))
         ids = range(view.issued, view.issued + len(rows))
         self.view = Segments(_settled([*view.parts, Segment.of(scan, ids)]), ids.stop, view.blank)
 
