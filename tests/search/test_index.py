@@ -169,9 +169,9 @@ def test_a_pickled_index_gives_the_same_answers(metric):
 
 def test_progress_counts_every_query_once():
     counts = []
-    nk.Index(np.arange(3000.0)[:, None] % 50).query(np.zeros((1300, 1)), progress=counts.append)
+    nk.Index(np.arange(3000.0)[:, None] % 50).query(np.zeros((20_000, 1)), progress=counts.append)
     assert len(counts) > 1
-    assert sum(counts) == 1300
+    assert sum(counts) == 20_000
 
 
 @pytest.mark.xdist_group("gower 8-bit")
