@@ -44,18 +44,20 @@ def specialised(function: Function, *examples: Any) -> Function:
     return cast(Function, dispatcher.compile(tuple(map(numba.typeof, examples))))
 
 
-def inlined(function: Function) -> Function:
-    """Compile into each kernel that calls it. Python cannot call it."""
-    dispatcher = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS)
+def _helper(function: Function, forceinline: bool) -> Function:
+    dispatcher = numba.njit(function, forceinline=forceinline, no_cpython_wrapper=True, **_FLAGS)
     dispatcher._cache = NoCache()
     return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each kernel that calls it. Python cannot call it."""
+    return _helper(function, forceinline=True)
 
 
 def outlined(function: Function) -> Function:
     """The same, but as a call, for code that is too long to repeat at each use."""
-    dispatcher = numba.njit(function, forceinline=False, no_cpython_wrapper=True, **_FLAGS)
-    dispatcher._cache = NoCache()
-    return cast(Function, dispatcher)
+    return _helper(function, forceinline=False)
 
 
 def foreign(function: Function) -> Function:

@@ -13,3 +13,9 @@ def require_memory(size: int, what: str, remedy: str) -> None:
         raise MemoryError(
             f"{what} would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. {remedy}"
         )
+
+
+def require_room_to_grow(added: int, listed: int, bytes_each: int, what: str, remedy: str) -> None:
+    """The same for results that have just grown. Free memory is looked up only once in a million of them."""
+    if listed >> 20 != (listed - added) >> 20:
+        require_memory(bytes_each * listed, what, remedy)

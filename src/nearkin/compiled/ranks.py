@@ -37,14 +37,14 @@ upper_bits = converter(
 )
 
 
-def _folded(builder: Any, vector: VectorType, value: Any, combine: Emitter = minimum) -> Any:
+def _folded(builder: Any, vector: VectorType, value: Any, combine: Emitter) -> Any:
     """One register, that combines each lane of all the registers."""
     return functools.reduce(
         functools.partial(combine, builder, vector.dtype), cgutils.unpack_tuple(builder, value)
     )
 
 
-def _across(builder: Any, dtype: Any, register: Any, combine: Emitter = minimum) -> Any:
+def _across(builder: Any, dtype: Any, register: Any, combine: Emitter) -> Any:
     while half := register.type.count // 2:
         halves = (shuffle(builder, register, list(range(start, start + half))) for start in (0, half))
         register = combine(builder, dtype, *halves)

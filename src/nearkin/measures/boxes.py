@@ -9,7 +9,7 @@ from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.measures.base import FittedMeasure
 from nearkin.measures.coordinatewise import CoordinatewiseFormula
-from nearkin.measures.gower import Gower, GowerFormula
+from nearkin.measures.gower import NOMINAL_KINDS, Gower, GowerFormula
 from nearkin.measures.inputs import Layout, SparseWidth, reading, refuse_cells
 from nearkin.measures.names import Metric, fit_metric
 from nearkin.measures.preparation import Prepare
@@ -117,7 +117,7 @@ def _refuse_bounds_on_ignored(schema: Schema, corner: Any, open_side: float) -> 
 
 def _refuse_ranges_of_labels(is_range: Array, layout: Layout) -> None:
     if isinstance(layout, Schema):
-        is_label = np.array([spec.kind in ("nominal", "binary", "asymmetric") for spec in layout.used])
+        is_label = np.array([spec.kind in NOMINAL_KINDS for spec in layout.used])
         problem = "is a category, which has no order. Give one label in both low and high, or None in both."
         refuse_cells(is_range & is_label, layout, np.asarray, problem)
 

@@ -19,7 +19,7 @@ from nearkin.tables import Schema, as_table
 
 __all__ = ["Gower"]
 
-_NOMINAL_KINDS = ("nominal", "binary", "asymmetric")
+NOMINAL_KINDS = ("nominal", "binary", "asymmetric")
 
 # A column with values beyond this is divided by four, exactly, so that no difference overflows.
 _HUGE = 1e290
@@ -182,7 +182,7 @@ class Gower(Measure):
         lows, highs = extremes(rows)
         for position in np.flatnonzero(kinds == "ordered"):
             lows[position], highs[position] = 0, len(schema.used[position].levels) - 1
-        nominal = np.isin(kinds, _NOMINAL_KINDS)
+        nominal = np.isin(kinds, NOMINAL_KINDS)
         shrinks = np.where(np.maximum(-lows, highs) > _HUGE, 0.25, 1.0)
         lows, highs = lows * shrinks, highs * shrinks
         ranges = np.where(highs > lows, highs - lows, np.inf)

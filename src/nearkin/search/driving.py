@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nearkin.compiled.memory import require_memory
+from nearkin.compiled.memory import require_room_to_grow
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows, as_plain, rows_at
 from nearkin.search.collectors import Matches, Nearest, Within
@@ -88,8 +88,8 @@ def find_within(
                 pending += np.array_split(which, 2)
             else:
                 listed += found
-                if listed >> 20 != (listed - found) >> 20:  # a quarter as much again must fit
-                    require_memory(6 * listed, "Listing more rows within these radii", _SMALLER_RADII)
+                # A quarter as much again must fit.
+                require_room_to_grow(found, listed, 6, "Listing more rows within these radii", _SMALLER_RADII)
                 matches = Within.merge(branches)
                 parts.append(matches._replace(queries=which[matches.queries]))
 

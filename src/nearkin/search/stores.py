@@ -8,8 +8,7 @@ import numpy as np
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows
-from nearkin.search.collectors import EVERY_ROW as EVERY_ROW
-from nearkin.search.collectors import Matches
+from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.routes import Progress
 
 #: How a row's box must lie to the query's. Edges count, and a point is a box with no extent.

@@ -14,7 +14,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import least
+from nearkin.compiled.ranks import greatest, least
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, as_plain_float64, float64_tile, lane_bits, load
 from nearkin.compiled.vectors import maximum, minimum, ones_in, where
@@ -91,7 +91,7 @@ def _count_up_to(keys: Array, tiles: int, bar: float) -> tuple[int, float, float
         count += ones_in(lane_bits(values <= bar)[0])
         below = where(values <= bar, maximum(values, below), below)
         above = where(values <= bar, above, minimum(values, above))
-    return count, -least(below * -1), least(above)
+    return count, greatest(below), least(above)
 
 
 @inlined

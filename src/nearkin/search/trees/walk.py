@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel, outlined
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import lane_numbers, least, upper_bits
+from nearkin.compiled.ranks import greatest, lane_numbers, least, upper_bits
 from nearkin.compiled.strips import number, single
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, first_lane, int32_tile, lane_bits, load, store, tiled_zeros
@@ -76,10 +76,10 @@ def _bar_for(wanted: int, totals: Array, tiles: int) -> int:
     lows, highs = int32_tile(_TAKEN), int32_tile(0)
     for tile in range(tiles):
         bits = upper_bits(load(totals, tile, 0))
-        lows, highs = minimum(bits, lows), minimum(where(bits < _INFINITE, bits * -1, highs), highs)
+        lows, highs = minimum(bits, lows), maximum(where(bits < _INFINITE, bits, highs), highs)
     if wanted == 1:
         return int(least(lows) | (TILE - 1))
-    high, within = -least(highs), tiles * TILE
+    high, within = greatest(highs), tiles * TILE
     step = min(high - least(lows), 12 * _OCTAVE)
     while step > _OCTAVE >> 8 and within > wanted + wanted // 4 + 1:
         step >>= 2  # three bars are tried at once, in the time of one

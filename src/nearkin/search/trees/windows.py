@@ -7,7 +7,7 @@ from typing import Final, NamedTuple, get_args
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
-from nearkin.compiled.memory import require_memory
+from nearkin.compiled.memory import require_room_to_grow
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.rows import fetch_soon
 from nearkin.compiled.strips import prefetch
@@ -235,6 +235,7 @@ def find_in_boxes(
 
 
 def require_room(added: int, listed: int) -> None:
-    """Joining the parts takes as much again. Free memory is looked up only once in a million finds."""
-    if listed >> 20 != (listed - added) >> 20:
-        require_memory(8 * listed, "Listing the rows in these boxes", "Ask for fewer boxes at a time.")
+    """Joining the parts takes as much again."""
+    require_room_to_grow(
+        added, listed, 8, "Listing the rows in these boxes", "Ask for fewer boxes at a time."
+    )
