@@ -1,6 +1,7 @@
 """Predictions from comparable rows, under a distance and a vote that were learned for one target."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from nearkin.learning.ballots import Ballots, cast_ballots
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS
-from nearkin.search import TIE_TOLERANCE, FixedIndex
+from nearkin.search import TIE_TOLERANCE, FixedIndex, pairwise
 from nearkin.search.routes import Progress
 
 _MOST_GROWTH, _MOST_NEW_STRAYS = 4, 0.05  # of the fitted rows
@@ -96,6 +97,16 @@ class Comparables:
         # Copies of a point vote through the first, so that heavy ties cost nothing.
         self._tallies = csr_array((self.weights, (self.index.first_copies, np.arange(len(rows))))) @ tallies
 
+    def with_k(self, k: int) -> Self:
+        """The same rows and distance, with another number of voters, or all if there are fewer."""
+        other = copy(self)
+        other.vote = self.vote._replace(k=min(k, len(self.rows)))
+        return other
+
+    def distances(self, rows: Precedents) -> Array:
+        """The learned distance between each two of some rows."""
+        return pairwise(self.place(rows.codes).points, metric="manhattan")
+
     def place(self, codes: Array) -> Placed:
         cells = self.learned.basis.locate(codes)
         modelled = self.scale.modelled(summed_effects(cells, self.learned.choice.effects))
@@ -117,7 +128,10 @@ class Comparables:
         means: Array = sums[:, :-1] / sums[:, -1:]
         return means
 
-    def estimate(self, queries: Placed, progress: Progress | None = None) -> Estimates:
+    def estimate(self, queries: Precedents, progress: Progress | None = None) -> Estimates:
+        return self.estimate_placed(self.place(queries.codes), progress)
+
+    def estimate_placed(self, queries: Placed, progress: Progress | None = None) -> Estimates:
         tallies = self._mean_tallies(queries.points, self.vote.weights, progress)
         blended, spreads = from_tallies(tallies, queries.modelled, self.vote)
         unbounded = self.scale.in_full(blended)
@@ -141,7 +155,7 @@ class Comparables:
 
     def predict(self, queries: Precedents, progress: Progress | None = None) -> Predictions:
         """A query with no value in any column is not answered."""
-        values, answered = self.estimate(self.place(queries.codes), progress).values, queries.has_a_value
+        values, answered = self.estimate(queries, progress).values, queries.has_a_value
         if self.scale.classes is None:
             return Predictions(
                 np.where(answered, values[:, 0], np.nan), answered, np.full(len(values), np.nan)

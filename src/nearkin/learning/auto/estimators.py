@@ -34,14 +34,14 @@ class _Auto(Voting):
 
         It is judged on every column, whatever the target. Near 0 means "nothing like this has been seen".
         """
-        return self._judge().scores(self._read(X).codes)
+        return self._judge().scores(self._read(X))
 
     def is_familiar(self, X: Any, false_alarm_rate: float = 0.05) -> Flags:
         """Return whether each query is like some rows of the model's.
 
         Of queries that come from the same source as those rows, about `false_alarm_rate` are called strange.
         """
-        return self._judge().accepts(self._read(X).codes, false_alarm_rate)
+        return self._judge().accepts(self._read(X), false_alarm_rate)
 
     def summary(self, target: int = 0) -> Sheet:
         """Return what tuning chose, and each column's importance, to print or to show in a notebook."""
@@ -107,7 +107,7 @@ class _Auto(Voting):
 
     def _estimates(self, X: Any) -> list[Estimates]:
         queries = self._answerable(X)
-        return [model.estimate(model.place(queries.codes)) for model in self._models]
+        return [model.estimate(queries) for model in self._models]
 
     def _predict(self, X: Any) -> list[Predictions]:
         queries = self._answerable(X)

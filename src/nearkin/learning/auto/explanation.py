@@ -176,7 +176,7 @@ def _voters(model: Comparables, points: Array) -> Iterator[tuple[int, Array, Arr
 def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     """`ids` are those of the model's rows."""
     placed, scale, vote = model.place(queries.codes), model.scale, model.vote
-    estimates, _, corrections = model.estimate(placed)
+    estimates, _, corrections = model.estimate_placed(placed)
     names = [column.name for column in queries.schema.used]
     by_column = np.eye(len(names))[model.chart.columns]
 

@@ -81,12 +81,12 @@ class Familiarity:
         levels = self._levels.place(self._basis.locate(codes))
         return np.column_stack([scores, levels, gaps[:, self._has_gaps], np.sqrt(novelties)])
 
-    def scores(self, codes: Array) -> Array:
+    def scores(self, queries: Precedents) -> Array:
         """For each query, the share of rows that are at least as far from their own neighbours.
 
         Beyond the furthest row it keeps falling, with the square of the distance.
         """
-        apart = self._index.query(self._place(codes), self._k)[0].mean(axis=1)
+        apart = self._index.query(self._place(queries.codes), self._k)[0].mean(axis=1)
         shares = (1 + len(self._usual) - self._usual.searchsorted(apart * (1 - 1e-12))) / (
             len(self._usual) + 1
         )
@@ -96,9 +96,9 @@ class Familiarity:
         )
         return scores
 
-    def accepts(self, codes: Array, false_alarm_rate: float) -> Array:
+    def accepts(self, queries: Precedents, false_alarm_rate: float) -> Array:
         if not isinstance(false_alarm_rate, Real) or not 0 < false_alarm_rate < 1:
             raise ValueError(
                 f"false_alarm_rate must be a share between 0 and 1, such as 0.05, not {false_alarm_rate!r}."
             )
-        return self.scores(codes) > false_alarm_rate
+        return self.scores(queries) > false_alarm_rate
