@@ -19,7 +19,6 @@ from nearkin.tables.words import FLAGS, fold, marks_gap, merge_spellings
 
 _DECLARED = {
     "identifier": "declared an identifier",
-    "text": "declared free text",
     "ignore": "ignored on request",
 }
 
@@ -39,7 +38,7 @@ def declare(column: Column, name: Name, declaration: Declaration) -> Profile:
     elif kind == "ordered":
         order = order or _own_order(column, name)
         positions(column, name, Levels(order, column.spelling.any_case))
-    elif column.spelling.any_case and column.holds_objects:
+    elif kind != "text" and column.spelling.any_case and column.holds_objects:
         column = merge_spellings(column)
     if kind == "binary" and len(levels := column.compact().objects()) > 2:
         raise ValueError(

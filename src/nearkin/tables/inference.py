@@ -12,6 +12,7 @@ from nearkin.tables.kinds import Kind
 from nearkin.tables.names import Name, quoted
 from nearkin.tables.numerals import are_padded_codes, read_numeral
 from nearkin.tables.parsing import Attempt, Target, attempt, may_hold, sample
+from nearkin.tables.prose import count_words
 from nearkin.tables.words import merge_spellings
 
 
@@ -124,7 +125,7 @@ def _infer_labels(column: Column, evidence: str | None) -> Profile:
     column = column.compact()
     rows, filled, distinct = len(column), int(column.counts().sum()), len(column.values)
     if distinct >= 5 and distinct > filled / 2 and _words_per_value(column) >= _SENTENCE_WORDS:
-        return Profile("text", column, reason="free text")
+        return Profile("text", column)
     if _names_an_id(evidence):
         enough = 3
     elif _names_a_code(evidence) or _last_word(evidence) in _NAME_WORDS:
@@ -140,7 +141,7 @@ def _infer_labels(column: Column, evidence: str | None) -> Profile:
 
 
 def _words_per_value(column: Column) -> float:
-    return float(np.mean([len(str(value).split()) for value in sample(column.values, 500)]))
+    return float(np.mean([count_words(str(value)) for value in sample(column.values, 500)]))
 
 
 def _is_flag(column: Column) -> bool:

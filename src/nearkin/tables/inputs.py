@@ -22,7 +22,8 @@ def as_table(data: Any) -> Table:
     """A `Table` that holds its own copy of the data.
 
     Takes a pandas, Polars or Arrow table, a 2-D or structured NumPy array, a list of rows, a list
-    of dicts or a dict of columns. None, NaN, NA, NaT, masked cells and blank text are all gaps.
+    of dicts or a dict of columns. A list, 1-D array or series of strings is one column of text.
+    None, NaN, NA, NaT, masked cells and blank text are all gaps.
     Input without names gets the names 0, 1, 2... and is matched to other tables by position.
 
     >>> as_table([[1.5, "red"], [None, "blue"], [2.0, "green"]]).kinds
@@ -32,6 +33,8 @@ def as_table(data: Any) -> Table:
     """
     if isinstance(data, Table):
         return data
+    if (texts := _from_texts(data)) is not None:
+        return texts
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if _is_pandas(data, "DataFrame"):
@@ -130,6 +133,20 @@ def _stack(rows: Sequence[Any]) -> Array | None:
         if any(abs(int(cell)) >= EXACT_INTEGERS for cell in integers):
             return None
     return array
+
+
+def _from_texts(data: Any) -> Table | None:
+    """One column of text, if the data is a flat run of strings and gaps."""
+    if isinstance(data, list | tuple):
+        is_flat = bool(data) and not _is_row(data[0])
+    else:
+        is_flat = len(getattr(data, "shape", ())) == 1 and not is_sparse(data)
+    if not is_flat or not any(isinstance(cell, str) for cell in data):
+        return None
+    column = _column("text", data)
+    if not all(isinstance(value, str) for value in column.values):
+        return None
+    return Table(["text"], [column], len(column), named=False).with_kinds({"text": "text"})
 
 
 def _from_array(array: Array) -> Table:

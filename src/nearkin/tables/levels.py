@@ -46,7 +46,7 @@ class Levels:
         found = self.find(values, any_case)
         any_case = any_case or self.any_case
         return [
-            _stranger_code(value if isinstance(value, str) and not any_case else _meaning(value, any_case))
+            stranger_code(value if isinstance(value, str) and not any_case else _meaning(value, any_case))
             if at is None
             else at
             for value, at in zip(values, found, strict=True)
@@ -70,7 +70,7 @@ def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, label(v))))
 
 
-def _stranger_code(meaning: Any) -> int:
+def stranger_code(meaning: Any) -> int:
     if not isinstance(meaning, str) and meaning % 1 == 0:
         meaning = int(meaning)  # 1, 1.0 and True are one value
     digest = hashlib.blake2b(ascii(meaning).encode(), digest_size=8).digest()
