@@ -24,8 +24,8 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
 
     A number gets their weighted mean, and a category their vote. A frame comes back as a frame of the same
     library and types, so whole numbers are rounded, and a date or a number written as text gets the
-    training value nearest to the mean. Columns that the distance leaves out, such as names, keep their
-    gaps. A row with no column in common with any donor gets the column's mean or commonest category.
+    training value nearest to the mean. Text helps to find donors, but keeps its gaps, as identifiers do.
+    A row with no column in common with any donor gets the column's mean or commonest category.
 
     Parameters
     ----------
@@ -86,6 +86,8 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
                 f'{index.measure.name} distance cannot take gaps. Use "nan_euclidean" or "gower".'
             )
         schema = as_schema(index.measure.layout)
+        if len(schema.text_columns) == len(schema.used):
+            raise ValueError("Text is never filled in, and these rows have no other column. Add one to fill.")
         if self.add_indicator:
             _check_indicator_names(table, schema)
         self._index, self._schema = index, schema
@@ -101,7 +103,7 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         self._columns = {
             at: _Column.of(X, table, sources[at], spec, values, has_categories)
             for at, spec, values in zip(self._used, schema.used, codes.T, strict=True)
-            if not self._empty[at]
+            if not self._empty[at] and spec.kind != "text"
         }
         self._describe(index.measure)
         return self

@@ -10,7 +10,7 @@ from nearkin.compiled.memory import require_memory
 from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
-from nearkin.measures.formulas import Formula, Rows, as_plain, is_compiled
+from nearkin.measures.formulas import Formula, Rows, as_plain
 from nearkin.measures.inputs import reading
 from nearkin.search.blocks import measure_block
 from nearkin.search.routes import CYCLES_PER_CALL
@@ -138,6 +138,6 @@ def pairwise(
         measure.job(n_jobs),
         halved=condensed or (Y is None and worth_mirroring),
     )
-    if Y is None and not condensed and is_compiled(measure.formula):
+    if Y is None and not condensed and measure.is_built_in:
         np.fill_diagonal(matrix, 0)
     return matrix if out is None else out

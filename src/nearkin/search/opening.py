@@ -34,7 +34,9 @@ def refuse_unsound(measure: FittedMeasure, algorithm: str) -> None:
     """A tree skips a box by the distance to its nearest point, and would lose rows without that bound."""
     if algorithm in ("auto", "scan") or family_of(measure.formula).has_box_bound:
         return
-    if isinstance(measure.formula, SparseFormula):
+    if "text" in measure.kinds.values():
+        reason = "texts have too many words for boxes"
+    elif isinstance(measure.formula, SparseFormula):
         reason = "sparse rows have too many columns for boxes"
     elif isinstance(measure.formula, CountsFormula):
         reason = f"{measure.name} distance on flags counts packed bits, which have no boxes"

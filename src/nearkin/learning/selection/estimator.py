@@ -28,8 +28,8 @@ _TOL = 1e-3
 class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
     """Keeps the columns that predict a target, on any table.
 
-    At least one column is kept, and all may be. Identifiers and free text are never kept, unless `kinds`
-    says what they are. Under the built-in scorers, the order of the rows changes nothing.
+    At least one column is kept, and all may be. Identifiers are never kept, unless `kinds` says what they
+    are, and text only by a callable. Under the built-in scorers, the order of the rows changes nothing.
 
     Parameters
     ----------
@@ -110,6 +110,8 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
             )
         table = self._read_training_rows(X)
         schema = Schema.fit(table, self.kinds)
+        if schema.text_columns and not callable(self.scoring):
+            schema = schema.without_text(f"{self.scoring!r} scoring", "Pass a function as scoring")
         names = [column.name for column in schema.used]
         default_tol = 0.0 if callable(self.scoring) else _TOL
         search = Search(names, self.direction, self.n_features, default_tol if self.tol is None else self.tol)
