@@ -17,7 +17,9 @@ from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.scale import Scale
 from nearkin.learning.auto.spaces import Space
+from nearkin.learning.auto.texts import Text
 from nearkin.learning.auto.votes import Vote
+from nearkin.learning.auto.words import WordEffects
 from nearkin.learning.donors import Donors
 from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
@@ -127,8 +129,10 @@ FORMS = (
     by_attributes("auto.learned", Learned, "basis scale choice calibration rows strays"),
     by_attributes("auto.basis", Basis, "marks starts is_amount"),
     by_attributes("auto.scale", Scale, "classes centre unit", fitted_classes="fitted"),
-    by_attributes("auto.choice", Choice, "recipe space vote effects importances losses"),
-    by_attributes("auto.recipe", Recipe, "name effects plain"),
+    by_attributes("auto.choice", Choice, "recipe space vote effects importances losses texts"),
+    by_attributes("auto.recipe", Recipe, "name effects plain texts"),
+    by_attributes("auto.text", Text, "column vocabulary effects axes cosine"),
+    by_attributes("auto.words", WordEffects, "words effects"),
     by_attributes("auto.space", Space, "columns spreads positions"),
     by_attributes("auto.vote", Vote, "k weights adjustment model_share"),
     by_attributes("auto.calibration", Calibration, "misses least_scale"),

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Final, TypeAlias
 import numpy as np
 
 from nearkin.compiled.threads import Job, count_threads
-from nearkin.measures.formulas import Formula, Rows
+from nearkin.measures.formulas import Formula, Rows, is_compiled
 from nearkin.measures.inputs import (
     Layout,
     SparseWidth,
@@ -201,6 +201,11 @@ class FittedMeasure:
     @property
     def runs_python(self) -> bool:
         return self.measure.runs_python
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether no part of it is a measure of the user's."""
+        return is_compiled(self.formula)
 
     def encode(self, data: Any) -> Rows:
         """Rows as the formula takes them. The result may share memory with ``data``."""

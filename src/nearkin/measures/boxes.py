@@ -97,6 +97,8 @@ def has_column_measures(fitted: FittedMeasure) -> bool:
 def _why_no_boxes(fitted: FittedMeasure) -> str:
     if isinstance(fitted.layout, SparseWidth):
         return "Sparse rows take no box queries. For boxes, make an index of dense rows, from .toarray()."
+    if "text" in fitted.kinds.values():
+        return "An index with text takes no box queries. For boxes, make an index of the other columns."
     kept_for = "its columns' own measures" if has_column_measures(fitted) else f"{fitted.name} distance"
     return (
         f"This index keeps its rows in a form for {kept_for}, and not as the values that a "

@@ -15,7 +15,7 @@ from nearkin.measures.formulas import ASK_AGAIN, BOUND_SLACK, BOUND_UNDERFLOW, R
 from nearkin.measures.inputs import Layout, as_schema
 from nearkin.measures.statistics import extremes
 from nearkin.measures.weights import KeepColumns, Weights, column_weights
-from nearkin.tables import Schema, as_table
+from nearkin.tables import Schema, Table, as_table, is_sparse
 
 __all__ = ["Gower"]
 
@@ -125,13 +125,14 @@ class Gower(Measure):
     ``levels - 1`` for ordered levels, and 0 or 1 for categories and flags. A gap in either row, or a
     shared 0 in an asymmetric column, leaves the column out of the sum and of the weights. Rows with
     no column in common are NaN apart. Ranges are fixed at fit, and a value outside one is not capped.
+    For text the term is the cosine distance of TF-IDF vectors, and 1 if either text is empty.
     The similarity is ``1 - distance``, stopping at 0.
 
     Parameters
     ----------
     kinds
         Kinds that override the inferred ones, by column: "numeric", "nominal", "binary",
-        "asymmetric", "date", "ignore", or a list of ordered levels.
+        "asymmetric", "date", "text", "ignore", or a list of ordered levels.
     weights
         Weights by column, where the rest weigh 1, or one for each column in order.
     measures
@@ -167,7 +168,20 @@ class Gower(Measure):
     def fit_encode(self, X: Any) -> tuple[FittedMeasure, Rows]:
         from nearkin.measures.mixture import fit_mixture  # which is built on this class
 
-        return fit_mixture(self, X) if self.measures else super().fit_encode(X)
+        if is_sparse(X):
+            return super().fit_encode(X)
+        table = as_table(X)
+        return fit_mixture(self, table) if self.measures else self.fit_table(table, *self.read(table))
+
+    def fit_table(self, table: Table, rows: Array, layout: Layout) -> tuple[FittedMeasure, Rows]:
+        """The same, for a table that has been read."""
+        from nearkin.measures.mixture import fit_parts
+
+        schema = as_schema(layout)
+        self.check(rows, schema)
+        if schema.text_columns and column_weights(self.weights, schema)[schema.text_columns].any():
+            return fit_parts(self, table.with_kinds(self.kinds), schema, rows, [])
+        return self.fit_checked(rows, schema)
 
     def read(self, X: Any) -> tuple[Array, Layout]:
         table = as_table(X)

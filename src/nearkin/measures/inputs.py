@@ -44,13 +44,13 @@ def fit_layout(X: Any, kinds: Kinds | None = None) -> tuple[Array, Layout]:
 def as_labels(table: Table, names: Iterable[Any]) -> dict[Any, str]:
     """The kinds that keep those of these columns that a program gave as strings just as they are.
 
-    They would otherwise be read as numbers or dates, or be left out as identifiers or free text.
+    They would otherwise be read as numbers or dates, as identifiers or as free text.
     """
     return dict.fromkeys(set(names) & set(table.undeclared_strings), "nominal")
 
 
 def as_kept(table: Table, names: Iterable[Any]) -> dict[Any, str]:
-    """The kinds that keep in those of these columns that look like identifiers or free text."""
+    """The kinds that make labels of those of these columns that look like identifiers or free text."""
     kinds = table.kinds
     return {name: "nominal" for name in names if kinds[name] in ("identifier", "text")}
 

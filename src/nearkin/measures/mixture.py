@@ -1,6 +1,6 @@
-"""Gower's distance where some columns have a measure of their own, whose distance is their term."""
+"""Gower's distance where some columns are text or have their own measure, whose distance is their term."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from nearkin.measures.formulas import MeasureAll, Rows, as_plain, joined, words_
 from nearkin.measures.gower import Gower, GowerFormula
 from nearkin.measures.inputs import as_kept, as_labels, refuse_infinity
 from nearkin.measures.names import as_measure, fit_metric
+from nearkin.measures.text import FittedText
 from nearkin.measures.weights import column_weights
 from nearkin.tables import Schema, Table, as_table
 
@@ -43,6 +44,11 @@ class _Part(NamedTuple):
     measure: FittedMeasure
     columns: list[int]  # among those in use
     weight: float
+
+    @property
+    def is_text(self) -> bool:
+        """Its gaps count, as unlike every text. If passed over, an empty text would be nearer than most."""
+        return isinstance(self.measure, FittedText)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +96,36 @@ class MixtureFormula:
     def fill(
         self, queries: MixedRows, rows: MixedRows, out: Array, left: int, measure_all: MeasureAll
     ) -> None:
-        totals, weights = np.zeros((2, len(queries), len(rows)))
-        comparable = np.zeros(totals.shape, bool)
+        totals: Any = 0.0
+        weights: Any = 0.0
+        comparable: Any = False
+        for terms, weight in self._terms(queries, rows, measure_all):
+            known: Any = True
+            if np.isnan(terms.min()):
+                known = terms == terms
+                terms, weight = np.where(known, terms, 0), weight * known
+            terms *= weight
+            terms += totals
+            totals, weights, comparable = terms, weights + weight, comparable | known
+        distances = out[:, left : left + len(rows)]
+        if np.min(weights) > 0:
+            np.divide(totals, weights, out=distances)
+        else:
+            distances[:] = np.where(comparable, 0.0, np.nan)
+            np.divide(totals, weights, out=distances, where=weights > 0)
 
-        def add(terms: Array, weight: Array | float) -> None:
-            known = terms == terms
-            np.logical_or(comparable, known, out=comparable)
-            np.add(totals, terms * weight, out=totals, where=known)
-            np.add(weights, weight, out=weights, where=known)
-
+    def _terms(
+        self, queries: MixedRows, rows: MixedRows, measure_all: MeasureAll
+    ) -> Iterator[tuple[Array, Array | float]]:
+        """Each part's fresh matrix of terms, with their weight."""
         if self.others and self.shared_weight:
             both = queries.others, rows.others
-            add(measure_all(self.others.formula, *both), measure_all(self.shared_weight, *both))
+            yield measure_all(self.others.formula, *both), measure_all(self.shared_weight, *both)
         for at, part in enumerate(self.parts):
+            if part.is_text:
+                vectors = (side.parts[at][side.places[:, at]] for side in (queries, rows))
+                yield measure_all(part.measure.formula, *vectors), part.weight
+                continue
             # Each pair of distinct values is measured once. The last line and column stand for a gap.
             (down, by_query), (across, by_row) = (_distinct(side.places[:, at]) for side in (queries, rows))
             terms = np.full((len(down) + 1, len(across) + 1), np.nan)
@@ -110,10 +133,7 @@ class MixtureFormula:
                 terms[:-1, :-1] = measure_all(
                     part.measure.formula, queries.parts[at][down], rows.parts[at][across]
                 )
-            add(terms[by_query].take(by_row, axis=1), part.weight)
-        distances = out[:, left : left + len(rows)]
-        distances[:] = np.where(comparable, 0.0, np.nan)
-        np.divide(totals, weights, out=distances, where=weights > 0)
+            yield terms[by_query].take(by_row, axis=1), part.weight
 
 
 def _distinct(places: Array) -> tuple[Array, Array]:
@@ -142,20 +162,30 @@ class FittedMixture(FittedMeasure):
     def runs_python(self) -> bool:
         return any(part.measure.runs_python for part in self.formula.parts)
 
+    @property
+    def is_built_in(self) -> bool:
+        return all(part.is_text for part in self.formula.parts)
+
     def encode(self, data: Any) -> MixedRows:
         table = as_table(data)
         codes = self.layout.encode(table)
         refuse_infinity(codes, self.layout)
+        return self.encode_parts(table, codes, {})
+
+    def encode_parts(self, table: Table, codes: Array, vectors: dict[int, Rows]) -> MixedRows:
+        """`vectors` has those of the table's texts that are known already, by column."""
         places = np.empty((len(codes), len(self.formula.parts)), np.int64)
         parts: list[Rows] = []
         for part, own_places in zip(self.formula.parts, places.T, strict=True):
-            own_places[:] = _first_places(codes[:, part.columns])
+            own_places[:] = np.arange(len(codes)) if part.is_text else _first_places(codes[:, part.columns])
             if (own_places < 0).all():
                 parts.append(None)
-                continue
-            names = self.layout.sources(table)
-            own = table.select([names[at] for at in part.columns])
-            parts.append(as_plain(part.measure.encode(_without_gaps(own, own_places))))
+            elif part.is_text:
+                parts.append(vectors.get(part.columns[0]) or part.measure.encode(table))
+            else:
+                names = self.layout.sources(table)
+                own = table.select([names[at] for at in part.columns])
+                parts.append(as_plain(part.measure.encode(_without_gaps(own, own_places))))
         others = self.formula.others.encode(table) if self.formula.others else None
         return MixedRows(codes, others, places, tuple(parts))
 
@@ -183,11 +213,24 @@ def fit_mixture(gower: Gower, X: Any) -> tuple[FittedMeasure, Rows]:
             table = table.with_kinds(as_labels(table, names))
     table = table.with_kinds(as_kept(table, owned))
     schema = Schema.fit(table)
-    used, codes = [column.name for column in schema.used], schema.encode(table)
-    weights = column_weights(gower.weights, schema)
-    weights /= weights.max()
+    codes = schema.encode(table)
+    refuse_infinity(codes, schema)
+    return fit_parts(gower, table, schema, codes, groups)
 
-    parts = []
+
+def fit_parts(
+    gower: Gower, table: Table, schema: Schema, codes: Array, groups: list[tuple[list[Any], Any]]
+) -> tuple[FittedMeasure, Rows]:
+    """A part for each text column, and for each group of columns with its metric."""
+    used, weights = [column.name for column in schema.used], column_weights(gower.weights, schema)
+    weights /= weights.max()
+    parts, vectors = [], {}
+    for column in filter(weights.item, schema.text_columns):
+        text, vectors[column] = FittedText.fit(gower, table, schema, column)
+        if np.count_nonzero(weights) == 1:  # an inverted index serves it alone
+            return text, vectors[column]
+        parts.append(_Part(text, [column], float(weights[column])))
+
     for names, metric in groups:
         columns = [used.index(name) for name in names]
         if weights[columns].any() and not weights[columns].all():
@@ -206,13 +249,12 @@ def fit_mixture(gower: Gower, X: Any) -> tuple[FittedMeasure, Rows]:
             parts.append(_Part(fitted.measure.widen(fitted), columns, weight))
 
     others = shared_weight = None
-    other_weights = {
-        name: weight for name, weight in zip(used, weights, strict=True) if name not in owned and weight
-    }
+    owned = {column for part in parts for column in part.columns}
+    other_weights = {used[at]: weight for at, weight in enumerate(weights) if weight and at not in owned}
     if other_weights:
         left_out = dict.fromkeys(set(table.names) - other_weights.keys(), "ignore")
         others = Gower(left_out, other_weights).fit(table)
         assert isinstance(others.formula, GowerFormula)
         shared_weight = _SharedWeight(*others.formula._replace(weights=np.array([*other_weights.values()])))
     fitted = FittedMixture(gower, schema, MixtureFormula(others, shared_weight, tuple(parts)), None)
-    return fitted, fitted.encode(table)
+    return fitted, fitted.encode_parts(table, codes, vectors)

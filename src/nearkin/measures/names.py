@@ -12,7 +12,7 @@ from nearkin.measures.gower import Gower
 from nearkin.measures.inputs import all_finite, fit_layout, refuse_empty
 from nearkin.measures.norms import Euclidean
 from nearkin.measures.own import Function
-from nearkin.tables import is_sparse
+from nearkin.tables import as_matrix, as_table, is_sparse
 
 Metric: TypeAlias = str | Measure | FittedMeasure | Callable[[Any, Any], float]
 
@@ -93,10 +93,10 @@ def _fit_automatically(X: Any) -> tuple[FittedMeasure, Rows]:
     """Euclidean when every column is a number and none has a gap; otherwise Gower."""
     if is_sparse(X):
         return Euclidean().fit_encode(X)
-    rows, layout = fit_layout(X)
+    given = matrix if (matrix := as_matrix(X)) is not None else as_table(X)
+    rows, layout = fit_layout(given)
     if isinstance(layout, int):
         return Euclidean().fit_checked(rows, layout) if all_finite(rows) else Gower().fit_encode(rows)
     if all(column.is_number or column.kind == "ignore" for column in layout.columns) and all_finite(rows):
         return Euclidean().fit_checked(rows, layout)
-    Gower().check(rows, layout)
-    return Gower().fit_checked(rows, layout)
+    return Gower().fit_table(as_table(given), rows, layout)

@@ -31,6 +31,7 @@ from nearkin.measures.own import Coordinatewise, Function, ValueRows, _unchanged
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.sparse import Entries, SparseRows
 from nearkin.measures.standardized import Mahalanobis, StandardizedEuclidean, _Whiten
+from nearkin.measures.text import FittedText, Vocabulary, cosine_formula
 from nearkin.measures.weights import KeepColumns
 from nearkin.saving import Document, Form, Functions, by_attributes
 from nearkin.saving.forms import Fields
@@ -163,6 +164,22 @@ def _join_mixture(
     return FittedMixture(measure, columns, MixtureFormula(others, shared_weight, tuple(parts)), None)
 
 
+def _split_text(fitted: FittedText) -> Fields:
+    return {
+        "measure": fitted.measure,
+        "columns": fitted.layout,
+        "column": fitted.column,
+        "vocabulary": fitted.vocabulary,
+        "entries_per_row": fitted.formula.usual_entries,
+    }
+
+
+def _join_text(
+    measure: Measure, columns: Schema, column: int, vocabulary: Vocabulary, entries_per_row: float
+) -> FittedText:
+    return FittedText(measure, columns, cosine_formula(vocabulary, entries_per_row), None, column, vocabulary)
+
+
 def _split_mixed(rows: MixedRows) -> Fields:
     """Values that only removed rows had are left out."""
     places, parts = rows.places.copy(), []
@@ -190,6 +207,8 @@ FORMS = (
     Form("measure.coordinatewise", Coordinatewise, _split_coordinatewise, _join_coordinatewise),
     Form("fitted", FittedMeasure, _split_fitted, _join_fitted),
     Form("fitted.mixture", FittedMixture, _split_mixture, _join_mixture),
+    Form("fitted.text", FittedText, _split_text, _join_text),
+    by_attributes("vocabulary", Vocabulary, "words rarities"),
     by_attributes("fitted.part", _Part, "measure columns weight"),
     Form("rows.sparse", SparseRows, _split_sparse, _join_sparse),
     Form("rows.mixed", MixedRows, _split_mixed, MixedRows),

@@ -12,7 +12,7 @@ Kind = Literal[
     "numeric", "nominal", "binary", "asymmetric", "date", "ordered", "identifier", "text", "ignore"
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-LEFT_OUT = frozenset({"identifier", "text", "ignore"})
+LEFT_OUT = frozenset({"identifier", "ignore"})
 
 Kinds = Mapping[Any, str | Sequence[Any]]
 """Declared kinds: for each column's name or position, a kind or a list of ordered levels."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ _TILE_ROWS, _TILE_COLUMNS = 4096, 16
 
 
 class IgnoredColumnWarning(UserWarning):
-    """Columns were left out of the distance because they look like identifiers or free text."""
+    """Columns were left out of the distance because they look like identifiers, or cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,32 @@ class Schema:
             )
         return schema
 
+    def without_text(self, user: str, remedy: str) -> Schema:
+        """For a `user` that cannot read text. It warns, or raises if no column would be left."""
+        names = [self.used[at].name for at in self.text_columns]
+        problem = f"{user} cannot judge the text in {listing(names)}"
+        if len(names) == len(self.used):
+            raise ValueError(f"No column is left to compare: {problem}. {remedy}.")
+        warnings.warn(
+            f"Left out: {problem}. {remedy}, or leave it out quietly with kinds={{{names[0]!r}: 'ignore'}}.",
+            IgnoredColumnWarning,
+            stacklevel=_depth_of_caller(),
+        )
+        columns = (
+            replace(spec, kind="ignore", reason="free text") if spec.kind == "text" else spec
+            for spec in self.columns
+        )
+        return Schema(tuple(columns), self.named)
+
     @cached_property
     def used(self) -> tuple[ColumnSpec, ...]:
         """The columns that distances are made of, in the order of `encode`'s result."""
         return tuple(spec for spec in self.columns if spec.kind not in LEFT_OUT)
+
+    @cached_property
+    def text_columns(self) -> list[int]:
+        """The positions of the text columns among those in use."""
+        return [at for at, spec in enumerate(self.used) if spec.kind == "text"]
 
     @cached_property
     def names(self) -> tuple[Name, ...]:
@@ -99,7 +121,7 @@ class Schema:
 
         Gaps are NaN and numbers stay as they are. Dates (in seconds) and integers beyond 2**53 are
         offsets from an origin fixed at fit. A category is its position among the levels; an unseen one
-        is a negative hash of its value. Asymmetric columns are 0 or 1.
+        is a negative hash of its value, and so is any text. Asymmetric columns are 0 or 1.
 
         Columns are matched by name if both sides have names, and otherwise by position.
         """
@@ -121,6 +143,10 @@ class Schema:
                 rows = slice(top, top + _TILE_ROWS)
                 matrix[rows, stripe] = np.array([column[rows] for column in encoded], np.float64).T
         return matrix
+
+    def texts(self, table: Table, column: int) -> list[str]:
+        """The cells of the used column at a position, with "" for a gap."""
+        return table.column(self._sources(table)[column]).labels() if len(table) else []
 
     def sources(self, table: Table) -> list[Name]:
         """What `table` calls each used column."""
@@ -145,6 +171,8 @@ class Schema:
             return match_names(self.names, table.names)
         if len(table.names) == len(self.columns):
             return list(range(len(self.columns)))
+        if len(table.names) == len(self.used) == len(self.text_columns) == 1:  # bare texts
+            return [0 if spec.kind == "text" else None for spec in self.columns]
         raise ValueError(
             f"The rows have {len(table.names)} columns, but the training rows have {len(self.columns)}. "
             "Without names on both sides, give the same columns in the same order."

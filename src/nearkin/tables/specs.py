@@ -21,7 +21,7 @@ from nearkin.tables.columns import (
 from nearkin.tables.conversion import parse, positions, presence, spell_out_compact_dates
 from nearkin.tables.inference import Profile, check_comparable
 from nearkin.tables.kinds import LEFT_OUT, Kind
-from nearkin.tables.levels import Levels, in_order
+from nearkin.tables.levels import Levels, in_order, stranger_code
 from nearkin.tables.names import Name
 
 Scale = Literal["number", "date", "duration"]
@@ -51,6 +51,8 @@ class ColumnSpec:
         if kind in LEFT_OUT:
             is_number = column.holds_numbers and not profile.declared
             return cls(name, kind, is_number=is_number, reason=profile.reason)
+        if kind == "text":
+            return cls(name, kind)
         is_plain = column.holds_numbers and not (profile.declared or column.categorical)
         if kind == "binary" and is_plain:
             levels = (False, True) if column.values.dtype.kind == "b" else (0, 1)
@@ -86,7 +88,10 @@ class ColumnSpec:
         if self.kind == "ordered":
             return positions(column, self.name, self.lookup)
         column = column.coded()
-        codes = self.lookup.codes(column.objects(), column.spelling.any_case)
+        if self.kind == "text":
+            codes = [stranger_code(label(value)) for value in column.objects()]
+        else:
+            codes = self.lookup.codes(column.objects(), column.spelling.any_case)
         return column.spread(np.array(codes, np.float64), np.nan)
 
     def quantities(self, column: Column) -> Column:

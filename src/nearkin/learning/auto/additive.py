@@ -14,23 +14,15 @@ from scipy import linalg, sparse, special
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis, Cells
+from nearkin.learning.auto.descent import Objective, predictions
 
 _ROUNDS = 7
 _STEPS_PER_ROUND, _STEPS_PER_FOLD = 3, 8
 _MOST_SLOTS = 3000  # beyond this, the curvature is taken to be diagonal
 _FIRST_VARIANCE, _LEAST_VARIANCE, _MOST_VARIANCE = 0.1, 1e-7, 10.0
 _POOLING = 0.25  # each part's variance is drawn towards its kind's, as if by so many more parameters
-_LONGEST_STEP = 8.0
 _FURTHEST_SCORE = 3.0  # a line ends here, in standard deviations, so that an outlier cannot ride it
 _LINE, _WALK, _LEVELS = range(3)
-
-
-def predictions(totals: Array, classifies: bool) -> Array:
-    """From summed effects to numbers, to the second of two classes' chance, or to each class's."""
-    if not classifies:
-        return totals
-    chances: Array = special.expit(totals) if totals.shape[1] == 1 else special.softmax(totals, axis=1)
-    return chances
 
 
 def _amount_shapes(shares: Array, lengths: Array) -> Iterator[tuple[Array, int]]:
@@ -122,13 +114,32 @@ class AdditiveFit:
             self._values[0] = special.logit(means) if len(means) == 1 else np.log(means)
         self._fit()
 
+    def objective(self, without: Sequence[int] | Array = ()) -> Objective:
+        """With the penalties of the whole fit, on all its rows or all but some."""
+        weights = self._weights.copy()
+        weights[np.asarray(without, int)] = 0
+        return Objective(
+            self._totals,
+            lambda errors: self._to_parameters @ (self._by_slot @ errors),
+            lambda slopes: self._root.T @ (self._root @ slopes),
+            self._penalties,
+            self._outcomes,
+            weights,
+            self._classifies,
+        )
+
+    def values(self, without: Sequence[int] | Array = ()) -> Array:
+        """Of the parameters. Leaving rows out moves on from the whole fit."""
+        return (
+            self.objective(without).descend(self._values, _STEPS_PER_FOLD) if len(without) else self._values
+        )
+
     def effects(self, without: Sequence[int] | Array = ()) -> Array:
-        """For each slot and output. Leaving rows out keeps the penalties, and moves on from the whole fit."""
-        values = self._values
-        if len(without):
-            weights = self._weights.copy()
-            weights[without] = 0
-            values = self._descend(values, weights, _STEPS_PER_FOLD)
+        """For each slot and output."""
+        return self.by_slot(self.values(without))
+
+    def by_slot(self, values: Array) -> Array:
+        """The effects that some values of the parameters give."""
         effects: Array = self._parameters.to_slots @ values
         return effects
 
@@ -152,7 +163,7 @@ class AdditiveFit:
             self._penalties: Array = np.where(parts > 0, noise / variances[parts], 1e-3)[:, None]
             self._factor(curvature)
             is_exact = self._values.shape[1] == 1 and curvature.ndim == 2 and round_number < _ROUNDS - 1
-            self._values = self._descend(self._values, self._weights, 1 if is_exact else _STEPS_PER_ROUND)
+            self._values = self.objective().descend(self._values, 1 if is_exact else _STEPS_PER_ROUND)
 
             # MacKay's update: a variance is the sum of squares over the parameters that the rows determine.
             determined = np.bincount(parts, (1 - self._penalties[:, 0] * self._uncertainties).clip(min=0))
@@ -189,35 +200,3 @@ class AdditiveFit:
         factor = linalg.cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
         self._root = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         self._uncertainties = np.einsum("ij,ij->j", self._root, self._root)
-
-    def _descend(self, values: Array, weights: Array, steps: int) -> Array:
-        """Conjugate gradients on the penalised loss, steered by the curvature, with Newton's step lengths."""
-        totals, weights = self._totals(values), weights[:, None]
-        direction = last_gradient = np.zeros(values.shape)
-        last_size = np.inf
-        for _ in range(steps):
-            predicted = predictions(totals, self._classifies)
-            gradient = self._to_parameters @ (self._by_slot @ (weights * (predicted - self._outcomes)))
-            gradient += self._penalties * values
-            steered = self._root.T @ (self._root @ gradient)
-            size = np.vdot(gradient, steered)
-            if size < 1e-9:
-                break
-            direction = max(0, (size - np.vdot(last_gradient, steered)) / last_size) * direction - steered
-            change, bends = self._totals(direction), np.ones(1)
-            if self._classifies and change.shape[1] == 1:
-                bends = predicted * (1 - predicted)
-            elif self._classifies:
-                change, bends = change - (predicted * change).sum(axis=1, keepdims=True), predicted
-            length = -np.vdot(gradient, direction) / (
-                np.vdot(weights * bends * change, change) + np.vdot(self._penalties * direction, direction)
-            )
-            if self._classifies:  # chances are far from quadratic over a long step
-                length /= max(1, abs(length) * np.abs(change).max() / _LONGEST_STEP)
-            values, totals, last_gradient, last_size = (
-                values + length * direction,
-                totals + length * change,
-                gradient,
-                size,
-            )
-        return values

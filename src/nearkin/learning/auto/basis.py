@@ -112,11 +112,11 @@ class Basis(NamedTuple):
         )
         return shares.clip(min=0)
 
-    def count_strays(self, codes: Array) -> int:
-        """The rows with an amount beyond the knots, or a label without a slot."""
+    def are_strays(self, codes: Array) -> Array:
+        """Whether each row has an amount beyond the knots, or a label without a slot."""
         lows, highs = self.marks[self.starts[:-1]], self.marks[self.starts[1:] - 2]
         is_other = self.locate(codes).slots == self.starts[1:] - 2
-        return int(np.where(self.is_amount, (codes < lows) | (codes > highs), is_other).any(axis=1).sum())
+        return np.asarray(np.where(self.is_amount, (codes < lows) | (codes > highs), is_other).any(axis=1))
 
     def lengthwise(self, column: int) -> Array:
         """An amount's knots, from 0 at the first to 1 at the last."""

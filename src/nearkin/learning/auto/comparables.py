@@ -13,14 +13,16 @@ from nearkin.learning.auto.blas import one_blas_thread
 from nearkin.learning.auto.choosing import Choice, Problem, choose
 from nearkin.learning.auto.conformal import Calibration
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.auto.repeats import originals
+from nearkin.learning.auto.repeats import originals_with_texts
 from nearkin.learning.auto.scale import Scale
 from nearkin.learning.auto.spaces import summed_effects
+from nearkin.learning.auto.texts import Corpus, Points, learned_metric, searchable
 from nearkin.learning.auto.votes import from_tallies, tallied
 from nearkin.learning.ballots import Ballots, cast_ballots
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS
+from nearkin.measures.sparse import SparseRows
 from nearkin.search import TIE_TOLERANCE, FixedIndex, pairwise
 from nearkin.search.routes import Progress
 
@@ -48,22 +50,28 @@ class Learned(NamedTuple):
     ) -> Self:
         basis, scale = Basis.fit(rows.codes, rows.schema), Scale.of(target)
         cells, outcomes = basis.locate(rows.codes), scale.outcomes(target.values)
-        firsts = originals(np.column_stack([rows.codes, target.values]))
-        problem = Problem(basis, cells, target, outcomes, weights / weights.max(), firsts)
+        corpora = [Corpus.of(*each) for each in rows.bags.items()]
+        firsts = originals_with_texts(rows.codes, target.values, [corpus.vectors for corpus in corpora])
+        problem = Problem(basis, cells, target, outcomes, weights / weights.max(), firsts, corpora)
         with one_blas_thread():
             choice, held_out = choose(problem, n_jobs, step_done)
         predicted, spreads = scale.in_full(held_out.predicted), held_out.spreads * scale.unit
         calibration = Calibration.of(predicted, spreads, target.take(held_out.rows))
-        return cls(basis, scale, choice, calibration, len(rows), basis.count_strays(rows.codes))
+        return cls(basis, scale, choice, calibration, len(rows), _count_strays(rows, basis, choice))
 
     def suits(self, rows: Precedents) -> bool:
         """Whether it can still tell these rows apart: all that lie beyond a knot fall on the same point."""
-        new_strays = self.basis.count_strays(rows.codes) - self.strays
+        new_strays = _count_strays(rows, self.basis, self.choice) - self.strays
         return len(rows) < _MOST_GROWTH * self.rows and new_strays <= _MOST_NEW_STRAYS * self.rows
 
 
+def _count_strays(rows: Precedents, basis: Basis, choice: Choice) -> int:
+    by_text = (text.are_strays(rows.bags[text.column]) for text in choice.texts)
+    return int(np.any([basis.are_strays(rows.codes), *by_text], axis=0).sum())
+
+
 class Placed(NamedTuple):
-    points: Array
+    points: Points
     modelled: Array  # the additive model's outcomes
 
 
@@ -89,8 +97,10 @@ class Comparables:
             if target.classes is None
             else np.bincount(target.values, minlength=len(target.classes)) > 0
         )
-        points, modelled = self.place(rows.codes)
-        self.index = FixedIndex(points, "manhattan", n_jobs=n_jobs)
+        self.texts = learned.choice.texts
+        points, modelled = self.place(rows)
+        self._vectors, self._metric = points.vectors, learned_metric(points, self.texts)
+        self.index = FixedIndex(searchable(points, self.texts), self._metric, n_jobs=n_jobs)
         tallies = np.column_stack(
             [tallied(self.scale.outcomes(target.values), modelled, self.vote), np.ones(len(rows))]
         )
@@ -105,21 +115,32 @@ class Comparables:
 
     def distances(self, rows: Precedents) -> Array:
         """The learned distance between each two of some rows."""
-        return pairwise(self.place(rows.codes).points, metric="manhattan")
+        distances = pairwise(searchable(self.place(rows).points, self.texts), metric=self._metric)
+        np.fill_diagonal(distances, 0)
+        return distances
 
-    def place(self, codes: Array) -> Placed:
+    def place(self, rows: Precedents) -> Placed:
+        return self._place(rows.codes, [text.vectors(rows.bags[text.column]) for text in self.texts])
+
+    def place_own(self, positions: Array) -> Placed:
+        return self._place(self.rows.codes[positions], [vectors[positions] for vectors in self._vectors])
+
+    def _place(self, codes: Array, vectors: list[SparseRows]) -> Placed:
         cells = self.learned.basis.locate(codes)
-        modelled = self.scale.modelled(summed_effects(cells, self.learned.choice.effects))
+        sums = [text.effects.summed(own) for text, own in zip(self.texts, vectors, strict=True)]
+        modelled = self.scale.modelled(sum(sums, summed_effects(cells, self.learned.choice.effects)))
         if not self._has_rows.all():
             chances = (self.scale.in_full(modelled) + 1e-300) * self._has_rows
             modelled = (chances / chances.sum(axis=1, keepdims=True))[:, -modelled.shape[1] :]
-        return Placed(self.chart.place(cells), modelled)
+        return Placed(Points.of(self.chart.place(cells), self.texts, vectors, sums), modelled)
 
-    def ballots(self, points: Array, progress: Progress | None = None) -> Iterator[Ballots]:
-        for batch in self.index.neighborhoods(points, self.vote.k, progress=progress)[1]:
+    def ballots(self, points: Points, progress: Progress | None = None) -> Iterator[Ballots]:
+        for batch in self.index.neighborhoods(searchable(points, self.texts), self.vote.k, progress=progress)[
+            1
+        ]:
             yield from cast_ballots(batch, self.vote.k, 1)
 
-    def _mean_tallies(self, points: Array, weighting: str, progress: Progress | None) -> Array:
+    def _mean_tallies(self, points: Points, weighting: str, progress: Progress | None) -> Array:
         sums = np.empty((len(points), self._tallies.shape[1]))
         for ballots in self.ballots(points, progress):
             starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
@@ -129,7 +150,7 @@ class Comparables:
         return means
 
     def estimate(self, queries: Precedents, progress: Progress | None = None) -> Estimates:
-        return self.estimate_placed(self.place(queries.codes), progress)
+        return self.estimate_placed(self.place(queries), progress)
 
     def estimate_placed(self, queries: Placed, progress: Progress | None = None) -> Estimates:
         tallies = self._mean_tallies(queries.points, self.vote.weights, progress)

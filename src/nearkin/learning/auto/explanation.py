@@ -1,6 +1,6 @@
 """The reasons for predictions: who voted, with what outcome and adjustment, and why they count as near."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
@@ -10,11 +10,15 @@ from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.comparables import Comparables
 from nearkin.learning.auto.layout import Sheet
+from nearkin.learning.auto.overlaps import Overlap, strongest_first
 from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.texts import Points
 from nearkin.learning.ballots import spread_runs
 from nearkin.learning.weightings import WEIGHTINGS
+from nearkin.tables import label, printable
 
 _SHOWN_NEIGHBORS, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 12, 5
+_SHOWN_WORDS, _TEXT_WIDTH = 8, 90
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +53,8 @@ class Reasons:
     """For each column, its part of the distance to each neighbour."""
     _query: tuple[Precedents, Array] = field(kw_only=True)
     _neighbors: tuple[Precedents, Array] = field(kw_only=True)
+    _overlaps: list[Overlap] = field(kw_only=True)
+    _direction: Array = field(kw_only=True)  # of the additive model's outputs, towards the prediction
 
     @cached_property
     def query(self) -> dict[Any, Any]:
@@ -66,6 +72,42 @@ class Reasons:
         parts = {name: float(self.votes @ part) for name, part in self.distance_parts.items()}
         total = sum(parts.values()) or 1
         return {name: parts[name] / total for name in sorted(parts, key=lambda name: -parts[name])}
+
+    @cached_property
+    def shared_words(self) -> list[list[str]]:
+        """For each neighbour, the words that it shares with the query, strongest first."""
+        by_text = [overlap.shared() for overlap in self._overlaps]
+        return [list(strongest_first(*(each[at] for each in by_text))) for at in range(len(self.ids))]
+
+    @cached_property
+    def word_effects(self) -> dict[str, float]:
+        """What each of the query's words adds in the additive model, strongest first.
+
+        That is to the predicted number, or to the log odds of the predicted class against the mean other.
+        """
+        return strongest_first(*(overlap.effects(self._direction) for overlap in self._overlaps))
+
+    def _on_texts(self, cells: dict[Any, list[Any]]) -> list[str]:
+        """Texts need whole lines. `cells` are those of the neighbours that are shown."""
+        if not self._overlaps:
+            return []
+        names = [self._query[0].schema.used[overlap.text.column].name for overlap in self._overlaps]
+
+        def quoted(texts: Iterable[Any]) -> str:
+            return " | ".join(
+                printable(" ".join(label(text).split()), _TEXT_WIDTH // len(names)) for text in texts
+            )
+
+        effects = [f"{word} {amount:+.2g}" for word, amount in self.word_effects.items()]
+        lines = [f"query: {quoted(self.query[name] for name in names)}"]
+        lines += [f"  word effects: {', '.join(effects[:_SHOWN_WORDS])}"] * bool(effects)
+        shown = zip(*(cells[name] for name in names), strict=True)
+        for row, words, texts in zip(self.ids, self.shared_words, shown, strict=False):
+            lines += [
+                f"{row}: {quoted(texts)}",
+                f"  shared words: {', '.join(words[:_SHOWN_WORDS]) or '(none)'}",
+            ]
+        return lines
 
     def sheet(self) -> Sheet:
         """The nearest few neighbours side by side. For classes, the figures are the predicted class's."""
@@ -114,7 +156,7 @@ class Reasons:
         footing = " and ".join(
             f"{count:,} more {noun if count > 1 else noun[:-1]}" for noun, count in hidden.items() if count
         )
-        return Sheet(heading, lines, f"Not shown: {footing}." * bool(footing))
+        return Sheet(heading, lines, f"Not shown: {footing}." * bool(footing), notes=self._on_texts(cells))
 
     def __repr__(self) -> str:
         return repr(self.sheet())
@@ -154,7 +196,7 @@ class Explanation(Sequence[Reasons]):
         return "\n".join(sheet._repr_html_() for sheet in self._sheets())
 
 
-def _voters(model: Comparables, points: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+def _voters(model: Comparables, points: Points) -> Iterator[tuple[int, Array, Array, Array]]:
     """Each query's number, and the position, distance and unscaled vote of every copy of its voters."""
     firsts = model.index.first_copies
     by_first, ends = firsts.argsort(kind="stable"), np.bincount(firsts).cumsum()
@@ -175,21 +217,27 @@ def _voters(model: Comparables, points: Array) -> Iterator[tuple[int, Array, Arr
 
 def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     """`ids` are those of the model's rows."""
-    placed, scale, vote = model.place(queries.codes), model.scale, model.vote
+    placed, scale, vote = model.place(queries), model.scale, model.vote
     estimates, _, corrections = model.estimate_placed(placed)
     names = [column.name for column in queries.schema.used]
-    by_column = np.eye(len(names))[model.chart.columns]
+    text_axes = [text.column for text in model.texts for _ in text.axes.T]
+    by_column = np.eye(len(names))[[*model.chart.columns, *text_axes]]
 
     def plain(vectors: Array) -> Any:
         return vectors if scale.classes is not None else vectors[..., 0][()]
 
     reasons = {}
     for number, positions, distances, votes in _voters(model, placed.points):
-        neighbors, own_values = model.place(model.rows.codes[positions]), model.target.values[positions]
+        neighbors, own_values = model.place_own(positions), model.target.values[positions]
         votes *= (1 - vote.model_share) / votes.sum()
         values = own_values[:, None] if scale.classes is None else scale.in_full(scale.outcomes(own_values))
         adjustments = scale.in_full(vote.adjustment * (placed.modelled[number] - neighbors.modelled), total=0)
         model_estimate, estimate = scale.in_full(placed.modelled[[number]])[0], estimates[number]
+        query = placed.points[number : number + 1]
+        overlaps = list(map(Overlap, model.texts, query.vectors, neighbors.points.vectors))
+        parts = np.abs(neighbors.points.coordinates - query.coordinates) @ by_column
+        for overlap in overlaps:
+            parts[:, overlap.text.column] += overlap.cosine_parts()
         reasons[number] = Reasons(
             prediction=estimate[0] if scale.classes is None else scale.classes[estimate.argmax()],
             estimate=plain(estimate),
@@ -202,10 +250,10 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
             model_vote=vote.model_share,
             model_estimate=plain(model_estimate),
             correction=plain(corrections[number]),
-            distance_parts=dict(
-                zip(names, (np.abs(neighbors.points - placed.points[number]) @ by_column).T, strict=True)
-            ),
+            distance_parts=dict(zip(names, parts.T, strict=True)),
             _query=(queries, np.array([number])),
             _neighbors=(model.rows, positions),
+            _overlaps=overlaps,
+            _direction=scale.towards(int(estimate.argmax())),
         )
     return Explanation([reasons[number] for number in range(len(queries))])

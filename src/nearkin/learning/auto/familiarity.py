@@ -11,9 +11,13 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.auto.repeats import originals
+from nearkin.learning.auto.repeats import first_copies, originals
 from nearkin.learning.auto.spaces import Axis, Space, level_points
+from nearkin.learning.auto.texts import Corpus, Encoded
+from nearkin.measures import Metric
+from nearkin.measures.formulas import Rows
 from nearkin.measures.statistics import Statistics
+from nearkin.measures.text import cosine_formula
 from nearkin.search import FixedIndex
 
 _MOST_NEIGHBORS, _ROWS_PER_NEIGHBOR = 5, 20
@@ -38,8 +42,51 @@ def _without_outliers(amounts: Array) -> Array:
     return amounts.clip(ordered[cut, columns], ordered[counts - 1 - cut, columns])
 
 
-class Familiarity:
-    """Euclidean distance to the nearest rows, in standard deviations, set against the rows' own distances."""
+class _Usual:
+    """How far some distinct rows are from their nearest others."""
+
+    def __init__(self, rows: Rows, metric: Metric, n_jobs: int | None) -> None:
+        self._index = FixedIndex(rows, metric, n_jobs=n_jobs)
+        self._k = max(1, min(_MOST_NEIGHBORS, len(rows) // _ROWS_PER_NEIGHBOR))
+        sample = np.random.default_rng(0).permutation(len(rows))[: _CALIBRATION_ROWS * (len(rows) > 1)]
+        # A row's nearest is itself, or a copy.
+        own = self._index.query(rows[sample], min(self._k + 1, len(rows)))[0][:, 1:]
+        self._usual = np.sort(own.sum(axis=1) / self._k)
+
+    def scores(self, queries: Rows) -> Array:
+        """Beyond the furthest row, a score keeps falling with the square of the distance."""
+        apart = self._index.query(queries, self._k)[0].mean(axis=1)
+        shares = (1 + len(self._usual) - self._usual.searchsorted(apart * (1 - 1e-12))) / (
+            len(self._usual) + 1
+        )
+        furthest = self._usual.max(initial=0)
+        scores: Array = (
+            shares * np.divide(furthest, apart, out=np.ones(len(apart)), where=apart > furthest) ** 2
+        )
+        return scores
+
+
+class _TextJudge:
+    """Cosine distance, in which words that no row has make a text further from all."""
+
+    def __init__(self, rows: Precedents, column: int, n_jobs: int | None) -> None:
+        self._corpus = Corpus.of(column, rows.bags[column])
+        _, vocabulary, vectors = self._corpus
+        self._gaps = np.isnan(rows.codes[:, column]).mean()
+        distinct = vectors[(first_copies(vectors) == np.arange(len(rows))) & (vectors.lengths > 0)]
+        metric = Encoded.by(cosine_formula(vocabulary, len(vectors.entries.values) / len(rows)))
+        self._usual = _Usual(distinct, metric, n_jobs) if len(distinct) else None
+
+    def scores(self, queries: Precedents) -> Array:
+        """A gap is as familiar as gaps are common. Any other text with no known word scores 0."""
+        column, vocabulary, _ = self._corpus
+        vectors = vocabulary.vectors(queries.bags[column], diluted=True)
+        scores = self._usual.scores(vectors) * (vectors.lengths > 0) if self._usual else 0.0
+        return np.where(np.isnan(queries.codes[:, column]), self._gaps, scores)
+
+
+class _TableJudge:
+    """Euclidean distance, in standard deviations."""
 
     def __init__(self, rows: Precedents, n_jobs: int | None) -> None:
         codes = rows.codes[originals(rows.codes) == np.arange(len(rows))]
@@ -49,12 +96,7 @@ class Familiarity:
         self._statistics = Statistics.of_checked(amounts, amounts.shape[1])
         self._has_gaps = np.isnan(codes).any(axis=0)
         self._levels = self._level_space(self._basis.shares(self._basis.locate(codes))).chart(self._basis)
-        self._index = FixedIndex(self._place(codes), "euclidean", n_jobs=n_jobs)
-        self._k = max(1, min(_MOST_NEIGHBORS, len(codes) // _ROWS_PER_NEIGHBOR))
-        sample = np.random.default_rng(0).permutation(len(codes))[: _CALIBRATION_ROWS * (len(codes) > 1)]
-        # A row's nearest is itself, or a copy.
-        own = self._index.query(self._place(codes[sample]), min(self._k + 1, len(codes)))[0][:, 1:]
-        self._usual = np.sort(own.sum(axis=1) / self._k)
+        self._usual = _Usual(self._place(codes), "euclidean", n_jobs)
 
     def _level_space(self, shares: Array) -> Space:
         """A mismatch is as far as two random z-scores are, and a new level as far as it is surprising."""
@@ -82,19 +124,23 @@ class Familiarity:
         return np.column_stack([scores, levels, gaps[:, self._has_gaps], np.sqrt(novelties)])
 
     def scores(self, queries: Precedents) -> Array:
-        """For each query, the share of rows that are at least as far from their own neighbours.
+        return self._usual.scores(self._place(queries.codes))
 
-        Beyond the furthest row it keeps falling, with the square of the distance.
-        """
-        apart = self._index.query(self._place(queries.codes), self._k)[0].mean(axis=1)
-        shares = (1 + len(self._usual) - self._usual.searchsorted(apart * (1 - 1e-12))) / (
-            len(self._usual) + 1
-        )
-        furthest = self._usual.max(initial=0)
-        scores: Array = (
-            shares * np.divide(furthest, apart, out=np.ones(len(apart)), where=apart > furthest) ** 2
-        )
-        return scores
+
+class Familiarity:
+    """Distance to the nearest rows, set against the rows' own distances. Each text is judged apart."""
+
+    def __init__(self, rows: Precedents, n_jobs: int | None) -> None:
+        texts = rows.schema.text_columns
+        self._judges: list[_TextJudge | _TableJudge] = [_TextJudge(rows, at, n_jobs) for at in texts]
+        if len(texts) < len(rows.schema.used):
+            self._judges.append(_TableJudge(rows, n_jobs))
+
+    def scores(self, queries: Precedents) -> Array:
+        """For each query, the share of rows that are at least as far from their own neighbours."""
+        least: Array = np.min([judge.scores(queries) for judge in self._judges], axis=0)
+        # The chance that one of so many independent judges would score an ordinary row so low.
+        return least if len(self._judges) == 1 else 1 - (1 - least) ** len(self._judges)
 
     def accepts(self, queries: Precedents, false_alarm_rate: float) -> Array:
         if not isinstance(false_alarm_rate, Real) or not 0 < false_alarm_rate < 1:

@@ -14,6 +14,7 @@ class Sheet:
     lines: Sequence[Sequence[Any]]  # the first names the columns
     footing: str = ""
     widest_cell: int = 18
+    notes: Sequence[str] = ()  # whole lines, below the table
 
     def _cells(self) -> list[list[str]]:
         def shown(value: Any) -> str:
@@ -26,17 +27,17 @@ class Sheet:
         lines = self._cells()
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-        return "\n".join(
-            filter(None, [*(printable(line, None) for line in self.heading), *body, self.footing])
-        )
+        heading, notes = ([printable(line, None) for line in part] for part in (self.heading, self.notes))
+        return "\n".join(filter(None, [*heading, *body, *notes, self.footing]))
 
     def _repr_html_(self) -> str:
         def row(cells: list[str], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         rows = "".join(row(cells, "td" if at else "th") for at, cells in enumerate(self._cells()))
+        below = "<br>".join(map(escape, [*self.notes, self.footing]))
         # Notebooks would take text between dollar signs for mathematics.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(escape, self.heading))}</p>'
-            f"<table>{rows}</table><p>{escape(self.footing)}</p></div>"
+            f"<table>{rows}</table><p>{below}</p></div>"
         )

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.measures.inputs import refuse_infinity
+from nearkin.measures.text import Bags
 from nearkin.tables import Kinds, Schema, Table, as_table
 
 
@@ -22,7 +24,7 @@ class _Columns(NamedTuple):
 class Precedents:
     schema: Schema
     tables: tuple[Table, ...]  # end to end
-    codes: Array
+    codes: Array  # a text's is 0, or NaN for a gap
 
     @classmethod
     def fit(cls, X: Any, kinds: Kinds | None = None) -> Self:
@@ -34,7 +36,21 @@ class Precedents:
         table = as_table(X)
         codes = schema.encode(table)
         refuse_infinity(codes, schema)
+        codes[:, schema.text_columns] -= codes[:, schema.text_columns]
         return cls(schema, (table,), codes)
+
+    @cached_property
+    def bags(self) -> dict[int, Bags]:
+        """The words of each text column, by its position among those in use."""
+        return {
+            column: Bags.of([text for table in self.tables for text in self.schema.texts(table, column)])
+            for column in self.schema.text_columns
+        }
+
+    def _knowing(self, bags: dict[int, Bags]) -> Self:
+        """Spares reading the texts again."""
+        vars(self)["bags"] = bags
+        return self
 
     @property
     def measure(self) -> _Columns:
@@ -42,19 +58,22 @@ class Precedents:
 
     @property
     def has_a_value(self) -> Array:
-        return np.asarray((self.codes == self.codes).any(axis=1))
+        """An empty text counts as one: it is a text with no known word."""
+        return np.asarray((self.codes == self.codes).any(axis=1) | bool(self.schema.text_columns))
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def extended(self, X: Any) -> Self:
         more = self.read(X, self.schema)
-        return type(self)(self.schema, self.tables + more.tables, np.concatenate([self.codes, more.codes]))
+        rows = type(self)(self.schema, self.tables + more.tables, np.concatenate([self.codes, more.codes]))
+        return rows._knowing({at: bags.joined(more.bags[at]) for at, bags in self.bags.items()})
 
     def take(self, positions: Array) -> Self:
         """The rows at some rising positions. Nothing is kept of the others."""
         tables = tuple(table.take(own) for table, _, own in self._by_table(positions))
-        return type(self)(self.schema, tables, self.codes[positions])
+        rows = type(self)(self.schema, tables, self.codes[positions])
+        return rows._knowing({at: bags.take(positions) for at, bags in self.bags.items()})
 
     def values(self, positions: Array) -> dict[Any, list[Any]]:
         """Some rows' own values, with None for gaps, under the training columns' names."""

@@ -4,18 +4,27 @@ A held-out row whose repeat stays behind is predicted too well, and would flatte
 calibration. But in a table of a few categories equal rows are different cases, and must count as such.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
+from nearkin.measures.formulas import Rows
+from nearkin.measures.sparse import SparseRows
 from nearkin.search.copies import find_copies
 
 _MOST_CHANCE_COPIES = 0.1
+_STOCK_PHRASE = 10  # a text that comes so often may well come again by chance
+
+
+def first_copies(rows: Rows) -> Array:
+    return find_copies(rows, Job(1)).firsts()
 
 
 def originals(codes: Array) -> Array:
     """For each row, the first that it repeats, or itself. A copy that chance can explain is no repeat."""
-    firsts = find_copies(codes, Job(1)).firsts()
+    firsts = first_copies(codes)
     copies = np.flatnonzero(firsts != np.arange(len(codes)))
     # How many equal rows would be expected, if the columns were independent.
     expected = np.full(len(copies), float(len(codes)))
@@ -24,4 +33,17 @@ def originals(codes: Array) -> Array:
         expected *= (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(codes)
     by_chance = copies[expected > _MOST_CHANCE_COPIES]
     firsts[by_chance] = by_chance
+    return firsts
+
+
+def originals_with_texts(codes: Array, outcomes: Array, texts: Sequence[SparseRows]) -> Array:
+    """Rows with the same outcome and the same words are repeats whatever else they hold, but for stock phrases."""
+    phrases = [first_copies(vectors) for vectors in texts]
+    firsts = originals(np.column_stack([codes, outcomes, *phrases]))
+    for own, vectors in zip(phrases, texts, strict=True):
+        is_rare = (np.bincount(own)[own] < _STOCK_PHRASE) & (vectors.lengths > 0)
+        earliest = np.where(is_rare, first_copies(np.column_stack([own, outcomes])), firsts)
+        firsts = np.minimum(firsts, firsts[earliest])
+    while not np.array_equal(firsts[firsts], firsts):
+        firsts = firsts[firsts]
     return firsts

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.compiled.tiles import Array
-from nearkin.learning.auto.additive import predictions
+from nearkin.learning.auto.descent import predictions
 from nearkin.learning.targets import Target
 
 #: Each row keeps a number for each class.
@@ -52,6 +52,14 @@ class Scale(NamedTuple):
         if self.classes is None:
             return outcomes * self.unit + self.centre * total
         return np.column_stack([total - outcomes, outcomes]) if len(self.classes) == 2 else outcomes
+
+    def towards(self, chosen: int) -> Array:
+        """The mix of the additive model's outputs that gives a number, or a class's log odds against the rest."""
+        if self.classes is None:
+            return np.array([self.unit])
+        is_chosen = (np.arange(len(self.classes)) if self.fitted is None else self.fitted) == chosen
+        mix = (is_chosen * len(is_chosen) - is_chosen.any()) / max(1, len(is_chosen) - 1)
+        return np.asarray(mix[int(len(mix) == 2) :])
 
     def modelled(self, totals: Array) -> Array:
         """The additive model's outcomes, from its summed effects. It gives no chance to a later class."""

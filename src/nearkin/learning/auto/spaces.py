@@ -169,7 +169,7 @@ def summed_effects(cells: Cells, effects: Array) -> Array:
     return totals
 
 
-def effect_space(basis: Basis, shares: Array, effects: Array) -> Space:
+def effect_axes(basis: Basis, shares: Array, effects: Array) -> Space:
     """Each cell is its fitted effect. Many classes' effects are cut down to their main directions."""
     axes = []
     for column in range(len(basis.is_amount)):
@@ -178,7 +178,11 @@ def effect_space(basis: Basis, shares: Array, effects: Array) -> Space:
             centred = (own - mass @ own) * np.sqrt(mass)[:, None]
             own = own @ np.linalg.svd(centred, full_matrices=False)[2][:_MOST_AXES_OF_EFFECTS].T
         axes += [Axis(column, positions) for positions in own.T]
-    return Space.of(axes, basis, shares).normalised()
+    return Space.of(axes, basis, shares)
+
+
+def effect_space(basis: Basis, shares: Array, effects: Array) -> Space:
+    return effect_axes(basis, shares, effects).normalised()
 
 
 def level_points(shares: Array, p: int) -> Array:

@@ -1,0 +1,120 @@
+"""Texts as TF-IDF vectors, and the cosine distance between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.compiled.threads import cached_property
+from nearkin.compiled.tiles import Array
+from nearkin.measures.angles import SparseCosine
+from nearkin.measures.base import FittedMeasure, Measure
+from nearkin.measures.sparse import SparseRows
+from nearkin.tables import Schema, Table, as_table
+from nearkin.tables.prose import split_words
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """How often each of some texts has each word."""
+
+    words: list[str]  # sorted, so that a text's entries are in one order, whatever the other texts
+    counts: Any  # a CSR array
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        from scipy.sparse import csr_array
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        if not any(map(split_words, distinct)):  # which the vectoriser refuses
+            return cls([], csr_array((len(texts), 0)))
+        vectoriser = CountVectorizer(analyzer=split_words, dtype=np.float64)
+        counts = csr_array(vectoriser.fit_transform(distinct)).sorted_indices()
+        return cls(sorted(vectoriser.vocabulary_), counts[list(map(distinct.get, texts))])
+
+    @property
+    def lengths(self) -> Array:
+        """The distinct words in each text."""
+        return np.diff(self.counts.indptr)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.words, self.counts[rows])
+
+    def joined(self, more: Self) -> Self:
+        from scipy.sparse import csr_array, vstack
+
+        places = {word: at for at, word in enumerate(sorted(dict.fromkeys(self.words + more.words)))}
+        parts = [
+            csr_array(
+                (bags.counts.data, bags.places_in(places), bags.counts.indptr),
+                (bags.counts.shape[0], len(places)),
+            )
+            for bags in (self, more)
+        ]
+        return type(self)(list(places), vstack(parts, format="csr"))
+
+    def places_in(self, places: dict[str, int]) -> Array:
+        """For each entry, the place of its word, or -1."""
+        by_word: Array = np.array([places.get(word, -1) for word in self.words], np.int32)
+        return by_word.take(self.counts.indices)
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The words of the fitted texts. One weighs (1 + ln count) * (1 + ln((1 + texts) / (1 + those with it))).
+
+    >>> Vocabulary.fit(Bags.of(["red wine", "Red, red rose"])).words
+    ['red', 'rose', 'wine']
+    """
+
+    words: list[str]
+    rarities: Array  # the inverse document frequency of each word, and then that of an unknown one
+
+    @classmethod
+    def fit(cls, bags: Bags) -> Self:
+        holders = np.bincount(bags.counts.indices, minlength=len(bags.words))
+        texts = max(1, np.count_nonzero(bags.lengths))
+        rarities = 1 + np.log((1 + texts) / (1 + np.append(holders[holders > 0], 1)))
+        return cls(list(compress(bags.words, holders)), rarities)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {word: at for at, word in enumerate(self.words)}
+
+    def vectors(self, bags: Bags, *, diluted: bool = False) -> SparseRows:
+        """Of length 1, or 0 with no known word. If `diluted`, unknown words take their part of the length."""
+        from scipy.sparse import csr_array
+
+        places, counts = bags.places_in(self._places), bags.counts
+        weights, owners = (1 + np.log(counts.data)) * self.rarities[places], counts.tocoo().row
+        known = places >= 0
+        lengths = np.sqrt(np.bincount(owners, np.square(weights) * (known | diluted)))
+        entries = weights[known] / lengths[owners[known]], (owners[known], places[known])
+        return SparseRows.read(csr_array(entries, (counts.shape[0], len(self.rarities))))
+
+
+def cosine_formula(vocabulary: Vocabulary, entries_per_row: float) -> SparseCosine:
+    return SparseCosine(np.empty(0), len(vocabulary.rarities), entries_per_row)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedText(FittedMeasure):
+    """The cosine distance in one text column. A text with no known word, or a gap, is 1 from every text."""
+
+    layout: Schema
+    formula: SparseCosine
+    column: int  # among those in use
+    vocabulary: Vocabulary
+
+    @classmethod
+    def fit(cls, measure: Measure, table: Table, schema: Schema, column: int) -> tuple[Self, SparseRows]:
+        bags = Bags.of(schema.texts(table, column))
+        vocabulary = Vocabulary.fit(bags)
+        formula = cosine_formula(vocabulary, bags.counts.nnz / len(table))
+        return cls(measure, schema, formula, None, column, vocabulary), vocabulary.vectors(bags)
+
+    def encode(self, data: Any) -> SparseRows:
+        return self.vocabulary.vectors(Bags.of(self.layout.texts(as_table(data), self.column)))
