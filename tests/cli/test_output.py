@@ -5,14 +5,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from nearkin.cli import csv_output
+from nearkin.cli import csv_output, output
 
 NEIGHBORS = "neighbors fruit.csv --row 0"
 
 
 def test_a_file_gets_what_a_pipe_gets(run, folder, monkeypatch):
     piped = run(NEIGHBORS).out
-    monkeypatch.setattr(csv_output, "ROWS_AT_A_TIME", 2)
+    monkeypatch.setattr(output, "ROWS_AT_A_TIME", 2)
     assert run(NEIGHBORS, "-o", "out.csv").out == ""
     assert Path("out.csv").read_text() == piped
     assert {path.name for path in folder.iterdir()} == {"fruit.csv", "new.csv", "out.csv"}

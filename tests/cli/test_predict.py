@@ -12,7 +12,10 @@ PREDICT = "predict fruit.csv --target fruit --query"
 
 def test_predictions_come_with_identifiers_and_confidence(run):
     result = run(PREDICT, "new.csv")
-    assert result.out == "row,id,prediction,confidence\n0,n-1,banana,1.0\n1,n-2,apple,1.0\n"
+    assert [list(row.values())[:4] for row in result.rows] == [
+        ["0", "n-1", "banana", "1.0"],
+        ["1", "n-2", "apple", "1.0"],
+    ]
     assert "Learned distance on 2 columns" in result.err
     assert "Chosen on held-out rows: the " in result.err
 
@@ -29,7 +32,7 @@ def test_predictions_come_with_identifiers_and_confidence(run):
 def test_a_query_file_may_hold_or_lack_the_target_and_identifiers(run, queries, carried):
     Path("query.csv").write_text(queries)
     [row] = run(PREDICT, "query.csv").rows
-    assert list(row) == ["row", *carried, "prediction", "confidence"]
+    assert list(row) == ["row", *carried, "prediction", "confidence", "familiarity"]
     assert row["prediction"] == "banana"
 
 
@@ -114,4 +117,4 @@ def test_a_query_of_empty_cells_is_not_dropped_in_silence(run):
 
 def test_no_queries_give_a_header_alone(run):
     Path("query.csv").write_text("colour,grams\n")
-    assert run(PREDICT, "query.csv").out == "row,prediction,confidence\n"
+    assert run(PREDICT, "query.csv").out == "row,prediction,confidence,familiarity\n"

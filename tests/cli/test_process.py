@@ -41,7 +41,7 @@ def test_help_and_version(run):
     assert run("") == run("--help")
     for command in ("neighbors", "predict", "evaluate"):
         assert command in run("--help").out
-        assert f"Example: nearkin {command}" in run(command, "--help").out
+        assert f"Examples:\n    nearkin {command}" in run(command, "--help").out
         assert "<bool>" not in run(command, "--help").out
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from nearkin.cli.notes import note
 from nearkin.tables import Table
+from nearkin.tables.columns import fits_float
 
 
 class Column(NamedTuple):
@@ -15,18 +16,27 @@ class Column(NamedTuple):
     name: str
     cells: Callable[[slice], Sequence[str]]
     from_user: bool = False
+    holds_numbers: bool = False
+    """Whether every cell is a number or empty."""
 
 
 def computed(name: str, values: NDArray[Any], spell: Callable[[Any], str] = str) -> Column:
     """Make a column of our own results. NaN is an empty cell."""
-    return Column(name, lambda span: [spell(cell) if cell == cell else "" for cell in values[span].tolist()])
+
+    def cells(span: slice) -> list[str]:
+        return [spell(cell) if cell == cell else "" for cell in values[span].tolist()]
+
+    return Column(name, cells, holds_numbers=values.dtype.kind in "iuf")
 
 
 def copied(table: Table, names: Sequence[Any], rows: NDArray[Any], prefix: str = "") -> list[Column]:
     """Make columns of the user's cells, from the given rows of a table."""
 
     def column(name: Any) -> Column:
-        return Column(f"{prefix}{name}", lambda span: list(table.labels(name, rows[span])), from_user=True)
+        # Long identifiers would lose digits in programs that read every number as a float.
+        values = table.column(table.names.index(name)).values
+        is_number = values.dtype.kind in "iuf" and fits_float(values)
+        return Column(f"{prefix}{name}", lambda span: table.labels(name, rows[span]), True, is_number)
 
     return [column(name) for name in names]
 

@@ -1,19 +1,35 @@
 """The commands, as `--help` shows them. Each imports its work only when it runs."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import BadParameter, Exit, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
 from nearkin import __version__
-from nearkin.cli.options import Goal, Output, Source, with_option_groups
+from nearkin.cli.options import (
+    Distance,
+    Goal,
+    Output,
+    Positive,
+    Reading,
+    Source,
+    Task,
+    Votes,
+    with_option_groups,
+)
 
 app = Typer(
-    add_completion=False,
     rich_markup_mode=None,  # Rich's panels show every flag as if it took a <bool>.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    # The backspace keeps the lines of a paragraph from being joined.
+    epilog = "\b\nExamples:\n" + "\n".join(f"  nearkin {example}" for example in examples)
+    return lambda function: app.command(epilog=epilog)(with_option_groups(function))
 
 
 def _show_version(wanted: bool) -> None:
@@ -30,12 +46,24 @@ def nearkin(
 ) -> None:
     """Find the rows most like a given row in any table, and predict from them.
 
-    A terminal gets a table, and a pipe or -o gets CSV. Notes go to standard error.
+    A terminal gets a table, and a pipe or -o gets CSV or JSON. Notes go to standard error.
     """
 
 
-@app.command(epilog="Example: nearkin neighbors customers.csv --row 0 -k 3")
-@with_option_groups
+@_command("describe customers.csv", "describe customers.csv --target Churn", "describe churn.nk")
+def describe(
+    *,
+    target: Annotated[str | None, Option(metavar="COL", help="Also check this column as a target.")] = None,
+    output: Output,
+    source: Source,
+) -> None:
+    """Show the columns of a table or a saved model."""
+    from nearkin.cli.describe import describe_file
+
+    describe_file(source, target, output)
+
+
+@_command("neighbors customers.csv --row 0 -k 3", "neighbors customers.csv --query new.csv -o alike.csv")
 def neighbors(
     *,
     row: Annotated[
@@ -47,7 +75,8 @@ def neighbors(
     k: Annotated[
         int | None, Option("-k", metavar="N", help="How many neighbours to list. By default, 5.")
     ] = None,
-    output: Output = None,
+    output: Output,
+    distance: Distance,
     source: Source,
 ) -> None:
     """List the rows most like a given row."""
@@ -55,34 +84,155 @@ def neighbors(
         raise BadParameter("give either --row N or --query FILE")
     from nearkin.cli.neighbors import list_neighbors
 
-    list_neighbors(source, row, query, k, output)
+    list_neighbors(source, distance, row, query, k, output)
 
 
-@app.command(epilog="Example: nearkin predict customers.csv --target Churn --query new.csv -o churn.csv")
-@with_option_groups
+@_command(
+    "predict customers.csv --target Churn --query new.csv -o churn.csv",
+    "predict customers.csv --target Churn --rank",
+    "predict churn.nk --query new.csv --explain",
+)
 def predict(
     *,
+    query: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The rows to predict. By default, FILE's rows with no target, or else each without itself.",
+        ),
+    ] = None,
+    rank: Annotated[
+        bool, Option("--rank", help="Sort by the chance of the positive class, or by the number.")
+    ] = False,
+    positive: Positive = None,
+    explain: Annotated[bool, Option("--explain", help="Show the neighbours behind each prediction.")] = False,
+    output: Output,
     goal: Goal,
-    query: Annotated[Path, Option(metavar="FILE", help="The rows to predict.")],
-    output: Output = None,
     source: Source,
 ) -> None:
-    """Predict a column for new rows from their nearest rows."""
-    from nearkin.cli.predict import predict_file
+    """Predict a column, from a table or a saved model."""
+    from nearkin.cli.predict import Wishes, predict_file
 
-    predict_file(source, goal, query, output)
+    predict_file(source, goal, query, Wishes(rank, positive, explain), output)
 
 
-@app.command(epilog="Example: nearkin evaluate customers.csv --target Churn")
-@with_option_groups
+@_command("evaluate customers.csv --target Churn")
 def evaluate(
     *,
     goal: Goal,
     seed: Annotated[int, Option(metavar="N", min=0, help="Chooses which rows are held out together.")] = 0,
-    output: Output = None,
+    output: Output,
     source: Source,
 ) -> None:
     """Score predictions on held-out rows, beside a baseline."""
     from nearkin.cli.evaluate import evaluate_file
 
     evaluate_file(source, goal, seed, output)
+
+
+@_command("fit customers.csv --target Churn -o churn.nk", "fit houses.xlsx --target price -k 10 -o price.nk")
+def fit(
+    *,
+    path: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Save the model in this file.")],
+    goal: Goal,
+    source: Source,
+) -> None:
+    """Save a model, to predict with later."""
+    from nearkin.cli.fit import fit_file
+
+    fit_file(source, goal, path)
+
+
+@_command("add churn.nk january.csv", "add churn.nk january.csv -o newer.nk")
+def add(
+    *,
+    model: Annotated[Path, Argument(metavar="MODEL", help="What `fit` or `recommend --save` wrote.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The new rows, with their target, or new ratings.")],
+    path: Annotated[
+        Path | None, Option("--output", "-o", metavar="MODEL", help="Save here, and leave MODEL as it is.")
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Add rows to a saved model."""
+    from nearkin.cli.fit import add_file
+
+    add_file(model, file, reading, path)
+
+
+@_command("select customers.csv --target Churn", "select houses.xlsx --target price -n 5")
+def select(
+    *,
+    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
+    task: Task = None,
+    n_features: Annotated[
+        int | None,
+        Option("-n", metavar="N", min=1, help="How many columns to keep. By default, as many as help."),
+    ] = None,
+    direction: Annotated[
+        Literal["forward", "backward", "exhaustive"],
+        Option(
+            metavar="NAME", help="forward adds columns, backward removes them, exhaustive tries all sets."
+        ),
+    ] = "forward",
+    scoring: Annotated[
+        Literal["knn", "merit"],
+        Option(metavar="NAME", help="knn scores the neighbours' vote, and merit goes by correlations."),
+    ] = "knn",
+    k: Annotated[int | None, Option("-k", metavar="N", min=1, help="How many neighbours vote.")] = None,
+    output: Output,
+    source: Source,
+) -> None:
+    """Find the few columns that predict a target."""
+    from nearkin.cli.select import select_columns
+
+    select_columns(
+        source,
+        target,
+        task,
+        output,
+        n_features=n_features,
+        direction=direction,
+        scoring=scoring,
+        n_neighbors=k,
+    )
+
+
+@_command("distances cities.csv --label name --metric haversine", "distances customers.csv -o matrix.npy")
+def distances(
+    *,
+    query: Annotated[
+        Path | None, Option(metavar="FILE", help="Measure from these rows, instead of FILE's own.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="Name the rows by this column, instead of by number.")
+    ] = None,
+    output: Output,
+    distance: Distance,
+    source: Source,
+) -> None:
+    """Write the distance between each two rows."""
+    from nearkin.cli.distances import write_distances
+
+    write_distances(source, distance, query, label, output)
+
+
+@_command("impute survey.csv -o whole.csv", "impute survey.csv --query late.csv -k 10")
+def impute(
+    *,
+    query: Annotated[
+        Path | None, Option(metavar="FILE", help="Fill this file's gaps, instead of FILE's own.")
+    ] = None,
+    k: Annotated[
+        int | None, Option("-k", metavar="N", help="How many neighbours fill a gap. By default, 5.")
+    ] = None,
+    votes: Annotated[
+        Votes, Option(metavar="NAME", help="uniform, distance (1/d) or distance_squared.")
+    ] = "uniform",
+    output: Output,
+    distance: Distance,
+    source: Source,
+) -> None:
+    """Fill each gap from the nearest rows that have a value there."""
+    from nearkin.cli.impute import impute_file
+
+    impute_file(source, distance, query, k, votes, output)

@@ -1,18 +1,9 @@
-"""CSV to a pipe or a file: safe to open in a spreadsheet, and never left half-written."""
+"""A result as CSV that is safe to open in a spreadsheet."""
 
-import io
-import os
 import re
-import shutil
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterator, Sequence
 
-from nearkin.cli.columns import Column, without_clashes
-
-ROWS_AT_A_TIME = 10_000
+from nearkin.cli.columns import Column
 
 _NUMBER = r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 # A sign alone or before a number is not a formula.
@@ -30,34 +21,16 @@ def defused(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
-def check_destination(path: Path | None, inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, a path that is an input or cannot be a file."""
-    if path is None:
-        if sys.stdout is None:
-            raise ValueError("Standard output is closed. Use -o FILE.")
-        return
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Give -o the name of a file.")
-    if not path.parent.is_dir():
-        raise ValueError(f"The folder {path.parent} does not exist. Create it, or give -o another path.")
-    if not path.is_file():
-        return
-    sources = [source.expanduser() for source in inputs if source]
-    if any(source.exists() and path.samefile(source) for source in sources):
-        raise ValueError(f"{path} is an input, and would be overwritten. Give -o another name.")
-    if not os.access(path, os.W_OK):  # Renaming over it would get round the protection.
-        raise ValueError(f"{path} is read-only. Give -o another name.")
-
-
-def write_csv(columns: Sequence[Column], n_rows: int, path: Path | None) -> None:
-    """Write UTF-8 CSV to a file, or to standard output."""
-    columns = without_clashes(columns)
-    with _opened(path) as stream:
-        stream.write(",".join(_escaped([column.name for column in columns])) + "\n")
-        for start in range(0, n_rows, ROWS_AT_A_TIME):
-            cells = (_escaped(column.cells(slice(start, start + ROWS_AT_A_TIME))) for column in columns)
-            stream.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
-        stream.flush()
+def csv_text(columns: Sequence[Column], spans: Sequence[slice]) -> Iterator[str]:
+    """Yield the header, and then the lines of each run of rows."""
+    yield ",".join(_escaped([column.name for column in columns])) + "\n"
+    for span in spans:
+        cells = (
+            column.cells(span) if column.holds_numbers else _escaped(column.cells(span)) for column in columns
+        )
+        lines = map(",".join, zip(*cells, strict=True))
+        # A row of one empty cell would be an empty line, which readers pass over.
+        yield "\n".join(lines if len(columns) > 1 else (line or '""' for line in lines)) + "\n"
 
 
 def _escaped(cells: Sequence[str]) -> Sequence[str]:
@@ -71,33 +44,3 @@ def _escaped(cells: Sequence[str]) -> Sequence[str]:
             '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells
         ]
     return cells
-
-
-@contextmanager
-def _opened(path: Path | None) -> Iterator[TextIO]:
-    if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
-        yield sys.stdout
-    elif path.exists() and not path.is_file():  # A device or named pipe must be written to, not replaced.
-        with path.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-    else:
-        with _replacing(path) as stream:
-            yield stream
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
-    final = Path(os.path.realpath(path))
-    draft = final.with_name(f".nearkin-{os.urandom(8).hex()}.part")
-    try:
-        with draft.open("x", encoding="utf-8", newline="") as stream:
-            if final.exists():
-                shutil.copymode(final, draft)
-            yield stream
-        draft.replace(final)
-    except OSError as error:
-        raise OSError(f"Cannot write {path}: {error.strerror}. Give -o another path.") from None
-    finally:
-        draft.unlink(missing_ok=True)

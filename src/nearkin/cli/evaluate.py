@@ -1,38 +1,36 @@
 """`nearkin evaluate`: cross-validated scores, with the tuning repeated inside each fold."""
 
-from pathlib import Path
-
 import numpy as np
 
 from nearkin.cli.columns import computed
-from nearkin.cli.csv_output import check_destination
-from nearkin.cli.inputs import describe_columns, describe_measure
-from nearkin.cli.models import learn, tuning_steps
+from nearkin.cli.measuring import describe_columns, describe_measure
 from nearkin.cli.notes import counted, note, progress_bar
-from nearkin.cli.options import Goal, Source
-from nearkin.cli.output import number_format, write_result
+from nearkin.cli.options import Goal, Output, Source
+from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.training import describe_target, read_examples
 from nearkin.learning.ballots import Integers
 from nearkin.learning.evaluation import cross_validate, make_folds
+from nearkin.learning.models import tuning_steps
 from nearkin.learning.outcomes import Predictions
 from nearkin.measures import fit_metric
 
 
-def evaluate_file(source: Source, goal: Goal, seed: int, output: Path | None) -> None:
+def evaluate_file(source: Source, goal: Goal, seed: int, output: Output) -> None:
     """Write each score for the neighbours' predictions, and for the baseline."""
-    check_destination(output, [source.file])
-    examples = read_examples(source, goal)
-    features, target, metric = examples.features, examples.target, examples.metric
+    check_output(output, [source.file])
+    examples, settings = read_examples(source, goal)
+    features, target, metric = examples.features, examples.target, settings.metric
     # Each fold fits its own statistics. This fit finds unusable cells while rows have the file's numbers.
     measure, _ = fit_metric(metric or "gower", features)
     folds = make_folds(target, seed)
-    steps = sum(tuning_steps(goal, len(features) - len(fold)) + len(fold) for fold in folds)
+    steps = sum(tuning_steps(goal.k, len(features) - len(fold)) + len(fold) for fold in folds)
     choices: list[str] = []
 
     def fit_predict(training: Integers, held_out: Integers) -> Predictions:
-        model = learn(features.take(training), target.take(training), metric, goal, progress)
+        model = settings.fit(features.take(training), target.take(training), progress)
         choices.append(model.choice)
-        return model.predict(features.take(held_out), progress)
+        values, answered, chances, *_ = model.answer(features.take(held_out), progress)
+        return Predictions(values, answered, np.nan * values if chances is None else chances.max(axis=1))
 
     with progress_bar("Evaluating", steps) as progress:
         evaluation = cross_validate(target, folds, fit_predict)

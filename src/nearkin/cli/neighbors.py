@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.cli.columns import computed, copied
-from nearkin.cli.csv_output import check_destination, write_csv
-from nearkin.cli.inputs import Queries, check_k, choose_metric, describe_measure, read_queries, read_source
+from nearkin.cli.inputs import Queries, read_queries, read_source
+from nearkin.cli.measuring import check_k, choose_metric, describe_measure
 from nearkin.cli.notes import counted, listed, note, progress_bar
-from nearkin.cli.options import Source
-from nearkin.cli.output import rounded, to_terminal
+from nearkin.cli.options import Distance, Output, Source
+from nearkin.cli.output import check_output, rounded, to_terminal, write_result
 from nearkin.search import Index
 from nearkin.tables import Table
 
@@ -20,11 +20,11 @@ TERMINAL_QUERIES = 5
 
 
 def list_neighbors(
-    source: Source, row: int | None, query: Path | None, k: int | None, output: Path | None
+    source: Source, distance: Distance, row: int | None, query: Path | None, k: int | None, output: Output
 ) -> None:
     """Write the neighbours of one row of the source, or of each row of a query file."""
-    check_destination(output, [source.file, query])
-    metric, table = choose_metric(source), read_source(source)
+    check_output(output, [source.file, query])
+    metric, table = choose_metric(distance), read_source(source)
     if query is not None:
         queries = read_queries(query, source, table, table)
         numbers, available = np.arange(len(queries.rows)), len(table)
@@ -65,7 +65,7 @@ def _write(
     numbers: NDArray[Any],
     distances: NDArray[Any],
     ids: NDArray[Any],
-    output: Path | None,
+    output: Output,
 ) -> None:
     asked, ranks = np.nonzero(~np.isnan(distances))
     rows = ids[asked, ranks]
@@ -77,7 +77,7 @@ def _write(
         computed("distance", distances[asked, ranks]),
         *copied(table, table.names, rows),
     ]
-    write_csv(columns, len(rows), output)
+    write_result(columns, len(rows), output)
 
 
 def _show(

@@ -1,24 +1,39 @@
-"""Where a result goes: to a terminal as a table, or anywhere else as CSV."""
+"""Where a result goes: to a terminal as a table, or anywhere else as CSV or JSON."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from nearkin.cli.columns import Column, without_clashes
-from nearkin.cli.csv_output import write_csv
+from nearkin.cli.csv_output import csv_text
+from nearkin.cli.destinations import check_destination, opened
+from nearkin.cli.json_output import json_text
 from nearkin.cli.notes import note
+from nearkin.cli.options import Output
 
 TERMINAL_ROWS = 100
+ROWS_AT_A_TIME, CELLS_AT_A_TIME = 10_000, 1_000_000
+
+_FORMATS = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+# A program that goes by the name would fail to open text under one of these.
+_NOT_TEXT = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy", ".gz", ".zip", ".html", ".pdf"}
 
 
-def to_terminal(path: Path | None) -> bool:
+def check_output(output: Output, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, an output that could not be written or would replace an input."""
+    check_destination(output.path, inputs)
+    if output.path and not output.format and (ending := output.path.suffix.lower()) in _NOT_TEXT:
+        raise ValueError(f"Results are not written as {ending}. End the name in .csv, .json or .jsonl.")
+
+
+def to_terminal(output: Output) -> bool:
     """Whether a person will read the result as it is printed."""
-    return path is None and sys.stdout.isatty()
+    return output.path is None and output.format is None and sys.stdout.isatty()
 
 
-def number_format(path: Path | None) -> Callable[[float], str]:
+def number_format(output: Output) -> Callable[[float], str]:
     """Return how to spell a result: every digit for a program, and enough of them for a person."""
-    return rounded if to_terminal(path) else repr
+    return rounded if to_terminal(output) else repr
 
 
 def rounded(number: float) -> str:
@@ -35,14 +50,26 @@ def rounded(number: float) -> str:
     return f"{number:,.{max(0, 4 - len(str(int(size))))}f}"
 
 
-def write_result(columns: Sequence[Column], n_rows: int, path: Path | None) -> None:
-    """Show the first rows of a result in a terminal, or write them all as CSV."""
-    if not to_terminal(path):
-        write_csv(columns, n_rows, path)
+def write_result(columns: Sequence[Column], n_rows: int, output: Output) -> None:
+    """Show the first rows of a result in a terminal, or write them all."""
+    columns = without_clashes(columns)
+    if to_terminal(output):
+        _show(columns, n_rows)
         return
+    step = max(1, min(ROWS_AT_A_TIME, CELLS_AT_A_TIME // len(columns)))
+    spans = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    form = output.format or _FORMATS.get(output.path.suffix.lower() if output.path else "")
+    with opened(output.path) as stream:
+        if form in ("json", "jsonl"):
+            stream.writelines(json_text(columns, spans, as_lines=form == "jsonl"))
+        else:
+            stream.writelines(csv_text(columns, spans))
+
+
+def _show(columns: Sequence[Column], n_rows: int) -> None:
     from nearkin.cli.terminal import show
 
-    cells = zip(*(column.cells(slice(TERMINAL_ROWS)) for column in columns), strict=True)
-    show([[column.name for column in without_clashes(columns)], *cells])
+    cells = zip(*(column.cells(slice(0, min(n_rows, TERMINAL_ROWS))) for column in columns), strict=True)
+    show([[column.name for column in columns], *cells])
     if n_rows > TERMINAL_ROWS:
         note(f"These are the first {TERMINAL_ROWS} of {n_rows:,} rows. Use -o FILE or a pipe for them all.")

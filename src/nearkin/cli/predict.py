@@ -1,46 +1,158 @@
-"""`nearkin predict`: one prediction for each row of a query file."""
+"""`nearkin predict`: a prediction for each row of a query file, or for the table's own rows."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.cli.columns import computed, copied
-from nearkin.cli.csv_output import check_destination
+from nearkin.cli.columns import Column, computed, copied
 from nearkin.cli.inputs import read_queries
-from nearkin.cli.models import learn, tuning_steps
 from nearkin.cli.notes import counted, listed, note, progress_bar
-from nearkin.cli.options import Goal, Source
-from nearkin.cli.output import number_format, write_result
-from nearkin.cli.training import describe_target, read_examples
+from nearkin.cli.options import Goal, Output, Source
+from nearkin.cli.output import check_output, number_format, to_terminal, write_result
+from nearkin.cli.reasons import reason_columns, show_reasons
+from nearkin.cli.saved import is_saved, load_model
+from nearkin.cli.scoring import Scored, Shift, scored
+from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
+from nearkin.learning.ballots import Integers
+from nearkin.learning.evaluation import make_folds
+from nearkin.learning.models import Examples, Model, of_examples, tuning_steps
+from nearkin.learning.targets import Target
+from nearkin.tables import Table, label
+
+# One ordinary query in a thousand is this remote.
+STRANGE = 0.001
 
 
-def predict_file(source: Source, goal: Goal, query: Path, output: Path | None) -> None:
+class Wishes(NamedTuple):
+    rank: bool
+    positive: str | None
+    explain: bool
+
+
+class _Asked(NamedTuple):
+    """Some rows of a table, whose `carried` columns are copied to the result."""
+
+    table: Table
+    rows: Integers
+    carried: list[Any]
+
+
+def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes, output: Output) -> None:
     """Write each query's prediction, beside its columns that took no part in the distance."""
-    check_destination(output, [source.file, query])
-    examples = read_examples(source, goal)
-    features, target = examples.features, examples.target
-    queries = read_queries(query, source, examples.whole, features)
-    rows = np.arange(len(queries.rows))
-
-    with progress_bar("Predicting", tuning_steps(goal, len(features)) + len(rows)) as progress:
-        model = learn(features, target, examples.metric, goal, progress)
-        values, answered, confidence = model.predict(queries.rows, progress)
-    model.describe_distance()
-    describe_target(examples)
-    for line in model.notes:
-        note(line)
-    if not answered.all():
-        lonely = np.flatnonzero(~answered).tolist()
-        note(
-            f"No prediction for {counted(len(lonely), 'query row')} with no column in common with any row "
-            f"of {source.file}: row {listed(lonely)}."
-        )
-
-    spell = number_format(output)
-    columns = [computed("row", rows), *copied(queries.table, queries.carried, rows)]
-    if target.classes is None:
-        columns.append(computed("prediction", values, spell))
+    check_output(output, [source.file, query])
+    if is_saved(source.file):
+        if query is None:
+            raise ValueError(f"Give the rows for {source.file} to predict, with --query FILE.")
+        model = load_model(source, goal)
+        queries = read_queries(query, source, model.whole_schema, model.schema)
+        asked = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
+        target, positive = model.target, _positive(model.target, wishes)
+        with progress_bar("Predicting", len(asked.rows)) as progress:
+            results = scored([Shift(model, queries.rows, asked.rows)], progress)
+        describe_model(model)
     else:
-        columns.append(computed("prediction", np.where(answered, target.classes[values], "")))
-        columns.append(computed("confidence", confidence.round(12), spell))
-    write_result(columns, len(rows), output)
+        examples, settings = read_examples(source, goal)
+        target, positive = examples.target, _positive(examples.target, wishes)
+        asked, results = _fit_and_predict(examples, settings, source, query)
+
+    _describe_doubts(results, asked)
+    order = np.arange(len(asked.rows))
+    if wishes.rank:
+        order = np.argsort(-_merits(results, positive), kind="stable")  # NaN comes last
+    if positive is not None and target.classes is not None:
+        note(f"The probability is of {label(target.classes[positive])} (--positive).")
+    columns = [computed("rank", np.arange(1, len(order) + 1))] * wishes.rank
+    columns += [computed("row", asked.rows[order]), *copied(asked.table, asked.carried, asked.rows[order])]
+    columns += _prediction_columns(results, target, positive, order, output)
+    if wishes.explain and not to_terminal(output):
+        columns += reason_columns(results, order)
+    write_result(columns, len(order), output)
+    if wishes.explain and to_terminal(output):
+        show_reasons(results, order, asked.rows)
+
+
+def _fit_and_predict(
+    examples: Examples, settings: Settings, source: Source, query: Path | None
+) -> tuple[_Asked, Scored]:
+    whole, features = examples.whole, examples.features
+    if query is not None:
+        queries = read_queries(query, source, whole, features)
+        asked, rows = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried), queries.rows
+    elif len(unknown := examples.left_out):
+        asked, rows = (
+            _Asked(whole, unknown, list(features.ignored)),
+            whole.drop([examples.name]).take(unknown),
+        )
+    else:
+        asked = _Asked(whole, examples.rows, [*features.ignored, examples.name])
+        return asked, _predict_held_out(examples, settings)
+    with progress_bar("Predicting", tuning_steps(settings.k, len(features)) + len(rows)) as progress:
+        model = settings.fit_all(examples, progress)
+        results = scored([Shift(model, rows, np.arange(len(rows)))], progress)
+    describe_model(model, examples, was_tuned=settings.k is None)
+    if query is None:
+        note("With no --query, those are the rows that are predicted.")
+    return asked, results
+
+
+def _predict_held_out(examples: Examples, settings: Settings) -> Scored:
+    """A row would be its own nearest neighbour, so each is predicted by a model that has not seen it."""
+    features, n_rows = examples.features, len(examples.rows)
+    folds = make_folds(examples.target, enough=n_rows)
+    steps = sum(tuning_steps(settings.k, n_rows - len(fold)) for fold in folds) + n_rows
+
+    def fit_without(fold: Integers) -> Model:
+        rows = np.delete(examples.rows, fold)
+        others = examples._replace(rows=rows, features=features.take(rows), target=examples.target.take(rows))
+        return of_examples(settings.fit(others.features, others.target, progress), others)
+
+    with progress_bar("Predicting", steps) as progress:
+        results = scored([Shift(fit_without(fold), features.take(fold), fold) for fold in folds], progress)
+    describe_target(examples)
+    note(f"With no --query, each row is predicted without itself, by one of {len(folds)} models.")
+    return results
+
+
+def _positive(target: Target, wishes: Wishes) -> int | None:
+    is_wanted = wishes.positive is not None or (wishes.rank and target.classes is not None)
+    return target.positive(wishes.positive) if is_wanted else None
+
+
+def _merits(results: Scored, positive: int | None) -> Any:
+    # Rounded, so that equal shares reached by different sums are equal.
+    merits = results.values if results.chances is None else results.chances[:, positive].round(12)
+    return np.where(results.answered, merits, np.nan)
+
+
+def _describe_doubts(results: Scored, asked: _Asked) -> None:
+    if lonely := asked.rows[~results.answered].tolist():
+        note(
+            f"No prediction for {counted(len(lonely), 'query row')} with no column in common with any "
+            f"known row: row {listed(lonely)}."
+        )
+    if strange := asked.rows[results.answered & (results.familiarity < STRANGE)].tolist():
+        note(f"Unlike the known rows, with a familiarity below {STRANGE}: row {listed(strange)}.")
+
+
+def _prediction_columns(
+    results: Scored, target: Target, positive: int | None, order: Integers, output: Output
+) -> list[Column]:
+    spell = number_format(output)
+
+    def numbers(name: str, values: Any) -> Column:
+        return computed(name, np.where(results.answered, values, np.nan)[order], spell)
+
+    if target.classes is None or results.chances is None:
+        columns = [numbers("prediction", results.values)]
+        if results.intervals is not None:
+            columns += map(numbers, ("low", "high"), results.intervals.T)
+    else:
+        labels = np.array([*map(label, target.classes.tolist()), ""], object)
+        columns = [
+            computed("prediction", labels[np.where(results.answered, results.values, -1)[order]]),
+            numbers("confidence", results.chances.max(axis=1).round(12)),
+        ]
+        if positive is not None:
+            columns.append(numbers("probability", _merits(results, positive)))
+    return [*columns, numbers("familiarity", results.familiarity.round(6))]

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from nearkin.cli.notes import printable
 
-LONGEST_CELL = 60
+LONGEST_CELL = 100
 LONGEST_KEY = 24
 # Cells wrap to this width before the columns are split over several tables.
 NARROWEST_COLUMN = 9

@@ -1,98 +1,87 @@
-"""What `predict` and `evaluate` share: a file split into rows and a target."""
+"""What the commands that learn share: a file split into rows and a target, and a model of it."""
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from typer import BadParameter
 
-from nearkin.cli.inputs import choose_metric, read_source
+from nearkin.cli.inputs import pairs, read_source
+from nearkin.cli.measuring import check_k, choose_metric, describe_columns, describe_measure
 from nearkin.cli.notes import counted, listed, note
-from nearkin.cli.options import Goal, Source, Task
-from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, find_gaps
+from nearkin.cli.options import Distance, Goal, Source
+from nearkin.learning.models import Examples, Model, fit_model, of_examples
+from nearkin.learning.models.plain import PlainModel
+from nearkin.learning.polls import Progress
+from nearkin.learning.targets import Target
 from nearkin.measures import Metric, fit_metric
 from nearkin.tables import Table
 
 
-class Examples(NamedTuple):
-    """The rows to learn from, and the file that they came from."""
+class Settings(NamedTuple):
+    """What the options fix of a model. With none of it, the distance and the vote are learned."""
 
-    features: Table
-    target: Target
-    """Its classes are spelled as the file spells them."""
     metric: Metric | None
-    """None leaves the distance and the vote to be learned."""
-    whole: Table
-    target_name: Any
-    left_out: list[int]
-    """The file's rows that have a gap in the target."""
+    k: int | None
+    votes: str | None
+
+    def fit(self, features: Table, target: Target, progress: Progress) -> Model:
+        if self.k is not None:
+            check_k(self.k, len(features))
+        return fit_model(features, target, *self, progress)
+
+    def fit_all(self, examples: Examples, progress: Progress) -> Model:
+        return of_examples(self.fit(examples.features, examples.target, progress), examples)
 
 
-def read_examples(source: Source, goal: Goal) -> Examples:
+def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
     """Read the source, and split off its target."""
-    metric, whole = choose_metric(source), read_source(source)
-    name = whole.resolve(goal.target)
-    if len(whole.names) == 1:
-        raise ValueError(f"{source.file} has no column but {name!r} to predict from.")
-    if any(whole.resolve(setting.partition("=")[0]) == name for setting in source.weight or ()):
-        raise ValueError(f"The target {name!r} takes no part in the distance, so it cannot have a weight.")
-    gaps = find_gaps(whole[name])
-    if gaps.all():
-        raise ValueError(f"The target {name!r} is empty in every row of {source.file}.")
-    known = np.flatnonzero(~gaps)
-    target = _read_target(whole, name, known, goal.task)
-
-    features = all_rows = whole.drop([name])
-    if gaps.any():
-        features = all_rows.take(known)
+    if goal.target is None:
+        raise BadParameter("say which column to predict, with --target COL")
+    metric, whole = choose_metric(goal.distance), read_source(source)
+    examples = Examples.of(whole, goal.target, goal.task)
+    weighted = (whole.resolve(name) for name, _ in pairs(goal.distance.weight, "--weight", "age=2"))
+    if examples.name in weighted:
+        raise ValueError(
+            f"The target {examples.name!r} takes no part in the distance, so it cannot have a weight."
+        )
+    if len(examples.rows) < len(whole):
         try:
-            fit_metric(metric, features)
+            fit_metric(metric, examples.features)
         except ValueError:
-            fit_metric(metric, all_rows)  # Raises with the row numbered as in the file.
+            fit_metric(metric, whole.drop([examples.name]))  # Raises with the row numbered as in the file.
             raise
-    is_plain = any(
-        option is not None for option in (source.metric, source.weight, source.setting, goal.k, goal.votes)
-    )
-    return Examples(
-        features, target, metric if is_plain else None, whole, name, np.flatnonzero(gaps).tolist()
-    )
+    is_plain = (goal.distance, goal.k, goal.votes) != (Distance(), None, None)
+    return examples, Settings(metric if is_plain else None, goal.k, goal.votes)
 
 
 def describe_target(examples: Examples) -> None:
     """Note how the target was understood, and which rows lack it."""
-    name, classes, left_out = examples.target_name, examples.target.classes, examples.left_out
-    if classes is None:
+    _describe_task(examples.name, examples.target)
+    if left_out := examples.left_out.tolist():
+        note(f"Left out {counted(len(left_out), 'row')} with no {examples.name}: row {listed(left_out)}.")
+
+
+def describe_model(model: Model, examples: Examples | None = None, was_tuned: bool = False) -> None:
+    """Note a model's distance, target and vote. `examples` are those of one that was just fitted."""
+    if isinstance(model, PlainModel):
+        describe_measure(model.measure)
+    else:
+        describe_columns(model.schema, "Learned distance")
+    if examples:
+        describe_target(examples)
+    else:
+        _describe_task(model.target_name, model.target)
+    if isinstance(model, PlainModel):
+        how = "Chosen by leave-one-out:" if was_tuned else "Using"
+        note(f"{how} -k {model.k} --votes {model.vote.weights}.")
+        return
+    note(f"Chosen on held-out rows: {model.learned.choice}.")  # type: ignore[attr-defined]
+    if leading := [f"{name} {share:.0%}" for name, share in (model.importances or {}).items() if share]:
+        note(f"Most important: {listed(leading)}.")
+
+
+def _describe_task(name: Any, target: Target) -> None:
+    name = "the target" if name is None else name
+    if target.classes is None:
         note(f"Predicting {name} as a number (--task regression).")
     else:
-        note(f"Predicting {name} as a class (--task classification): {listed(classes.tolist())}.")
-    if left_out:
-        note(f"Left out {counted(len(left_out), 'row')} with no {name}: row {listed(left_out)}.")
-
-
-def _read_target(table: Table, name: Any, rows: NDArray[Any], task: Task | None) -> Target:
-    cells = table[name][rows]
-    if (task or _guess_task(name, table.kinds[name], cells)) is Task.regression:
-        if cells.dtype == object:
-            cells = table.with_kinds({name: "numeric"})[name][rows]
-        if cells.dtype.kind == "f" and np.isinf(cells).any():
-            row = rows[np.isinf(cells).argmax()]
-            raise ValueError(f"The target {name!r} is infinite in row {row}. Correct or empty the cell.")
-        return Target.of_numbers(cells)
-    codes = Target.of_labels(cells).values
-    labels = table.labels(name, rows[np.unique(codes, return_index=True)[1]])
-    if len(labels) == 1:
-        raise ValueError(f"The target {name!r} is {labels[0]!r} in every row, so there is nothing to learn.")
-    return Target(codes, np.array(labels, dtype=object))
-
-
-def _guess_task(name: Any, kind: str, cells: NDArray[Any]) -> Task:
-    n_distinct = len(set(cells.tolist()))
-    repeats = n_distinct <= max(2, len(cells) // 2)
-    if cells.dtype.kind in "iuf" and kind not in ("nominal", "ordered"):
-        few_whole_numbers = n_distinct <= MOST_NUMBERED_CLASSES and bool((cells == cells.round()).all())
-        return Task.classification if few_whole_numbers and repeats else Task.regression
-    if not repeats and n_distinct > MOST_NUMBERED_CLASSES:
-        raise ValueError(
-            f"The target {name!r} has {n_distinct:,} different values in {len(cells):,} rows, and they are "
-            "not all numbers. Choose another column, or say what it is with --task."
-        )
-    return Task.classification
+        note(f"Predicting {name} as a class (--task classification): {listed(target.classes.tolist())}.")

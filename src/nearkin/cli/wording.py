@@ -13,7 +13,7 @@ _FLAGS = {
     "keep_case=True": "--keep-case",
 }
 _FLAG = re.compile(rf"\b({'|'.join(_FLAGS)})\b")
-_VALUE = re.compile(r"""\b(decimal|encoding|metric|separator)=(['"])(.+?)\2""")
+_VALUE = re.compile(r"""\b(decimal|encoding|metric|separator|sheet|task)=(['"])(.+?)\2""")
 _KIND = re.compile(r"""\bkinds=\{(['"]?)(.*?)\1: ('\w+'|\[.*?\])\}""")
 
 

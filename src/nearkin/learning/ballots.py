@@ -5,7 +5,7 @@ far away pool the weight of the seats that they hold and share it equally. This 
 duplicates and ties at the k-th place, and it leaves nothing to the order of rows or columns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, Protocol, TypeAlias, overload
 
@@ -84,10 +84,10 @@ class Ballots(Voters):
         seats = first + np.arange(k)
         self._filled = seats <= last
         holders = rows_before[1:].searchsorted(np.minimum(seats, last), side="right")
-        self._seat_distances = distances[holders]
+        self.seat_distances = distances[holders]
 
         # A ring is a run of entries at one distance. Entries beyond the k-th row's start rings of their own.
-        votes = ~clearly_less(self._seat_distances[:, -1].repeat(sizes[self.answered]), distances)
+        votes = ~clearly_less(self.seat_distances[:, -1].repeat(sizes[self.answered]), distances)
         opens_ring = ~votes
         opens_ring[1:] |= clearly_less(distances[:-1], distances[1:])
         opens_ring[holders[:, 0]] = True
@@ -104,7 +104,7 @@ class Ballots(Voters):
     def weigh(self, weighting: Weighting) -> Floats:
         if not len(self.ids):
             return np.zeros(0)
-        seat_weights = weighting(self._seat_distances) * self._filled
+        seat_weights = weighting(self.seat_distances) * self._filled
         pooled = np.bincount(self._seat_rings, seat_weights.ravel())
         weights: Floats = pooled[self._rings] / self._ring_rows
         return weights
@@ -137,3 +137,17 @@ def cast_ballots(
         cuts = (np.flatnonzero(np.diff(work_before // BLOCK_SIZE)) + 1).tolist()
     for low, high in pairwise([0, *cuts, n_queries]):
         yield Ballots(neighborhoods, slice(low, high), k, held_out)
+
+
+def each_voter(
+    blocks: Iterable[Ballots], weighting: Weighting, first_copies: Integers
+) -> Iterator[tuple[int, Integers, Floats, Floats]]:
+    """Yield each query's number, and the position, distance and vote of every copy of its voters."""
+    by_first, ends = first_copies.argsort(kind="stable"), np.bincount(first_copies).cumsum()
+    for ballots in blocks:
+        votes = ballots.weigh(weighting)
+        starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
+        for number, start, end in zip(ballots.numbers, starts[:-1], starts[1:], strict=True):
+            voters = start + np.flatnonzero(votes[start:end] > 0)
+            runs, places = spread_runs(ends[ballots.ids[voters]], ballots.counts[voters])
+            yield number, by_first[places], ballots.distances[voters][runs], votes[voters][runs]

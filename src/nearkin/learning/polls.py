@@ -86,6 +86,11 @@ def poll_nearest(
         if all(map(clearly_less, in_order, in_order[1:])):
             return LonePoll(distances[0, :k], ids[0, :k])
         progress = None
+    return poll_in_blocks(index, queries, k, breadth, progress)
+
+
+def poll_in_blocks(index: FixedIndex, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:
+    """The same, with no shortcut for a lone query."""
     held_out = np.arange(len(index)) if queries is None else None
     searched, positions = _without_repeats(index, queries, progress)
     n_searched, batches = index.neighborhoods(searched, k=k, progress=progress)

@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.tables import is_sparse
+from nearkin.tables import label as spell
+from nearkin.tables.names import suggestion
+from nearkin.tables.words import FLAGS, fold
 
 #: Digits, star ratings and cabin classes fit under this; ages and prices do not.
 MOST_NUMBERED_CLASSES = 10
@@ -56,6 +59,26 @@ class Target(NamedTuple):
             raise ValueError(
                 f"X has {n_rows:,} rows but y has {len(self.values):,} values. Give one for each row."
             )
+
+    def positive(self, label: Any = None) -> int:
+        """Return the position of the class of interest: the one named, or else a yes, or else the rarest.
+
+        >>> Target.of_labels(["No", "Yes", "Yes"]).positive(), Target.of_labels(list("abb")).positive()
+        (1, 0)
+        """
+        if self.classes is None:
+            raise ValueError("The target is a number, so it has no positive class.")
+        names = [spell(each) for each in self.classes.tolist()]
+        if label is not None:
+            for same in (str, fold):
+                if found := [at for at, name in enumerate(names) if same(name) == same(spell(label))]:
+                    return found[0]
+            raise ValueError(f"The target has no class {label!r}. {suggestion(label, names, 'classes')}")
+        meanings = [(FLAGS | {"1": True, "0": False}).get(fold(name)) for name in names]
+        if len(names) == 2 and set(meanings) == {True, False}:
+            return meanings.index(True)
+        sizes = np.bincount(self.values, minlength=len(names))
+        return len(names) - 1 - int(sizes[::-1].argmin())
 
     def take(self, rows: NDArray[Any]) -> "Target":
         """Return the target of some rows, with all the classes kept."""

@@ -60,6 +60,10 @@ class Reasons:
         """The neighbours' own values, by column, identifiers included. A data frame can be made of it."""
         return self._neighbors[0].values(self._neighbors[1])
 
+    def nearest(self, count: int) -> dict[Any, list[Any]]:
+        """The same for the nearest few."""
+        return self._neighbors[0].values(self._neighbors[1][:count])
+
     @cached_property
     def column_shares(self) -> dict[Any, float]:
         """Each column's share of the distance to the neighbours, by their votes, largest first."""

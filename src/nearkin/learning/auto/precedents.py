@@ -36,6 +36,11 @@ class Precedents:
         refuse_infinity(codes, schema)
         return cls(schema, (table,), codes)
 
+    @classmethod
+    def to_show(cls, tables: tuple[Table, ...], schema: Schema) -> Self:
+        """Rows that something else measures, and that so have no codes."""
+        return cls(schema, tables, np.empty((sum(map(len, tables)), 0)))
+
     @property
     def measure(self) -> _Columns:
         return _Columns("learned", self.schema.names, self.schema.named)

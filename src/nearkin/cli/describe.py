@@ -1,0 +1,104 @@
+"""`nearkin describe`: how a file was understood, or what a saved model holds."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.cli.columns import Column, computed
+from nearkin.cli.inputs import read_source
+from nearkin.cli.notes import counted, note
+from nearkin.cli.options import Goal, Output, Source
+from nearkin.cli.output import check_output, number_format, write_result
+from nearkin.cli.saved import is_saved, load_model
+from nearkin.tables import Schema, Table, label
+from nearkin.tables.columns import Column as Cells
+
+_SHOWN_VALUES, _SHOWN_LETTERS = 4, 30
+_OWN_TO_A_ROW = ("identifier", "text")
+
+
+def describe_file(source: Source, target: str | None, output: Output) -> None:
+    """Write a line for each column."""
+    check_output(output, [source.file])
+    if is_saved(source.file):
+        columns, n_rows = _of_model(source, Goal(target), output)
+    else:
+        columns, n_rows = _of_table(read_source(source), target)
+    write_result(columns, n_rows, output)
+
+
+def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
+    header = "" if table.named else ", and no header: they are named by position"
+    note(f"{counted(len(table), 'row')} and {counted(len(table.names), 'column')}{header}.")
+    remarks = _left_out(table)
+    if target is not None:
+        # These load Numba, which a description otherwise does without.
+        from nearkin.cli.training import describe_target
+        from nearkin.learning.models import Examples
+
+        examples = Examples.of(table, target)
+        describe_target(examples)
+        remarks[examples.name] = "the target"
+
+    lines = []
+    for at, name in enumerate(table.names):
+        profile = table.profile(at)
+        if profile.column.is_nested:
+            lines.append((np.nan, np.nan, ""))
+            continue
+        cells = profile.column.compact()
+        gaps = len(table) - cells.counts().sum()
+        lines.append((gaps, len(cells.values), _values(cells, profile.kind, profile.order)))
+        if len(cells.values) < 2:
+            remarks.setdefault(name, "the same in every row" if len(cells.values) else "empty")
+    gaps, distinct, values = zip(*lines, strict=True)
+    return [
+        *_names_and_kinds(table),
+        computed("gaps", np.array(gaps), label),
+        computed("distinct", np.array(distinct), label),
+        computed("values", np.array(values, object)),
+        _remarks(table, remarks),
+    ], len(lines)
+
+
+def _of_model(source: Source, goal: Goal, output: Output) -> tuple[list[Column], int]:
+    from nearkin.cli.training import describe_model
+
+    model = load_model(source, goal)
+    note(f"A model of {counted(len(model), 'row')}.")
+    describe_model(model)
+    schema = model.whole_schema
+    columns = _names_and_kinds(schema)
+    if importances := model.importances:
+        shares = np.array([importances.get(name, np.nan) for name in schema.names])
+        columns.append(computed("importance", shares, number_format(output)))
+    remarks = _left_out(schema) | {model.target_name: "the target"}
+    return [*columns, _remarks(schema, remarks)], len(schema.names)
+
+
+def _names_and_kinds(table: Table | Schema) -> list[Column]:
+    names = np.array([str(name) for name in table.names], object)
+    return [computed("column", names), computed("kind", np.array([*table.kinds.values()]))]
+
+
+def _left_out(table: Table | Schema) -> dict[Any, str]:
+    return {name: f"left out: {reason}" for name, reason in table.ignored.items()}
+
+
+def _remarks(table: Table | Schema, remarks: dict[Any, str]) -> Column:
+    return computed("note", np.array([remarks.get(name, "") for name in table.names], object))
+
+
+def _values(cells: Cells, kind: str, order: tuple[Any, ...]) -> str:
+    """The range of a quantity, the order of levels, or the commonest values."""
+    if not len(cells.values):
+        return ""
+    if kind in ("numeric", "date"):
+        ends = Cells(cells.values[[cells.values.argmin(), cells.values.argmax()]])
+        return " to ".join(dict.fromkeys(ends.labels()))
+    if order:
+        return " < ".join(map(label, order))
+    commonest = np.argsort(-cells.counts(), kind="stable")[: 1 if kind in _OWN_TO_A_ROW else _SHOWN_VALUES]
+    shown = [label(value) for value in Cells(cells.values[commonest]).objects()]
+    shown = [text if len(text) <= _SHOWN_LETTERS else f"{text[: _SHOWN_LETTERS - 3]}..." for text in shown]
+    return ", ".join(shown + ["..."] * (len(shown) < len(cells.values)))

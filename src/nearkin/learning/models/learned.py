@@ -1,0 +1,98 @@
+"""A model whose distance and vote were learned for its target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.compiled.threads import cached_property
+from nearkin.learning.auto.comparables import Comparables, Learned
+from nearkin.learning.auto.explanation import Explanation, explain
+from nearkin.learning.auto.familiarity import Familiarity
+from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.models.base import COVERAGE, Answers, Model, TargetColumn
+from nearkin.learning.polls import Progress
+from nearkin.learning.roster import Roster
+from nearkin.learning.weightings import Floats
+from nearkin.tables import Schema, Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearnedModel(Model):
+    learned: Learned
+
+    @classmethod
+    def fit(
+        cls, roster: Roster, column: TargetColumn | None, step_done: Callable[[], object] = lambda: None
+    ) -> Self:
+        return cls(
+            roster, column, Learned.fit(roster.index, roster.targets[0], roster.weights, None, step_done)
+        )
+
+    @property
+    def schema(self) -> Schema:
+        return self._rows.schema
+
+    @property
+    def k(self) -> int:
+        return min(self.learned.choice.vote.k, len(self))
+
+    @property
+    def choice(self) -> str:
+        return f"{self.learned.choice.recipe.name} k={self.k}"
+
+    @property
+    def importances(self) -> dict[Any, float]:
+        shares = self.learned.choice.importances
+        return {self.schema.used[at].name: float(shares[at]) for at in (-shares).argsort(kind="stable")}
+
+    def answer(self, queries: Any, progress: Progress = None, familiarity: bool = False) -> Answers:
+        rows = self._read(queries)
+        estimates = self._comparables.estimate(rows, progress)
+        if self.classes_ is None:
+            intervals = self._comparables.intervals(estimates, COVERAGE)
+            answers = Answers(estimates.values[:, 0], rows.has_a_value, None, intervals=intervals)
+        else:
+            answers = Answers.of_chances(estimates.values, rows.has_a_value)
+        return answers._replace(familiarity=self._judge.scores(rows)) if familiarity else answers
+
+    def explain(self, queries: Any) -> Explanation:
+        rows = self._read(queries)
+        if not rows.has_a_value.all():
+            raise ValueError(f"Query row {np.argmin(rows.has_a_value)} has no value to find neighbours by.")
+        return explain(self._comparables, rows, self.roster.ids)
+
+    def familiarity(self, queries: Any) -> Floats:
+        return self._judge.scores(self._read(queries))
+
+    def with_k(self, k: int) -> Self:
+        comparables = self._comparables.with_k(k)
+        choice = self.learned.choice._replace(vote=comparables.vote)
+        other = replace(self, learned=self.learned._replace(choice=choice))
+        other.__dict__["_comparables"] = comparables  # so that its index is not built again
+        return other
+
+    def distances(self, rows: Any) -> Floats:
+        return self._comparables.distances(self._read(rows))
+
+    def _with_rows(self, roster: Roster, added: Table) -> Self:
+        if self.learned.suits(roster.index):
+            return replace(self, roster=roster)
+        return self.fit(roster, self.target_column)
+
+    @property
+    def _rows(self) -> Precedents:
+        rows: Precedents = self.roster.index
+        return rows
+
+    @cached_property
+    def _comparables(self) -> Comparables:
+        return Comparables(self.learned, self._rows, self.target, self.roster.weights, None)
+
+    @cached_property
+    def _judge(self) -> Familiarity:
+        return Familiarity(self._rows, None)
+
+    def _read(self, queries: Any) -> Precedents:
+        return Precedents.read(queries, self.schema)

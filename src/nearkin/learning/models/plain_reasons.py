@@ -1,0 +1,54 @@
+"""The reasons for a plain vote, in the form that a learned one has."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nearkin.learning.auto.explanation import Explanation, Reasons
+from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.ballots import cast_ballots, each_voter
+from nearkin.learning.weightings import as_weighting
+from nearkin.tables import Table
+
+if TYPE_CHECKING:
+    from nearkin.learning.models.plain import PlainModel
+
+
+def explain(model: "PlainModel", queries: Table) -> Explanation:
+    if not model.tables:
+        raise ValueError(
+            "This model keeps no cells to show. For reasons, fit one with `nearkin fit`, or an AutoKNN model."
+        )
+    answers, (outcomes, classes) = model.answer(queries), model.target
+    if not answers.answered.all():
+        raise ValueError(f"Query row {np.argmin(answers.answered)} has no column in common with any row.")
+    asked, rows = Precedents.to_show((queries,), model.schema), Precedents.to_show(model.tables, model.schema)
+    index = model.roster.index
+    batches = index.neighborhoods(queries, model.k)[1]
+    blocks = (ballots for batch in batches for ballots in cast_ballots(batch, model.k, 1))
+
+    reasons = {}
+    for number, positions, distances, votes in each_voter(
+        blocks, as_weighting(model.vote.weights), index.first_copies
+    ):
+        votes = votes * model.roster.weights[positions]
+        own, value = outcomes[positions], answers.values[number]
+        values = own if classes is None else np.equal.outer(own, np.arange(len(classes))).astype(float)
+        estimate = value if answers.chances is None else answers.chances[number]
+        reasons[number] = Reasons(
+            prediction=value if classes is None else classes[value],
+            estimate=estimate,
+            ids=model.roster.ids[positions],
+            distances=distances,
+            outcomes=own if classes is None else classes[own],
+            values=values,
+            adjustments=0 * values,
+            votes=votes / votes.sum(),
+            model_vote=0.0,
+            model_estimate=0 * estimate,
+            correction=0 * estimate,
+            distance_parts={},
+            _query=(asked, np.array([number])),
+            _neighbors=(rows, positions),
+        )
+    return Explanation([reasons[number] for number in range(len(queries))])
