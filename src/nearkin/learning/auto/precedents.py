@@ -39,6 +39,11 @@ class Precedents:
         codes[:, schema.text_columns] -= codes[:, schema.text_columns]
         return cls(schema, (table,), codes)
 
+    @classmethod
+    def to_show(cls, tables: tuple[Table, ...], schema: Schema) -> Self:
+        """Rows that something else measures, and that so have no codes."""
+        return cls(schema, tables, np.empty((sum(map(len, tables)), 0)))
+
     @cached_property
     def bags(self) -> dict[int, Bags]:
         """The words of each text column, by its position among those in use."""
