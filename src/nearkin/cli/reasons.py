@@ -68,6 +68,8 @@ def reason_columns(results: Scored, order: Integers) -> list[Column]:
 
 
 def _sentence(reasons: "Reasons") -> str:
+    if not len(reasons.ids):
+        return "No known word, so no neighbour votes."
     voters = counted(len(reasons.ids), "neighbour")
     if reasons.values.ndim == 1:
         mean = np.average(reasons.outcomes, weights=reasons.votes)

@@ -190,6 +190,11 @@ class FittedMixture(FittedMeasure):
         return MixedRows(codes, others, places, tuple(parts))
 
 
+def texts_in(fitted: FittedMeasure) -> list[FittedText]:
+    parts = [part.measure for part in fitted.formula.parts] if isinstance(fitted, FittedMixture) else [fitted]
+    return [part for part in parts if isinstance(part, FittedText)]
+
+
 def _columns_of(key: Any, table: Table) -> list[Any]:
     """The names meant by a column's name or position, or by a tuple of them."""
     keys = key if isinstance(key, tuple) and key not in table.names else (key,)

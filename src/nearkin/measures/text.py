@@ -38,7 +38,7 @@ class Bags:
     @property
     def lengths(self) -> Array:
         """The distinct words in each text."""
-        return np.diff(self.counts.indptr)
+        return np.asarray(np.diff(self.counts.indptr))
 
     def take(self, rows: Array) -> Self:
         return type(self)(self.words, self.counts[rows])
@@ -58,8 +58,8 @@ class Bags:
 
     def places_in(self, places: dict[str, int]) -> Array:
         """For each entry, the place of its word, or -1."""
-        by_word: Array = np.array([places.get(word, -1) for word in self.words], np.int32)
-        return by_word.take(self.counts.indices)
+        by_word = np.array([places.get(word, -1) for word in self.words], np.int32)
+        return np.asarray(by_word[self.counts.indices])
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Vocabulary:
     @classmethod
     def fit(cls, bags: Bags) -> Self:
         holders = np.bincount(bags.counts.indices, minlength=len(bags.words))
-        texts = max(1, np.count_nonzero(bags.lengths))
+        texts = max(1, int(np.count_nonzero(bags.lengths)))
         rarities = 1 + np.log((1 + texts) / (1 + np.append(holders[holders > 0], 1)))
         return cls(list(compress(bags.words, holders)), rarities)
 

@@ -283,7 +283,7 @@ class _Chooser:
         )
         text_shares = self.text_shares()
         by_effects = by_effects * (1 - text_shares.sum()) + text_shares
-        by_distance[[text.column for text in texts]] += [text.cosine for text in texts]
+        by_distance[[text.column for text in texts]] += np.array([text.cosine for text in texts])
         importances: Array = by_distance / (by_distance.sum() or 1)
         if best is None:
             return importances

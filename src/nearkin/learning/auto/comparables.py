@@ -149,12 +149,21 @@ class Comparables:
         means: Array = sums[:, :-1] / sums[:, -1:]
         return means
 
+    def are_blank(self, points: Points) -> Array:
+        """Whether a query has nothing but texts with no known word. No row is nearer to it than another."""
+        schema = self.rows.schema
+        if len(schema.text_columns) < len(schema.used):
+            return np.zeros(len(points), bool)
+        return np.asarray(sum(vectors.lengths for vectors in points.vectors) == 0)
+
     def estimate(self, queries: Precedents, progress: Progress | None = None) -> Estimates:
         return self.estimate_placed(self.place(queries), progress)
 
     def estimate_placed(self, queries: Placed, progress: Progress | None = None) -> Estimates:
         tallies = self._mean_tallies(queries.points, self.vote.weights, progress)
         blended, spreads = from_tallies(tallies, queries.modelled, self.vote)
+        is_blank = self.are_blank(queries.points)
+        blended[is_blank], spreads[is_blank] = queries.modelled[is_blank], 1  # numbers are standardised
         unbounded = self.scale.in_full(blended)
         if self.scale.classes is None:
             values = unbounded.clip(*self._range)

@@ -1,7 +1,7 @@
 """Fitting a penalised linear model, of numbers or of classes, by conjugate gradients."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -34,7 +34,7 @@ class Objective(NamedTuple):
         """Move on from some values of the parameters, with Newton's step lengths."""
         totals, weights = self.totals(values), self.weights[:, None]
         direction = last_gradient = np.zeros(values.shape)
-        last_size = np.inf
+        last_size: Any = np.inf
         for _ in range(steps):
             predicted = predictions(totals, self.classifies)
             gradient = self.slopes(weights * (predicted - self.outcomes))

@@ -1,6 +1,6 @@
 """The reasons for predictions: who voted, with what outcome and adjustment, and why they count as near."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
@@ -12,8 +12,7 @@ from nearkin.learning.auto.comparables import Comparables
 from nearkin.learning.auto.layout import Sheet
 from nearkin.learning.auto.overlaps import Overlap, strongest_first
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.auto.texts import Points
-from nearkin.learning.ballots import spread_runs
+from nearkin.learning.ballots import each_voter
 from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.tables import label, printable
 
@@ -53,8 +52,7 @@ class Reasons:
     """For each column, its part of the distance to each neighbour."""
     _query: tuple[Precedents, Array] = field(kw_only=True)
     _neighbors: tuple[Precedents, Array] = field(kw_only=True)
-    _overlaps: list[Overlap] = field(kw_only=True)
-    _direction: Array = field(kw_only=True)  # of the additive model's outputs, towards the prediction
+    _overlaps: Sequence[Overlap] = field(default=(), kw_only=True)
 
     @cached_property
     def query(self) -> dict[Any, Any]:
@@ -89,7 +87,7 @@ class Reasons:
 
         That is to the predicted number, or to the log odds of the predicted class against the mean other.
         """
-        return strongest_first(*(overlap.effects(self._direction) for overlap in self._overlaps))
+        return strongest_first(*(overlap.effects() for overlap in self._overlaps))
 
     def _on_texts(self, cells: dict[Any, list[Any]]) -> list[str]:
         """Texts need whole lines. `cells` are those of the neighbours that are shown."""
@@ -140,6 +138,9 @@ class Reasons:
             else f"Prediction: {self.estimate:.6g}",
             "= " + " ".join(terms),
         ]
+
+        if not len(self.ids):
+            return Sheet([heading[0], "The query has no known word, so no row is near and none votes."], [])
 
         shown = slice(_SHOWN_NEIGHBORS)
         rows, positions = self._neighbors
@@ -200,25 +201,6 @@ class Explanation(Sequence[Reasons]):
         return "\n".join(sheet._repr_html_() for sheet in self._sheets())
 
 
-def _voters(model: Comparables, points: Points) -> Iterator[tuple[int, Array, Array, Array]]:
-    """Each query's number, and the position, distance and unscaled vote of every copy of its voters."""
-    firsts = model.index.first_copies
-    by_first, ends = firsts.argsort(kind="stable"), np.bincount(firsts).cumsum()
-    for ballots in model.ballots(points):
-        votes = ballots.weigh(WEIGHTINGS[model.vote.weights])
-        starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
-        for number, start, end in zip(ballots.numbers, starts[:-1], starts[1:], strict=True):
-            voters = start + np.flatnonzero(votes[start:end] > 0)
-            runs, places = spread_runs(ends[ballots.ids[voters]], ballots.counts[voters])
-            positions = by_first[places]
-            yield (
-                number,
-                positions,
-                ballots.distances[voters][runs],
-                votes[voters][runs] * model.weights[positions],
-            )
-
-
 def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     """`ids` are those of the model's rows."""
     placed, scale, vote = model.place(queries), model.scale, model.vote
@@ -230,15 +212,19 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     def plain(vectors: Array) -> Any:
         return vectors if scale.classes is not None else vectors[..., 0][()]
 
-    reasons = {}
-    for number, positions, distances, votes in _voters(model, placed.points):
+    reasons, is_blank = {}, model.are_blank(placed.points)
+    voters = each_voter(model.ballots(placed.points), WEIGHTINGS[vote.weights], model.index.first_copies)
+    for number, *found in voters:
+        positions, distances, votes = (each[: 0 if is_blank[number] else None] for each in found)
         neighbors, own_values = model.place_own(positions), model.target.values[positions]
-        votes *= (1 - vote.model_share) / votes.sum()
+        votes = votes * model.weights[positions]
+        votes *= (1 - vote.model_share) / (votes.sum() or 1)
         values = own_values[:, None] if scale.classes is None else scale.in_full(scale.outcomes(own_values))
         adjustments = scale.in_full(vote.adjustment * (placed.modelled[number] - neighbors.modelled), total=0)
         model_estimate, estimate = scale.in_full(placed.modelled[[number]])[0], estimates[number]
         query = placed.points[number : number + 1]
-        overlaps = list(map(Overlap, model.texts, query.vectors, neighbors.points.vectors))
+        sides = zip(model.texts, query.vectors, neighbors.points.vectors, strict=True)
+        overlaps = [Overlap(*each, scale.towards(int(estimate.argmax()))) for each in sides]
         parts = np.abs(neighbors.points.coordinates - query.coordinates) @ by_column
         for overlap in overlaps:
             parts[:, overlap.text.column] += overlap.cosine_parts()
@@ -251,13 +237,12 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
             values=plain(values),
             adjustments=plain(adjustments),
             votes=votes,
-            model_vote=vote.model_share,
+            model_vote=1.0 if is_blank[number] else vote.model_share,
             model_estimate=plain(model_estimate),
             correction=plain(corrections[number]),
             distance_parts=dict(zip(names, parts.T, strict=True)),
             _query=(queries, np.array([number])),
             _neighbors=(model.rows, positions),
             _overlaps=overlaps,
-            _direction=scale.towards(int(estimate.argmax())),
         )
     return Explanation([reasons[number] for number in range(len(queries))])

@@ -14,13 +14,14 @@ from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.repeats import first_copies, originals
 from nearkin.learning.auto.spaces import Axis, Space, level_points
 from nearkin.learning.auto.texts import Corpus, Encoded
+from nearkin.learning.remoteness import MOST_NEIGHBORS, rank_remoteness
 from nearkin.measures import Metric
 from nearkin.measures.formulas import Rows
 from nearkin.measures.statistics import Statistics
 from nearkin.measures.text import cosine_formula
 from nearkin.search import FixedIndex
 
-_MOST_NEIGHBORS, _ROWS_PER_NEIGHBOR = 5, 20
+_ROWS_PER_NEIGHBOR = 20
 _CALIBRATION_ROWS = 4000
 _SCALING_ROWS = 100_000
 _OUTLYING_SHARE = 0.005
@@ -47,23 +48,14 @@ class _Usual:
 
     def __init__(self, rows: Rows, metric: Metric, n_jobs: int | None) -> None:
         self._index = FixedIndex(rows, metric, n_jobs=n_jobs)
-        self._k = max(1, min(_MOST_NEIGHBORS, len(rows) // _ROWS_PER_NEIGHBOR))
+        self._k = max(1, min(MOST_NEIGHBORS, len(rows) // _ROWS_PER_NEIGHBOR))
         sample = np.random.default_rng(0).permutation(len(rows))[: _CALIBRATION_ROWS * (len(rows) > 1)]
         # A row's nearest is itself, or a copy.
         own = self._index.query(rows[sample], min(self._k + 1, len(rows)))[0][:, 1:]
         self._usual = np.sort(own.sum(axis=1) / self._k)
 
     def scores(self, queries: Rows) -> Array:
-        """Beyond the furthest row, a score keeps falling with the square of the distance."""
-        apart = self._index.query(queries, self._k)[0].mean(axis=1)
-        shares = (1 + len(self._usual) - self._usual.searchsorted(apart * (1 - 1e-12))) / (
-            len(self._usual) + 1
-        )
-        furthest = self._usual.max(initial=0)
-        scores: Array = (
-            shares * np.divide(furthest, apart, out=np.ones(len(apart)), where=apart > furthest) ** 2
-        )
-        return scores
+        return rank_remoteness(self._index.query(queries, self._k)[0].mean(axis=1), self._usual)
 
 
 class _TextJudge:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearkin.learning.auto.explanation import Explanation, Reasons
+from nearkin.learning.auto.overlaps import PlainOverlaps
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.ballots import cast_ballots, each_voter
 from nearkin.learning.weightings import as_weighting
@@ -27,7 +28,7 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
     batches = index.neighborhoods(queries, model.k)[1]
     blocks = (ballots for batch in batches for ballots in cast_ballots(batch, model.k, 1))
 
-    reasons = {}
+    reasons, overlaps = {}, PlainOverlaps(index.measure, asked, rows)
     for number, positions, distances, votes in each_voter(
         blocks, as_weighting(model.vote.weights), index.first_copies
     ):
@@ -50,5 +51,6 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
             distance_parts={},
             _query=(asked, np.array([number])),
             _neighbors=(rows, positions),
+            _overlaps=overlaps.of(number, positions),
         )
     return Explanation([reasons[number] for number in range(len(queries))])
