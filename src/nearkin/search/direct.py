@@ -16,6 +16,7 @@ from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route, coprime_jump
 
 _BLOCK_PAIRS = 2**16  # their distances stay in the second cache until they are offered
+_PYTHON_BLOCK_PAIRS = 2**18  # a formula that Python calls has more to set up for each block
 _LEAST_STEPS = 8  # so that threads can share the rows for a lone query
 _LEAST_CYCLES_PER_STEP = 3e5
 
@@ -64,7 +65,9 @@ class DirectSearch(NamedTuple):
             1,
             min(_LEAST_STEPS, cycles / _LEAST_CYCLES_PER_STEP),
             cycles / CYCLES_PER_CALL,
-            len(queries) * len(self.ids) / _BLOCK_PAIRS,
+            len(queries)
+            * len(self.ids)
+            / (_BLOCK_PAIRS if is_compiled(self.formula) else _PYTHON_BLOCK_PAIRS),
         )
         chunk = max(TILE, 2 ** math.ceil(math.log2(len(self.ids) / parts)))
         steps = -(-len(self.ids) // chunk)

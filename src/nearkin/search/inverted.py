@@ -4,18 +4,18 @@ Totals are added up in order of column, so no choice of chunks changes a bit.
 """
 
 import math
-from typing import Any, Final, NamedTuple, Self
+from typing import Final, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from nearkin.compiled.decorators import inlined, kernel, record
+from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.strips import number, single
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, first_lane, float64_tile, lane_bits, load, store
+from nearkin.compiled.vectors import minimum
 from nearkin.measures.sparse import Entries, SparseFormula, SparseRows
 from nearkin.search.collectors import Collector, offer_copies
-from nearkin.search.copies import NO_COPIES
 from nearkin.search.routes import Leg, Route
 
 #: The totals of so many rows stay in the nearest caches.
@@ -23,6 +23,8 @@ CHUNK_ROWS: Final = 2**13
 
 _ROWS_PER_POSTING = 8  # with fewer postings than this allows, it pays to note which tiles they touch
 _SPARE_COLUMNS = 2**16
+
+Scratch: TypeAlias = tuple[Array, Array, Array, Array]
 
 
 class Chunk(NamedTuple):
@@ -117,6 +119,11 @@ def _measure_pair(
 
 
 @inlined
+def _error(chunk: Chunk, queries: Entries, query: int) -> float:
+    return float((chunk.longest_row + queries.ends[query] - queries.starts[query] + 16) * 2.0**-50)
+
+
+@inlined
 def _just_below(distance: float) -> float:
     return float(np.int64(np.float64(distance).view(np.int64) - 1).view(np.float64)) if distance else -1.0
 
@@ -129,13 +136,13 @@ def _search_chunk(
     following: Array,
     queries: Entries,
     collector: Collector,
-    scratch: tuple[Array, Array, Array, Array],
+    scratch: Scratch,
 ) -> None:
     totals, touched, distances, lines = scratch
     for query in range(len(queries.starts)):
         all_marked = _add_totals(formula, chunk, queries, query, totals, touched)
         size, least_untouched = queries.sizes[query], math.inf
-        error = (chunk.longest_row + queries.ends[query] - queries.starts[query] + 16) * 2.0**-50
+        error = _error(chunk, queries, query)
         for extreme in chunk.extreme_sizes:
             least_untouched = min(
                 least_untouched, abs(number(formula.from_total(single(0.0), size, single(extreme), error)))
@@ -170,39 +177,49 @@ def _search_chunk(
                     bar = _just_below(distance)
 
 
-def _search(
+@kernel
+def _measure_chunk(
     formula: SparseFormula,
     chunk: Chunk,
-    rows: SparseRows,
-    following: Array,
-    queries: SparseRows,
-    collector: Collector,
+    rows: Entries,
+    queries: Entries,
+    out: Array,
+    left: int,
+    scratch: Scratch,
 ) -> None:
+    totals, touched, distances, lines = scratch
+    whole = len(chunk.ids) // TILE
+    for query in range(len(queries.starts)):
+        _add_totals(formula, chunk, queries, query, totals, touched)
+        size, error, line = queries.sizes[query], _error(chunk, queries, query), out[query][left:]
+        least = float64_tile(1.0)
+        for tile in range(len(touched)):
+            found = formula.from_total(load(totals, tile, 0), size, load(chunk.sizes, tile, 0), error)
+            store(totals, tile, 0, float64_tile(0.0))
+            store(line if tile < whole else distances, tile if tile < whole else 0, 0, found)
+            least = minimum(found, least)
+        for place in range(whole * TILE, len(chunk.ids)):
+            line[place] = distances[place - whole * TILE]
+        for place in range(len(chunk.ids) if lane_bits(least <= 0)[0] else 0):
+            if math.copysign(1, line[place]) < 0:
+                line[place] = _measure_pair(formula, rows, chunk.ids[place], queries, query, lines)
+
+
+def _scratch(chunk: Chunk, queries: SparseRows) -> Scratch:
     lines = np.empty((3, chunk.longest_row + int(queries.lengths.max())))
-    scratch = np.zeros(len(chunk.sizes)), np.zeros(len(chunk.sizes) // TILE, bool), np.empty(TILE), lines
-    _search_chunk(formula, chunk, rows.entries, following, queries.entries, collector, scratch)
-
-
-@record
-class _Matrix(NamedTuple):
-    """Keeps every distance, for ``measure_sparse`` alone: a row's id is its place in the matrix."""
-
-    limits: Array
-    out: Array
-    left: int
-
-    def offer(self, query: int, distance: float, row: int) -> bool:
-        self.out[query, self.left + row] = distance
-        return True
+    return np.zeros(len(chunk.sizes)), np.zeros(len(chunk.sizes) // TILE, bool), np.empty(TILE), lines
 
 
 def measure_sparse(
     formula: SparseFormula, queries: SparseRows, rows: SparseRows, out: Array, left: int
 ) -> None:
-    matrix: Any = _Matrix(np.full(len(queries), np.inf), out, left)
     for start in range(0, len(rows), CHUNK_ROWS):
-        ids = np.arange(start, min(start + CHUNK_ROWS, len(rows)), dtype=np.int32)
-        _search(formula, Chunk.invert(formula, rows, ids), rows, NO_COPIES, queries, matrix)
+        chunk = Chunk.invert(
+            formula, rows, np.arange(start, min(start + CHUNK_ROWS, len(rows)), dtype=np.int32)
+        )
+        _measure_chunk(
+            formula, chunk, rows.entries, queries.entries, out, left + start, _scratch(chunk, queries)
+        )
 
 
 class InvertedSearch(NamedTuple):
@@ -226,7 +243,10 @@ class InvertedSearch(NamedTuple):
     def route(self, queries: SparseRows, homes: Array, following: Array) -> Route:
         def advance(leg: Leg, collector: Collector) -> int:
             step, _, stride = leg
-            _search(self.formula, self.chunks[step], self.rows, following, queries, collector)
+            chunk, rows = self.chunks[step], self.rows.entries
+            _search_chunk(
+                self.formula, chunk, rows, following, queries.entries, collector, _scratch(chunk, queries)
+            )
             return step + stride
 
         return Route(0, len(self.chunks), advance)
