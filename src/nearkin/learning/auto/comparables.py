@@ -98,12 +98,13 @@ class Comparables:
             else np.bincount(target.values, minlength=len(target.classes)) > 0
         )
         self.texts = learned.choice.texts
+        outcomes = self.scale.outcomes(target.values)
+        self._usual_outcome = np.average(outcomes, axis=0, weights=self.weights) if self.texts else 0.0
+        self._has_gaps = np.isnan(rows.codes[:, rows.schema.text_columns]).any(axis=0)
         points, modelled = self.place(rows)
         self._vectors, self._metric = points.vectors, learned_metric(points, self.texts)
         self.index = FixedIndex(searchable(points, self.texts), self._metric, n_jobs=n_jobs)
-        tallies = np.column_stack(
-            [tallied(self.scale.outcomes(target.values), modelled, self.vote), np.ones(len(rows))]
-        )
+        tallies = np.column_stack([tallied(outcomes, modelled, self.vote), np.ones(len(rows))])
         # Copies of a point vote through the first, so that heavy ties cost nothing.
         self._tallies = csr_array((self.weights, (self.index.first_copies, np.arange(len(rows))))) @ tallies
 
@@ -132,7 +133,10 @@ class Comparables:
         if not self._has_rows.all():
             chances = (self.scale.in_full(modelled) + 1e-300) * self._has_rows
             modelled = (chances / chances.sum(axis=1, keepdims=True))[:, -modelled.shape[1] :]
-        return Placed(Points.of(self.chart.place(cells), self.texts, vectors, sums), modelled)
+        points = Points.of(self.chart.place(cells), self.texts, vectors, sums)
+        if (is_blank := self.are_blank(points)).any():  # the model knows of gaps at most
+            modelled[is_blank & ~(np.isnan(codes) & self._has_gaps).all(axis=1)] = self._usual_outcome
+        return Placed(points, modelled)
 
     def ballots(self, points: Points, progress: Progress | None = None) -> Iterator[Ballots]:
         for batch in self.index.neighborhoods(searchable(points, self.texts), self.vote.k, progress=progress)[

@@ -61,7 +61,9 @@ class PlainOverlaps:
         self._sides = []
         for fitted in texts_in(measure):
             asked, known = (fitted.vocabulary.vectors(side.bags[fitted.column]) for side in (queries, rows))
-            self._sides.append((Text.unlearned(Corpus(fitted.column, fitted.vocabulary, known), 1), asked, known))
+            self._sides.append(
+                (Text.unlearned(Corpus(fitted.column, fitted.vocabulary, known), 1), asked, known)
+            )
 
     def of(self, query: int, neighbors: Array) -> list[Overlap]:
         return [

@@ -16,7 +16,8 @@ from nearkin.measures.sparse import SparseRows
 from nearkin.measures.text import Bags, Vocabulary, cosine_formula
 
 _MOST_AXES = 8
-_EFFECTS = 1.0  # the mean distance along the axes, beside a cosine distance of 1
+# The mean distance along the axes, beside a cosine distance of 1. On nine sets of texts, 0.3 and 1 did worse.
+_EFFECTS = 0.1
 
 
 class Corpus(NamedTuple):

@@ -60,7 +60,7 @@ class WordFit:
         bend = table.outcomes.var(axis=0).mean() if table.classifies else 1
         curvature = bend * (by_word.power(2) @ table.weights)[:, None]
         # Scaling by the whole curvature would let rare words run ahead, and fit their own rows.
-        uncertainties = 1 / (own_penalties + MIX(curvature))
+        uncertainties = 1 / (own_penalties + np.sqrt(curvature * curvature.mean()))
         cut = len(start)
         joint = table._replace(
             totals=lambda values: table.totals(values[:cut]) + words @ values[cut:],
@@ -72,9 +72,6 @@ class WordFit:
         by_text = zip(penalties, np.split(values[cut:], np.cumsum(sizes)[:-1]), strict=True)
         effects = {text: WordEffects(self._words[text], own) for text, own in by_text}
         return Effects(self._model.by_slot(values[:cut]), effects)
-
-
-MIX = lambda c: np.sqrt(c * c.mean())
 
 
 def _commonest(vectors: Any, most: int) -> Array:
