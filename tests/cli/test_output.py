@@ -1,3 +1,4 @@
+import json
 import os
 import stat
 from pathlib import Path
@@ -117,3 +118,26 @@ def test_markup_and_control_codes_stay_text(run_in_terminal, command):
     result = run_in_terminal(command, "--ignore", "[/b]\x1b[1m", "-k", 1)
     assert not set(result.out + result.err) & {"\x1b", "\u202e"}
     assert all(text in result.out for text in (r"[/b]\x1b[1m", "[red]:cat:", r"\x1b[2J\u202eevil"))
+
+
+@pytest.mark.parametrize(
+    ("options", "as_lines"),
+    [("-o o.json", False), ("-o o.JSONL", True), ("-o o.txt --format json", False), ("--format jsonl", True)],
+)
+@pytest.mark.parametrize("n_queries", [0, 1, 3])
+def test_json_has_numbers_text_and_nulls(run, monkeypatch, options, as_lines, n_queries):
+    monkeypatch.setattr(output, "ROWS_AT_A_TIME", 2)
+    cells = {"code": "007", "big": 2**60 + 1, "said": '=1+"é"\x1b', "size": -2.5, "none": None}
+    queries = pd.DataFrame([cells | {"colour": "red", "grams": 180}] * 3)
+    queries[:n_queries].to_parquet("query.parquet")
+    result = run(f"predict fruit.csv --target fruit --query query.parquet -k 1 {options}")
+    text = result.out or "".join(path.read_text() for path in Path().glob("o.*"))
+    objects = list(map(json.loads, text.splitlines())) if as_lines else json.loads(text)
+    answer = {"big": str(cells["big"]), "prediction": "apple", "confidence": 1, "familiarity": 1}
+    assert objects == [{"row": row} | cells | answer for row in range(n_queries)]
+    assert text.isascii()
+
+
+def test_text_is_not_written_under_another_formats_name(run):
+    assert "not written as .xlsx" in run(NEIGHBORS, "-o", "out.xlsx").err
+    assert not Path("out.xlsx").exists()

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from nearkin import __version__
+from nearkin.cli.commands import app
 from nearkin.cli.notes import library_notes
 from nearkin.tables import scanning
 
@@ -24,6 +25,7 @@ DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
     ("command", "unwanted"),
     [
         ("--help", {"numpy", "numba", "sklearn"}),
+        ("describe fruit.csv", {"numba", "sklearn", "rich", "pandas"}),
         ("neighbors fruit.csv --row 0", {"sklearn", "rich", "pandas"}),
         ("predict fruit.csv --target fruit --query new.csv", {"sklearn", "rich", "pandas"}),
     ],
@@ -39,10 +41,20 @@ def test_a_command_loads_only_what_it_needs(command, unwanted):
 def test_help_and_version(run):
     assert run("--version") == (0, f"nearkin {__version__}\n", "")
     assert run("") == run("--help")
-    for command in ("neighbors", "predict", "evaluate"):
+    for command in (each.callback.__name__ for each in app.registered_commands):
         assert command in run("--help").out
         assert f"Examples:\n    nearkin {command}" in run(command, "--help").out
         assert "<bool>" not in run(command, "--help").out
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [("nearkin d", ["describe", "distances"]), ("nearkin predict a.csv --ex", ["--explain"])],
+)
+def test_a_shell_gets_completions(line, expected):
+    words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" ")), "_NEARKIN_COMPLETE": "complete_bash"}
+    done = subprocess.run(NEARKIN, env=os.environ | words, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == expected
 
 
 def test_compiling_is_announced_once(capsys, monkeypatch):
