@@ -72,7 +72,11 @@ def adult(count: int) -> pd.DataFrame:
     return pd.read_csv(real_file("adult.data"), header=None, **options).iloc[:, :-1].add_prefix("column")
 
 
-def text_messages() -> list[str]:
-    """The SMS Spam Collection, by Almeida and Gómez Hidalgo, without its labels."""
+def labelled_messages() -> pd.DataFrame:
+    """The SMS Spam Collection, by Almeida and Gómez Hidalgo."""
     lines = real_file("SMSSpamCollection").read_text(encoding="utf-8").splitlines()
-    return [line.partition("\t")[2] for line in lines]
+    return pd.DataFrame([line.split("\t", 1) for line in lines], columns=["label", "text"])
+
+
+def text_messages() -> list[str]:
+    return labelled_messages().text.tolist()

@@ -64,6 +64,16 @@ GOWER = m.Gower(KINDS, {"age": 2, "paid": 0})
 NAMED = pd.DataFrame(NUMBERS, columns=pd.Index([("a", 1), dt.date(2020, 2, 29), 7], dtype=object))
 CLASSES = np.array(["low", "mid", "high"])[(NUMBERS[:, 0] * 2.8).astype(int)]
 AMOUNTS = NUMBERS @ [3, 1, 0] + ROW % 3
+_OPENINGS = {"low": "cheap stale", "mid": "fair plain", "high": "superb café 好吃"}
+REVIEWS = pd.DataFrame(
+    {
+        "review": [
+            f"{_OPENINGS[band]} bread from stall {row % 5} on day {row}" for row, band in enumerate(CLASSES)
+        ],
+        "price": NUMBERS[:, 1],
+    }
+)
+REVIEWS.loc[4, "review"] = None
 
 #: Values that are equal to none of the others, so that all can be one model's labels.
 LABELS = [
@@ -148,6 +158,9 @@ CASES = {
     "boxes": Case(lambda: nk.Index.from_boxes(NUMBERS + 2, NUMBERS * 2 + 2), NUMBERS),
     "changed-sparse": lived_in(index("cosine", SPARSE)),
     "changed-mixture": lived_in(index(m.Gower(KINDS, measures=PER_COLUMN), PEOPLE)),
+    "text": lived_in(index("auto", REVIEWS[["review"]])),
+    "text-beside-numbers": lived_in(index("auto", REVIEWS)),
+    "auto-text": lived_in(model(nk.AutoKNNClassifier, REVIEWS, CLASSES)),
     "neighbors": model(nk.NearestNeighbors, PEOPLE, metric="gower", metric_params={"kinds": KINDS}),
     "graph": model(nk.KNeighborsTransformer, NUMBERS, n_neighbors=2),
     "radius-graph": model(nk.RadiusNeighborsTransformer, NUMBERS, radius=0.3, mode="connectivity"),

@@ -50,7 +50,7 @@ def as_table(data: Any) -> Table:
     if (table := from_frame(data)) is not None:
         return table
     if hasattr(data, "__array__"):
-        return _from_array(np.asarray(data))
+        return as_table(np.asarray(data))
     raise TypeError(f"Expected a table, a 2-D array or a list of rows, but got {type(data).__name__}.")
 
 
@@ -140,7 +140,8 @@ def _from_texts(data: Any) -> Table | None:
     if isinstance(data, list | tuple):
         is_flat = bool(data) and not _is_row(data[0])
     else:
-        is_flat = len(getattr(data, "shape", ())) == 1 and not is_sparse(data)
+        is_structured = getattr(getattr(data, "dtype", None), "names", None)
+        is_flat = len(getattr(data, "shape", ())) == 1 and not (is_structured or is_sparse(data))
     if not is_flat or not any(isinstance(cell, str) for cell in data):
         return None
     column = _column("text", data)

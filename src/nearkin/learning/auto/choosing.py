@@ -3,46 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import getitem
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, cached_property, count_threads
+from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
-from nearkin.learning.auto.additive import AdditiveFit
-from nearkin.learning.auto.basis import Basis, Cells
-from nearkin.learning.auto.descent import predictions
-from nearkin.learning.auto.lineups import IndexedLineup, PairedLineup, line_up
+from nearkin.learning.auto.rehearsal import Fold, Problem, Rehearsal
 from nearkin.learning.auto.relevance import learn_weights
-from nearkin.learning.auto.spaces import Space, effect_axes, effect_space, plain_space, summed_effects
-from nearkin.learning.auto.texts import Corpus, Points, Text, learned_metric, mean_distances
+from nearkin.learning.auto.spaces import Space, effect_space
+from nearkin.learning.auto.texts import Points, Text, learned_metric
 from nearkin.learning.auto.votes import ADJUSTMENTS, K_LADDER, MODEL_SHARES, Poll, Vote
-from nearkin.learning.auto.words import Effects, Penalties, WordFit, choose_penalties, is_clear_gain
-from nearkin.learning.evaluation import N_FOLDS, make_folds
-from nearkin.learning.targets import Target
+from nearkin.learning.auto.words import is_clear_gain
 from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.search import FixedIndex
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_ENOUGH_HELD_OUT = 4000
-_MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
 _LEAST_VARIANCE = 0.02  # of an outcome, so that no sure row takes all the emphasis
 _LEAST_ROWS_TO_WEIGH = 150
 _SHARE_THAT_WEIGHS = 0.6  # of the held-out rows; the rest judge the learned weights
-_ENOUGH_FOR_PENALTIES = 1500  # held-out rows
 _TEXT_WEIGHTS = (0.25, 1.0, 4.0, 16.0)  # beside the other columns' mean distance of 1
-
-
-class Problem(NamedTuple):
-    basis: Basis
-    cells: Cells
-    target: Target
-    outcomes: Array
-    weights: Array
-    originals: Array  # for each row, the first that it repeats
-    corpora: Sequence[Corpus] = ()
 
 
 class Recipe(NamedTuple):
@@ -94,22 +73,6 @@ class HeldOut(NamedTuple):
     spreads: Array  # of their neighbours' adjusted outcomes
 
 
-class _Fitted(NamedTuple):
-    """The additive model without some rows, and what it makes of all the rows."""
-
-    effects: Effects
-    sums: dict[int, Array]  # of each text's words
-    modelled: Array
-
-
-class _Fold(NamedTuple):
-    held_out: Array
-    others: Array
-    effects: Space
-    fitted: _Fitted
-    lineup: PairedLineup | IndexedLineup
-
-
 @dataclass
 class _Trial:
     recipe: Recipe
@@ -128,104 +91,24 @@ class _Trial:
         return self.predictions[0]
 
 
-def _make_folds(target: Target, originals: Array) -> list[Array]:
-    """Of the rows that can be predicted from others, each once. There are none if those are too few."""
-    candidates = rows = np.flatnonzero(originals == np.arange(len(originals)))
-    if target.classes is not None:
-        candidates = rows[np.bincount(target.values[rows])[target.values[rows]] > 1]
-    if len(candidates) < max(N_FOLDS, len(rows) / 2):
-        return []
-    return [candidates[fold] for fold in make_folds(target.take(candidates), enough=_ENOUGH_HELD_OUT)]
-
-
-class _Chooser:
+class _Chooser(Rehearsal):
     def __init__(self, problem: Problem, n_jobs: int | None) -> None:
-        basis, cells, target, outcomes, weights, originals, self.corpora = problem
-        self.basis, self.cells, self.threads = basis, cells, count_threads(n_jobs)
-        self.outcomes, self.weights = outcomes, weights
-        self.classifies = target.classes is not None
-        # Tied rows rank by position here, so their order must tell nothing.
-        order = np.random.default_rng(0).permutation(len(outcomes))
-        fitted = np.sort(order[: max(2000, _MOST_FITTED_CELLS // cells.slots.shape[1])])
-        sample = cells.take(fitted)
-        self.shares = basis.shares(sample)
-        self.plain = plain_space(basis, self.shares)
-        model = AdditiveFit(basis, self.shares, sample, outcomes[fitted], weights[fitted], self.classifies)
-        words = WordFit(model, [corpus.vectors[fitted] for corpus in self.corpora], outcomes.shape[1])
-        folds = _make_folds(target, originals)
-        self.only_text = len(self.corpora) == len(basis.is_amount)
-
-        def fit_without(held_out: Array, penalties: Penalties) -> _Fitted:
-            effects = words.effects(
-                penalties, np.flatnonzero(np.isin(originals[fitted], held_out, kind="table"))
-            )
-            sums = {at: own.summed(self.corpora[at].vectors) for at, own in effects.words.items()}
-            totals = sum(sums.values(), summed_effects(cells, effects.slots))
-            return _Fitted(effects, sums, predictions(totals, self.classifies))
-
-        def errors_with(penalties: Penalties) -> Array:
-            def errors_in(rows: Array) -> Array:
-                misses = fit_without(rows, penalties).modelled[rows] - outcomes[rows]
-                return np.asarray(weights[rows] * np.square(misses).sum(axis=1))
-
-            some = folds[: -(-_ENOUGH_FOR_PENALTIES // len(folds[0]))]
-            return np.concatenate(self._for_each(errors_in, some))
-
-        def leave_out(held_out: Array) -> _Fold:
-            own = fit_without(held_out, penalties)
-            others = order[~np.isin(originals, held_out, kind="table")[order]]
-            space, threads = effect_space(basis, self.shares, own.effects.slots), self._threads_each(folds)
-            lineup = line_up(space.beside(self.plain), basis, cells, held_out, others, threads)
-            return _Fold(held_out, others, space, own, lineup)
-
-        penalties = (
-            choose_penalties(len(self.corpora), errors_with, self.only_text) if self.corpora and folds else {}
-        )
-        self.effects = words.effects(penalties)
-        self.folds = self._for_each(leave_out, folds)
-        self.text_spreads = {
-            at: float(
-                mean_distances(np.concatenate([f.fitted.sums[at][f.held_out] for f in self.folds])).sum()
-            )
-            for at in penalties
-        }
-        self.held_out = np.concatenate([*folds, np.arange(0)])
-        self.emphasis = weights.copy()
-        if self.classifies and folds:
+        super().__init__(problem, n_jobs)
+        self.emphasis = self.weights.copy()
+        if self.classifies and self.folds:
             # A small error matters more where a chance is small, which squared errors alone would miss.
             chances = self.held_out_modelled()
             self.emphasis[self.held_out] /= np.sqrt((chances * (1 - chances)).sum(axis=1) + _LEAST_VARIANCE)
 
-    def _for_each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Folds are small, so threads do better to take whole ones than to share each search."""
-        results: dict[int, Result] = {}
-        Job(self.threads).run(lambda at: results.update({at: work(items[at])}), range(len(items)))
-        return [results[at] for at in range(len(items))]
-
-    def _threads_each(self, folds: Sequence[Any]) -> int:
-        return max(1, self.threads // len(folds))
-
-    def texts(self, effects: Effects, sums: dict[int, Array], weight: float) -> tuple[Text, ...]:
-        """They share the weight as they do the spread of the held-out rows' effects."""
-        spreads = np.array([*self.text_spreads.values()]) + 1e-9
-        return tuple(
-            Text.of(self.corpora[at], own, sums[at]).scaled(weight * share)
-            for (at, own), share in zip(
-                effects.words.items(), (spreads / spreads.sum()).tolist(), strict=True
-            )
-        )
-
-    def _nearest(self, fold: _Fold, recipe: Recipe, k: int) -> tuple[Array, Array]:
+    def _nearest(self, fold: Fold, recipe: Recipe, k: int) -> tuple[Array, Array]:
         if not recipe.texts:
             return fold.lineup.nearest(recipe.stretches(fold.effects, self.plain), k)
         effects, sums, _ = fold.fitted
         texts = self.texts(effects, {at: own[fold.others] for at, own in sums.items()}, recipe.texts)
         table = recipe.space(fold.effects, self.plain).chart(self.basis).place(self.cells)
         points = Points.of(table, texts, [self.corpora[at].vectors for at in sums], list(sums.values()))
-        metric, threads = learned_metric(points, texts), self._threads_each(self.folds)
-        distances, places = FixedIndex(points[fold.others], metric, n_jobs=threads).query(
-            points[fold.held_out], k
-        )
+        index = FixedIndex(points[fold.others], learned_metric(points, texts), n_jobs=self.threads_each)
+        distances, places = index.query(points[fold.held_out], k)
         return distances, fold.others[places]
 
     def attempt(self, recipe: Recipe) -> tuple[_Trial, _Trial]:
@@ -233,12 +116,12 @@ class _Chooser:
         available = min(len(fold.others) for fold in self.folds)
         ks = [k for k in K_LADDER if k <= available]
 
-        def score(fold: _Fold) -> tuple[Poll, Array]:
+        def score(fold: Fold) -> tuple[Poll, Array]:
             nearest, modelled = self._nearest(fold, recipe, ks[-1]), fold.fitted.modelled
             poll = Poll(*nearest, fold.held_out, self.outcomes, modelled, self.weights, self.emphasis)
             return poll, poll.losses(ks)
 
-        polls, by_fold = zip(*self._for_each(score, self.folds), strict=True)
+        polls, by_fold = zip(*self.for_each(score, self.folds), strict=True)
         totals = np.sum(by_fold, axis=0).clip(min=0) / self.emphasis[self.held_out].sum()
         options: list[Sequence[Any]] = [list(WEIGHTINGS), ks, ADJUSTMENTS, MODEL_SHARES]
 
@@ -252,9 +135,6 @@ class _Chooser:
         many = max(k for k in ks if k <= max(1, available // 4))
         return trial(*map(getitem, options, least)), trial("uniform", many, 1.0, 0.5)
 
-    def held_out_modelled(self) -> Array:
-        return np.concatenate([fold.fitted.modelled[fold.held_out] for fold in self.folds])
-
     def weighed(self, best: _Trial, learners: Array) -> Recipe:
         """Weights learned from some of the held-out rows, for what the adjustment leaves unexplained."""
         # The folds' effects differ in their axes, so one fold's place all the rows.
@@ -265,15 +145,6 @@ class _Chooser:
         targets = (self.outcomes[self.held_out] - best.vote.adjustment * self.held_out_modelled())[learners]
         weights = learn_weights(points, groups, space.spreads, targets)
         return Recipe("weighted", float(weights[0]), weights[1:])
-
-    def text_shares(self) -> Array:
-        """For each column, its words' share of the spread of all the effects."""
-        spreads = np.zeros(len(self.basis.is_amount))
-        spreads[[self.corpora[at].column for at in self.text_spreads]] = [*self.text_spreads.values()]
-        others = (
-            effect_axes(self.basis, self.shares, self.effects.slots).spreads.sum() if spreads.any() else 1
-        )
-        return np.asarray(spreads / (spreads.sum() + others))
 
     def importances(self, effects: Space, space: Space, texts: Sequence[Text], best: _Trial | None) -> Array:
         """What the additive model explains is shared out by its effects, and the rest by the distance."""
@@ -325,7 +196,7 @@ def _contest(chooser: _Chooser, step_done: Callable[[], object]) -> tuple[list[_
             step_done()
         return [best], best, steady
     trials, best, steady = _without_texts(chooser, step_done)
-    if not chooser.text_spreads:
+    if not chooser.effects.words:
         return trials, best, steady
     recipes = (
         best.recipe._replace(name=f"{best.recipe.name} and words", texts=each) for each in _TEXT_WEIGHTS
@@ -346,15 +217,8 @@ def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]
     if not chooser.folds:
         space = _PLAIN.space(effects, chooser.plain)
         texts = tuple(Text.unlearned(corpus, slots.shape[1]) for corpus in problem.corpora)
-        choice = Choice(
-            _PLAIN,
-            space,
-            Vote(1, "uniform"),
-            slots,
-            chooser.importances(effects, space, texts, None),
-            {},
-            texts,
-        )
+        importances = chooser.importances(effects, space, texts, None)
+        choice = Choice(_PLAIN, space, Vote(1, "uniform"), slots, importances, {}, texts)
         return choice, HeldOut(chooser.held_out, problem.outcomes[:0], np.empty(0))
     trials, best, steady = _contest(chooser, step_done)
     # The least of hundreds of losses is partly luck.
@@ -367,8 +231,7 @@ def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]
     )
     losses = {trial.recipe.name: trial.loss for trial in trials}
     space = best.recipe.space(effects, chooser.plain)
-    sums = {at: own.summed(problem.corpora[at].vectors) for at, own in chooser.effects.words.items()}
-    texts = chooser.texts(chooser.effects, sums, best.recipe.texts)
+    texts = chooser.texts(chooser.effects, chooser.sums(chooser.effects), best.recipe.texts)
     importances = chooser.importances(effects, space, texts, best)
     choice = Choice(best.recipe, space, best.vote, slots, importances, losses, texts)
     return choice, HeldOut(chooser.held_out, predicted, best.predictions[1])

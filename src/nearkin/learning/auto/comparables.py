@@ -10,9 +10,10 @@ from scipy.sparse import csr_array
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.blas import one_blas_thread
-from nearkin.learning.auto.choosing import Choice, Problem, choose
+from nearkin.learning.auto.choosing import Choice, choose
 from nearkin.learning.auto.conformal import Calibration
 from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.rehearsal import Problem
 from nearkin.learning.auto.repeats import originals_with_texts
 from nearkin.learning.auto.scale import Scale
 from nearkin.learning.auto.spaces import summed_effects

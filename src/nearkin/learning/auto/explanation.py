@@ -214,8 +214,9 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
 
     reasons, is_blank = {}, model.are_blank(placed.points)
     voters = each_voter(model.ballots(placed.points), WEIGHTINGS[vote.weights], model.index.first_copies)
-    for number, *found in voters:
-        positions, distances, votes = (each[: 0 if is_blank[number] else None] for each in found)
+    for number, positions, distances, votes in voters:
+        if is_blank[number]:
+            positions, distances, votes = positions[:0], distances[:0], votes[:0]
         neighbors, own_values = model.place_own(positions), model.target.values[positions]
         votes = votes * model.weights[positions]
         votes *= (1 - vote.model_share) / (votes.sum() or 1)

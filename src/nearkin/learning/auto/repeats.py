@@ -37,7 +37,7 @@ def originals(codes: Array) -> Array:
 
 
 def originals_with_texts(codes: Array, outcomes: Array, texts: Sequence[SparseRows]) -> Array:
-    """Rows with the same outcome and the same words are repeats whatever else they hold, but for stock phrases."""
+    """Rows with one outcome and the same words are repeats whatever else they hold, bar stock phrases."""
     phrases = [first_copies(vectors) for vectors in texts]
     firsts = originals(np.column_stack([codes, outcomes, *phrases]))
     for own, vectors in zip(phrases, texts, strict=True):

@@ -54,7 +54,7 @@ class Scale(NamedTuple):
         return np.column_stack([total - outcomes, outcomes]) if len(self.classes) == 2 else outcomes
 
     def towards(self, chosen: int) -> Array:
-        """The mix of the additive model's outputs that gives a number, or a class's log odds against the rest."""
+        """The mix of the model's outputs that gives a number, or a class's log odds against the others."""
         if self.classes is None:
             return np.array([self.unit])
         is_chosen = (np.arange(len(self.classes)) if self.fitted is None else self.fitted) == chosen

@@ -13,7 +13,6 @@ from scipy import sparse
 from nearkin.compiled.threads import checkpoint
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.additive import AdditiveFit
-from nearkin.learning.auto.descent import predictions
 from nearkin.measures.sparse import SparseRows
 
 _PENALTIES = 4.0 ** np.arange(2, -5, -1)
