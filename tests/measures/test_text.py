@@ -83,6 +83,8 @@ def test_bare_strings_are_one_column_of_text(form):
     index = nk.Index(form(["red wine", "pale ale"]))
     assert index.measure.kinds == {"text": "text"}
     assert index.query(form(["ALE!"]), k=1)[1].tolist() == [[1]]
+    assert index.query(form([None]), k=1)[0].tolist() == [[1]]
+    assert index.query(form(["ale"])[:0], k=1)[1].shape == (0, 1)
 
 
 def test_bare_strings_can_ask_about_a_table_whose_only_used_column_is_text():
@@ -150,6 +152,7 @@ def test_only_a_callable_selects_text():
         (lambda: nk.Index(REVIEWS, "euclidean"), "'review' is text.*gower"),
         (lambda: nk.Index(REVIEWS, algorithm="kd_tree"), "texts have too many words"),
         (lambda: nk.Index(REVIEWS).query_box(REVIEWS, REVIEWS), "with text takes no box"),
+        (lambda: nk.Index([["a", "b"]]).query(["a", "b"], k=1), r"for one row, pass \[row\]"),
         (lambda: nk.KNNImputer().fit(REVIEWS.review), "Text is never filled in"),
         (lambda: nk.FeatureSelector().fit(REVIEWS.review, REVIEWS.sugar), "No column is left"),
     ],

@@ -140,12 +140,11 @@ def _from_texts(data: Any) -> Table | None:
     if isinstance(data, list | tuple):
         is_flat = bool(data) and not _is_row(data[0])
     else:
-        is_structured = getattr(getattr(data, "dtype", None), "names", None)
-        is_flat = len(getattr(data, "shape", ())) == 1 and not (is_structured or is_sparse(data))
-    if not is_flat or not any(isinstance(cell, str) for cell in data):
+        may_hold_text = getattr(getattr(data, "dtype", None), "kind", "O") in "OUT"
+        is_flat = len(getattr(data, "shape", ())) == 1 and may_hold_text
+    if not is_flat or (column := _column("text", data)).is_nested:
         return None
-    column = _column("text", data)
-    if not all(isinstance(value, str) for value in column.values):
+    if not all(isinstance(value, str) for value in column.compact().values):
         return None
     return Table(["text"], [column], len(column), named=False).with_kinds({"text": "text"})
 

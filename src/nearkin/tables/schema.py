@@ -176,6 +176,7 @@ class Schema:
         raise ValueError(
             f"The rows have {len(table.names)} columns, but the training rows have {len(self.columns)}. "
             "Without names on both sides, give the same columns in the same order."
+            + " A flat list of strings is one column: for one row, pass [row]." * (table.names == ("text",))
         )
 
     def _sources(self, table: Table) -> list[int]:
