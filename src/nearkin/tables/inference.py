@@ -12,7 +12,7 @@ from nearkin.tables.kinds import Kind
 from nearkin.tables.names import Name, quoted
 from nearkin.tables.numerals import are_padded_codes, read_numeral
 from nearkin.tables.parsing import Attempt, Target, attempt, may_hold, sample
-from nearkin.tables.prose import count_words
+from nearkin.tables.prose import rough_words
 from nearkin.tables.words import merge_spellings
 
 
@@ -141,7 +141,7 @@ def _infer_labels(column: Column, evidence: str | None) -> Profile:
 
 
 def _words_per_value(column: Column) -> float:
-    return float(np.mean([count_words(str(value)) for value in sample(column.values, 500)]))
+    return float(np.mean([len(rough_words(str(value))) for value in sample(column.values, 500)]))
 
 
 def _is_flag(column: Column) -> bool:

@@ -41,7 +41,6 @@ def split_words(text: str) -> list[str]:
     return words
 
 
-def count_words(text: str) -> float:
-    """About how many words a reader would see. Without spaces, two characters make one."""
-    unspaced = 0 if text.isascii() else sum(map(len, _unspaced_run().findall(text)))
-    return max(len(text.split()), unspaced / 2)
+def rough_words(text: str) -> list[str]:
+    """About the words that a reader would see, as written. Without spaces, two characters make one."""
+    return (text if text.isascii() else re.sub(f"[{_UNSPACED}]{{2}}", r"\g<0> ", text)).split()
