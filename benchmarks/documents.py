@@ -80,7 +80,7 @@ def pipeline(rows: pd.DataFrame, model: Any) -> Any:
 def models(rows: pd.DataFrame, classifies: bool) -> dict[str, Any]:
     knn = KNeighborsClassifier if classifies else KNeighborsRegressor
     linear = (
-        GridSearchCV(LinearSVC(max_iter=10_000), {"C": [0.1, 0.3, 1, 3]})
+        GridSearchCV(LinearSVC(dual=False), {"C": [0.1, 0.3, 1, 3]})
         if classifies
         else GridSearchCV(Ridge(), {"alpha": [0.3, 1, 3, 10]})
     )

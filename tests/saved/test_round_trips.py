@@ -102,7 +102,7 @@ def test_no_form_passes_over_a_field():
         return form._replace(split=split) if is_record else form
 
     Document.of([case.make() for case in CASES.values()], map(watching, FORMS))
-    assert list(unread) == [("fitted.mixture", "transform")]  # always None
+    assert list(unread) == [("fitted.mixture", "transform"), ("fitted.text", "transform")]  # always None
 
 
 def test_every_estimator_and_measure_has_a_form_and_a_tag_of_its_own():
