@@ -105,6 +105,11 @@ def test_words_in_other_scripts(text, words):
     assert split_words(text) == words
 
 
+def test_ascii_is_split_as_any_other_text_is():
+    text = "".join(map(chr, np.random.default_rng(0).integers(128, size=3000)))
+    assert [*split_words(text), "é"] == split_words(f"{text} é")
+
+
 def test_sentences_without_spaces_are_text():
     table = as_table({"review": [f"这家饭店的第{row}道菜非常好吃服务也很好" for row in range(30)]})
     assert table.kinds == {"review": "text"}

@@ -8,6 +8,8 @@ import unicodedata
 # Thai and Lao, Myanmar, Khmer, kana and Han: scripts that put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 _EMOJI = "\U0001f000-\U0001faff"
+# Lowers letters and blanks what is in no word, which is several times as quick as the pattern.
+_ASCII_WORDS = re.sub(rb"[^\w$]", b" ", bytes(range(256)).lower())
 
 
 @functools.cache
@@ -32,9 +34,9 @@ def split_words(text: str) -> list[str]:
     >>> split_words("Größe: 5€, ＯＫ?"), split_words("去北京")
     (['grösse', '5', '€', 'ok'], ['去', '北', '京', '去北', '北京'])
     """  # noqa: RUF002
-    text = unicodedata.normalize("NFKC", text).casefold()
     if text.isascii():
-        return _word().findall(text)
+        return text.encode().translate(_ASCII_WORDS).decode().replace("$", " $ ").split()
+    text = unicodedata.normalize("NFKC", text).casefold()
     words = _word().findall(_unspaced_run().sub(" ", text))
     for run in _unspaced_run().findall(text):
         words += [*run, *map(operator.add, run, run[1:])]
