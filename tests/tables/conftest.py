@@ -1,15 +1,6 @@
 import pytest
 
-from nearkin.tables import read_table, reading, scanning
-
-
-@pytest.fixture(params=["plain", "bulk"])
-def scan(request, monkeypatch):
-    """Runs a test twice: as a small file is read, and with the shortcuts that a large one takes."""
-    if request.param == "bulk":
-        monkeypatch.setattr(reading, "BULK_BYTES", 0)
-        monkeypatch.setattr(scanning, "BULK_BYTES", 0)
-        monkeypatch.setattr(scanning, "_HEAD_ROWS", 6)
+from nearkin.tables import read_table
 
 
 @pytest.fixture

@@ -45,6 +45,24 @@ def test_kind_from_values(cells, kind):
 
 
 @pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("x", numbered("see you at {}pm"), "text"),
+        ("x", numbered("Broke after {} days, very poor", 300) * 5, "text"),
+        ("x", numbered("CALL NOW TO CLAIM YOUR {} FREE TICKETS TO THE FINAL ON SUNDAY"), "text"),
+        ("Review", numbered("Great Product {}", 8), "text"),
+        ("x", numbered("garden tools aisle {}", 300) * 5, "nominal"),
+        ("x", numbered("Cumings, Mrs. John Bradley (Florence Briggs Thayer{})"), "identifier"),
+        ("x", numbered("Flat {}, 12 High Street, Upper Town, Bath BA1 5AL"), "identifier"),
+        ("x", numbered("{} rue de la paix, paris"), "identifier"),
+        ("home_address", numbered("flat {} in the old mill by the river"), "identifier"),
+    ],
+)
+def test_prose_is_text_but_names_and_addresses_are_not(name, cells, kind):
+    assert kind_of(cells, name) == kind
+
+
+@pytest.mark.parametrize(
     "name",
     ["id", "ID", "PID", "customerID", "PassengerId", "user_id", "BOOKID", "Order", "Case No."],
 )
@@ -181,11 +199,14 @@ def test_spellings_of_dates(text, expected):
     [
         ("Telco-Customer-Churn.csv", (7043, 21), 11, ["customerID"], {"TotalCharges": "numeric"}),
         ("titanic.csv", (891, 12), 866, ["PassengerId", "Name", "Ticket"], {"Cabin": "nominal"}),
-        ("AmesHousing.txt", (2930, 82), 13997, ["Order", "PID"], {"MS SubClass": "nominal"}),
+        ("AmesHousing.txt", (2930, 82), 719, ["Order", "PID"], {"MS SubClass": "nominal"}),
         ("penguins.csv", (344, 8), 19, [], {"sex": "binary", "year": "numeric"}),
         ("bank-additional.csv", (4119, 21), 0, [], {"euribor3m": "numeric", "y": "binary"}),
         ("adult.data", (32561, 15), 4262, [], {0: "numeric", 14: "binary"}),
         ("airports.csv", (3376, 7), 12, ["iata", "name", "city"], {"state": "nominal"}),
+        ("zipcodes.csv", (42049, 6), 0, ["zip_code"], {"latitude": "numeric", "city": "nominal"}),
+        ("ml-latest-small/ratings.csv", (100836, 4), 0, [], {"userId": "nominal", "rating": "numeric"}),
+        ("ml-latest-small/movies.csv", (9742, 3), 0, ["movieId", "title"], {"genres": "nominal"}),
     ],
 )
 @pytest.mark.filterwarnings("ignore::nearkin.tables.IgnoredColumnWarning")
@@ -201,7 +222,7 @@ def test_public_files(data_folder, file, shape, gaps, ignored, kinds):
 def test_a_file_and_its_pandas_frame_encode_alike(data_folder, file):
     table = read_table(data_folder / file)
     separator = "\t" if file.endswith(".txt") else ","
-    frame = pd.read_csv(data_folder / file, sep=separator, keep_default_na=False, na_values=["", "NA"])
+    frame = pd.read_csv(data_folder / file, sep=separator, keep_default_na=False, na_values=[""])
     assert as_table(frame).ignored.keys() == table.ignored.keys()
     schema = Schema.fit(table)
     assert_array_equal(schema.encode(frame), schema.encode(table))
@@ -212,14 +233,15 @@ def test_telco_charges_are_numbers_in_a_pandas_string_column(data_folder):
     assert np.isnan(table["TotalCharges"]).sum() == 11
 
 
-def test_ames_keeps_its_codes_and_its_none(data_folder):
+def test_ames_keeps_its_codes_its_none_and_its_na(data_folder):
     table = read_table(data_folder / "AmesHousing.txt")
     assert table.labels("MS SubClass", [0]) == ["020"]
     assert (table["Mas Vnr Type"] == "None").sum() == 1752
+    assert sum(table.labels(name).count("NA") for name in table.names) == 13278
 
 
-def test_literal_quotes_are_refused_until_declared(data_folder):
-    with pytest.raises(ValueError, match="quotes=False"):
-        read_table(data_folder / "SMSSpamCollection")
-    table = read_table(data_folder / "SMSSpamCollection", quotes=False)
+def test_text_messages_keep_their_literal_quotes(data_folder):
+    table = read_table(data_folder / "SMSSpamCollection")
     assert (len(table), table.kinds) == (5574, {0: "binary", 1: "text"})
+    lines = (data_folder / "SMSSpamCollection").read_text(encoding="utf-8").rstrip("\n").split("\n")
+    assert table.labels(1) == [line.partition("\t")[2].strip() for line in lines]

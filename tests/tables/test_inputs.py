@@ -60,7 +60,7 @@ def test_every_type_gives_the_same_from_every_library(name, form):
         assert_array_equal(schema.encode(FORMS[form](source[row : row + 1])), [[expected[row]]])
 
 
-def test_every_type_gives_the_same_from_parquet(tmp_path, scan):
+def test_every_type_gives_the_same_from_parquet(tmp_path):
     pq.write_table(pa.table({name: case[0] for name, case in TYPED.items()}), tmp_path / "typed")
     table = read_table(tmp_path / "typed")
     assert table.kinds == {name: case[1] for name, case in TYPED.items()}

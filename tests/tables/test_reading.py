@@ -1,9 +1,12 @@
+import bz2
 import csv
 import gzip
 import io
+import os
 import re
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pyarrow as pa
@@ -52,10 +55,14 @@ SAVED = {
     "byte-order mark and CRLF": "\ufeff" + saved().replace("\n", "\r\n"),
     "CR": saved().replace("\n", "\r"),
     "mixed line ends": saved().replace("\n", "\r\n", 2).rstrip(),
+    "Windows": saved(lineterminator="\r\n").encode("cp1252"),
+    "UTF-16": saved(delimiter="\t").encode("utf-16"),
+    "spaces round quotes": saved(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
     "gzip": gzip.compress(saved().encode()),
     "title": "Sales, by shop\n\n" + saved(),
     "padded title": "Sales,,,,,\n,,,,,\n" + saved(),
     "export notes": "From,the till,at,the back\nOn,2024-04-01\n\n" + saved(),
+    "padded export notes": "From,the till,at,the back,,\nOn,2024-04-01,,,,\n,,,,,\n" + saved(),
     "separator line": "sep=;\n" + saved(delimiter=";"),
     "group names": "Where,Money,,,,\n" + saved(),
     "rule under the header": saved([ROWS[0], ["---"] * 6, *ROWS[1:]]),
@@ -75,17 +82,24 @@ SAVED = {
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_ways_of_saving_give_the_clean_result(read, scan, way):
+def test_ways_of_saving_give_the_clean_result(read, way):
     table = read(SAVED[way])
     assert {name: (kind, table.labels(name)) for name, kind in table.kinds.items()} == EXPECTED
     assert (table["count"].dtype, table["paid"].dtype) == (np.int64, bool)
 
 
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("usual", ["{}", "{}.5", "{},5", "{}.125", "19{:02}-01-31", "2024-01-31T09:00:{:02}"])
 @pytest.mark.parametrize(
-    "late", ["007", "1_000", "0x10", "9007199254740993", "2.5", "1,5", "inf", "-", "NA", "x"]
+    "late",
+    [
+        *("007", "1_000", "0x10", "9007199254740993", "2.5", "1,5", "1.234", "+5", "5.", "1e999", "inf"),
+        *("-", "NA", "x", "", "2024-02-30", "2024-02-01T10:00Z", "2024-02-01 10:00:00.1234567", "01/02/2024"),
+    ],
 )
-def test_bulk_shortcuts_agree_with_the_plain_way_on_a_late_surprise(read, monkeypatch, late):
-    text = saved([["n", "word"], *([n, "ab"[n % 2]] for n in range(300)), [late, late], ["", " a"]])
+def test_arrows_casts_agree_with_the_plain_way_on_a_late_surprise(read, monkeypatch, separator, usual, late):
+    rows = ([usual.format(n), usual.format(n % 3), "ab"[n % 2]] for n in range(60))
+    text = saved([["n", "few", "word"], *rows, [late] * 3, ["", "", " a"]], delimiter=separator)
 
     def outcome():
         try:
@@ -94,10 +108,9 @@ def test_bulk_shortcuts_agree_with_the_plain_way_on_a_late_surprise(read, monkey
             return str(error)
         return [(kind, table[name].dtype, table.labels(name)) for name, kind in table.kinds.items()]
 
-    plain = outcome()
-    monkeypatch.setattr("nearkin.tables.reading.BULK_BYTES", 0)
-    monkeypatch.setattr("nearkin.tables.scanning._HEAD_ROWS", 8)
-    assert outcome() == plain
+    cast = outcome()
+    monkeypatch.setattr("nearkin.tables.scanning._SAMPLE_SIZE", 0)
+    assert outcome() == cast
 
 
 @pytest.mark.parametrize(
@@ -110,7 +123,7 @@ def test_bulk_shortcuts_agree_with_the_plain_way_on_a_late_surprise(read, monkey
         ("x,y\n01/02/2024,a\n03/04/2024,b\n", {"dayfirst": False}, "2024-01-02"),
     ],
 )
-def test_an_ambiguous_spelling_names_the_option_that_settles_it(read, scan, text, option, expected):
+def test_an_ambiguous_spelling_names_the_option_that_settles_it(read, text, option, expected):
     [(name, value)] = option.items()
     with pytest.raises(ValueError, match=f"Row 0 of column 'x'.*{name}={value!r}"):
         read(text)
@@ -156,20 +169,23 @@ def test_a_first_line_that_could_be_either_needs_the_option(read):
         ('a,b,c\n1,"x\ny\nz",3\n3,z,4\n\n3,z\n4,w,6\n', r"Line 7 \('3,z'\) has fewer"),
         ('a,b\n1,"x\ny"\n2,z\n3,"w\n4,z\n', "Line 5 .*quotation mark"),
         ("a,b,c\n1,2,3,4\n", "has 3 names, but the rows have 4 cells"),
-        ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 .*quotation mark"),
+        ('"a","b"\n"1","x"\n"2","y\n', "Line 3 .*quotation mark"),
+        ("a,b,c\n" + "1,x;y,2\n" * 9, "separator=','"),
         ("a,,,\n1,2,3,4\n5,6,7,8\n", "Line 2 .*looks like a row"),
         ("a,b\nkg,cm\n" + "1,2\n" * 9, "Row 0 of column 'a' holds 'kg'"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "last row is a total"),
         ("a,a \n1,2\n", "2 columns are named 'a'"),
         (" \n\n", "is empty"),
-        ('{"a": 1}\n{"a": 2}\n', "JSON"),
         ("<!DOCTYPE html>\n<html>", "HTML"),
-        (b"PK\x03\x04\x14\x00", "Excel"),
+        (b"PK\x03\x04\x14\x00", "damaged workbook"),
+        (bz2.compress(b"a,b\n1,2\n"), "other than gzip"),
+        (b"", "is empty"),
         (b"PAR1\x15 cut short", "damaged"),
         (gzip.compress(b"a,b\n1,2\n")[:-9], "cut short"),
-        ("a\né\n".encode("cp1252"), "encoding='cp1252'"),
-        ("a," * 10_000 + "a\n", "limit for a text file is 10,000"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding='utf-16-le'"),
+        ("a," * 10_000 + "a\n", "10,001 columns, and the limit is 10,000"),
         ("a,b\n" + "1,x\n" * 300 + "2," + "y" * 5_000_000 + "\n3,z\n", "Line 302 is longer than the limit"),
+        ('a,b\n1,x\n2,"' + "y\n" * 3_000_000 + '"\n', "longer than the limit"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -186,7 +202,7 @@ def test_what_cannot_be_read_whole_is_refused(read, content, message):
         ('a\tb\nham\t"Hello\nspam\tyou won"\nham\tbye\n', 3),
     ],
 )
-def test_stray_quotes_never_join_rows_in_silence(read, scan, text, rows):
+def test_stray_quotes_never_join_rows_in_silence(read, text, rows):
     with pytest.raises(ValueError, match=r"look like rows.*quotes=False.*quotes=True"):
         read(text)
     assert len(read(text, quotes=False)) == rows
@@ -201,7 +217,7 @@ def test_stray_quotes_never_join_rows_in_silence(read, scan, text, rows):
         'said\n"Hello\nbye"\nYes\n',
     ],
 )
-def test_cells_of_several_lines_need_no_option(read, scan, text):
+def test_cells_of_several_lines_need_no_option(read, text):
     assert len(read(text)) == 2
 
 
@@ -209,9 +225,47 @@ def test_a_row_that_is_merely_called_total_is_a_row(read):
     assert len(read("firm,staff\nShell,90\nEni,30\nTotal,100\n")) == 3
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
 def test_other_encodings_when_named(read, encoding):
-    assert read(saved().encode(encoding), encoding=encoding).labels("shop")[0] == "Café"
+    assert read("town,n\nШуя,1\n".encode(encoding), encoding=encoding).labels("town") == ["Шуя"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("rows_above", [0, 50_000])
+def test_a_lone_accent_is_decoded_wherever_it_stands(read, encoding, rows_above):
+    for word in "Café", "in €", "São Paulo", "£ each", "½ loaf", "Straße":
+        text = "word,n\n" + "plain,1\n" * rows_above + f"{word},2\n"
+        assert read(text.encode(encoding)).labels("word", [-1]) == [word]
+
+
+def test_quotation_marks_that_enclose_nothing_are_text(read):
+    said = ['"Hello" she said', "fine", '"Never closed', 'a 5" nail', "ok", 'the end"']
+    text = "n\tsaid\n" + "".join(f"{n}\t{cell}\n" for n, cell in enumerate(said))
+    assert read(text).labels("said") == said
+    with pytest.raises(ValueError, match=r"Line 2 .*quotation mark"):
+        read(text, quotes=True)
+
+
+def test_na_is_a_category_where_unknown_numbers_are_left_empty(read):
+    training = read("alley,front\nNA,80\nPaved,\nGravel,65\n")
+    assert (
+        training.labels("alley", [0]) == read("alley,front\nNA,NA\n", like=training).labels("alley") == ["NA"]
+    )
+    for front in "NA", "70":
+        training = read(f"alley,front\nNA,80\nPaved,{front}\nGravel,65\n")
+        assert (
+            training.labels("alley", [0]) == read("alley,front\nNA,\n", like=training).labels("alley") == [""]
+        )
+
+
+def test_blocks_of_a_large_file_join_in_order(read):
+    numbers = np.arange(150_000)
+    lines = (f'r{n},{n / 8},{n // 40_000},"town {n // 9_000}\nnorth"\n' for n in numbers.tolist())
+    table = read("id,x,group,place\n" + "".join(lines))
+    assert_array_equal(table["x"], numbers / 8)
+    assert_array_equal(table["group"], numbers // 40_000)
+    assert table.labels("place") == [f"town {n // 9_000}\nnorth" for n in numbers.tolist()]
+    assert table.labels("id", [-1]) == ["r149999"]
 
 
 def test_which_words_are_gaps(read):
@@ -220,7 +274,7 @@ def test_which_words_are_gaps(read):
     assert read("x\nNA\nGd\n", kinds={"x": ["NA", "Fa", "Gd"]}).labels("x") == ["NA", "Gd"]
 
 
-def test_the_users_own_gap_markers_carry_over_to_queries(read, scan):
+def test_the_users_own_gap_markers_carry_over_to_queries(read):
     text = "days,job\n999,NA\n3,unknown\n"
     table = read(text, gaps=["999", "unknown"])
     for result in table, read(text, like=table):
@@ -233,13 +287,13 @@ def test_letter_case_is_kept_where_it_carries_meaning(read):
     assert set(read("x\nred\nRed\nred\n", keep_case=True)["x"]) == {"red", "Red"}
 
 
-def test_declared_kinds_see_the_text_as_written(read, scan):
+def test_declared_kinds_see_the_text_as_written(read):
     table = read("version,n\n1.1,007\n1.10,8\n", kinds={"Version": "nominal", "n": "numeric"})
     assert (table["version"].tolist(), table["n"].tolist()) == (["1.1", "1.10"], [7, 8])
 
 
 @pytest.mark.parametrize("as_schema", [False, True])
-def test_one_query_is_read_like_the_training_table(read, scan, as_schema):
+def test_one_query_is_read_like_the_training_table(read, as_schema):
     training = read(
         "Price;Day;Zone;Area;Size;Sold\n"
         "0,5;31/01/2024;020;EU;S;1\n2,5;01/02/2024;060;NA;L;0\n3;02/02/2024;120;AF;S;0\n4;;020;OC;S;1\n",
@@ -268,7 +322,7 @@ def test_a_query_for_a_headerless_table_keeps_its_only_row(read):
 
 
 @pytest.mark.parametrize("name", ["t[1]", "t*", "t?", "it's; --", "k=v", "Ünï 泊"])
-def test_paths_and_names_are_never_patterns_or_sql(tmp_path, scan, name):
+def test_paths_and_names_are_never_patterns_or_sql(tmp_path, name):
     column, cells = 'x"); DROP TABLE head; --', ["'); --", "'); --", "b"]
     for stem, values in ("t1", ["decoy"]), (name, cells):
         (tmp_path / stem).mkdir()
@@ -279,19 +333,13 @@ def test_paths_and_names_are_never_patterns_or_sql(tmp_path, scan, name):
     assert parquet.labels(column) == read_table(tmp_path / name / "t.csv").labels(column) == cells
 
 
-def test_an_unusable_temporary_folder_is_named_with_the_remedy(read, tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
-    with pytest.raises(OSError, match=r"temporary folder.*TMPDIR"):
-        read("a\n1\n")
-
-
 def test_what_is_no_local_file(tmp_path):
     (tmp_path / "t.csv").write_text("a\n1\n")
     for path, error, message in [
         (tmp_path / "*.csv", FileNotFoundError, "no file"),
-        (tmp_path, IsADirectoryError, "folder"),
+        (tmp_path, ValueError, "'t.csv' is a table"),
         ((tmp_path / "t.csv").as_uri(), ValueError, "URL"),
-        ("-", ValueError, "Standard input"),
+        ("", FileNotFoundError, "no file"),
         (io.StringIO("a\n1\n"), TypeError, "takes a path"),
     ]:
         with pytest.raises(error, match=message):
@@ -305,23 +353,23 @@ def test_bad_options_are_named(read, option):
         read("a\n1\n", **option)
 
 
-def test_reading_loads_no_other_table_library(tmp_path):
-    (tmp_path / "t.csv").write_text(saved(), encoding="utf-8")
-    columns = {"a": ["x", "x", None], "t": pa.array([0, 1, None], pa.timestamp("s", "UTC"))}
-    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+def test_a_pipe_is_read_without_loading_other_table_libraries():
     script = """if True:
         import sys
-        from nearkin.tables import Schema, read_table, reading, scanning
-        assert "duckdb" not in sys.modules
-        for reading.BULK_BYTES in (10**9, 0):
-            scanning.BULK_BYTES = reading.BULK_BYTES
-            for path in sys.argv[1:]:
-                table = read_table(path)
-                Schema.fit(table).encode(table)
-        print(sorted({"pandas", "pyarrow", "polars", "narwhals", "numba", "sklearn"} & set(sys.modules)))
+        from nearkin.tables import Schema, read_table
+        assert "pyarrow" not in sys.modules
+        table = read_table("-")
+        print(Schema.fit(table).encode(table).shape)
+        print(sorted({"pandas", "polars", "narwhals", "numba", "sklearn"} & set(sys.modules)))
     """
-    command = [sys.executable, "-c", script, tmp_path / "t.csv", tmp_path / "t.parquet"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    output = subprocess.check_output([sys.executable, "-c", script], input=SAVED["gzip"])
+    assert output.decode().splitlines() == ["(5, 6)", "[]"]
+
+
+def test_a_named_pipe_is_read_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[saved().encode()], daemon=True).start()
+    assert read_table(pipe).shape == (5, 6)
 
 
 def test_a_file_in_another_unit_is_refused_even_when_read_by_itself(read):

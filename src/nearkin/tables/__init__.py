@@ -2,7 +2,7 @@
 
 A `Table` holds the user's values and each column's kind. A `Schema` fixes the kinds and levels of
 training rows, and encodes any later table as the float64 matrix that the measures work on.
-Importing this layer loads only NumPy: DuckDB and narwhals load when a file or a frame needs them.
+Importing this layer loads only NumPy: Arrow, calamine and narwhals load when a file or a frame needs them.
 """
 
 from nearkin.tables.columns import label

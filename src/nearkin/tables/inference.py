@@ -37,12 +37,18 @@ _ROW_LABELS = {"idx", "index", "indexlevel", "key", "order", "row", "rownames", 
 """Names that label rows only when they stand alone: a price index is a measurement."""
 _CODE_WORDS = {"code", "isbn", "no", "nr", "number", "phone", "postcode", "sku", "ticket", "zip", "zipcode"}
 _NAME_WORDS = {"email", "name", "surname"}
+_ADDRESS_WORDS = {"addr", "address", "location", "street"}
+_TEXT_WORDS = {
+    *("abstract", "body", "comment", "content", "description", "feedback", "headline", "message"),
+    *("note", "question", "review", "sentence", "sms", "subject", "summary", "text", "tweet"),
+}
 
 _FEW_ROWS = 20
 """Below this, a category may well never repeat by chance, so being distinct proves nothing."""
 _MANY_ROWS = 100
 _FEW_LEVELS = 10
-_SENTENCE_WORDS = 6
+_MANY_TEXTS = 200
+_SENTENCE_WORDS, _PARAGRAPH_WORDS = 6, 12
 
 
 def infer(column: Column, name: Name, named: bool) -> Profile:
@@ -123,7 +129,7 @@ def _are_other_amounts(tried: Attempt) -> bool:
 def _infer_labels(column: Column, evidence: str | None) -> Profile:
     column = column.compact()
     rows, filled, distinct = len(column), int(column.counts().sum()), len(column.values)
-    if distinct >= 5 and distinct > filled / 2 and _words_per_value(column) >= _SENTENCE_WORDS:
+    if _is_free_text(column, filled, evidence):
         return Profile("text", column, reason="free text")
     if _names_an_id(evidence):
         enough = 3
@@ -139,8 +145,26 @@ def _infer_labels(column: Column, evidence: str | None) -> Profile:
     return Profile("binary" if len(column.values) == 2 else "nominal", column)
 
 
-def _words_per_value(column: Column) -> float:
-    return float(np.mean([len(str(value).split()) for value in sample(column.values, 500)]))
+def _is_free_text(column: Column, filled: int, name: str | None) -> bool:
+    """Whether values are prose. Names and addresses have several words too, but capitals and digits."""
+    distinct = len(column.values)
+    is_varied = distinct >= 5 and distinct > filled / 2
+    if not (is_varied or distinct >= _MANY_TEXTS):
+        return False
+    texts = [str(value).split() for value in sample(column.values, 250)]
+    words = [word for text in texts for word in text]
+    length = len(words) / len(texts)
+    if _TEXT_WORDS & {_last_word(name), _last_word(name).removesuffix("s")}:
+        return length >= (2 if is_varied else 3)
+    if _last_word(name) in _NAME_WORDS | _ADDRESS_WORDS or _names_an_id(name):
+        return False
+    if length >= _PARAGRAPH_WORDS:
+        return True
+    plain_words = sum(word[0].isalpha() and not word[0].isupper() for word in words)
+    numbered = sum(text[0][0].isdigit() for text in texts)
+    # A few short phrases, or phrases that repeat, are the names of categories.
+    shortest = 3 if is_varied and distinct >= _FEW_ROWS else _SENTENCE_WORDS
+    return length >= shortest and plain_words >= 0.45 * len(words) and numbered < len(texts) / 2
 
 
 def _is_flag(column: Column) -> bool:

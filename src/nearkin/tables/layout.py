@@ -1,34 +1,34 @@
-"""Where the table lies in a text file: its separator, its header, and what stands above them."""
+"""Where the table lies in a text file or a sheet: its header, and what stands above it."""
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 from nearkin.tables.dates import read_date
+from nearkin.tables.limits import check_width
 from nearkin.tables.names import Name, fold_name, quoted
 from nearkin.tables.numerals import read_numeral
 from nearkin.tables.words import marks_gap
 
-SEPARATORS = "\t;|,"
-"""In order of preference: where two split the lines equally well, the commas are inside the values."""
-
-MAX_COLUMNS = 10_000
+HEAD_RECORDS = 200
 
 _ROWS_JUDGED = 50
 _YEAR = re.compile(r"(19|20)\d\d")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[')
-_MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    """Trimmed cells, not all empty, and the lines or sheet rows that they span."""
+
+    cells: list[str]
+    start: int
+    end: int
 
 
 class Layout(NamedTuple):
-    separator: str
-    quotes: bool
     names: list[str] | None
     """The header's cells, one for each column, or None if the file has no header."""
     width: int
@@ -38,27 +38,17 @@ class Layout(NamedTuple):
     """The first rows."""
 
 
-class _Record(NamedTuple):
-    cells: list[str]
-    start: int
-    end: int
-
-
 def find_layout(
-    lines: Sequence[str], separator: str | None, header: bool | None, quotes: bool, expected: Sequence[Name]
+    records: Sequence[Record], header: bool | None, expected: Sequence[Name], separator: str | None
 ) -> Layout:
-    """The layout that a file's first lines show. `expected` are names that the header is likely to have."""
-    opening = "".join(lines[:5])
-    if _JSON.match(opening) or _MARKUP.match(opening):
-        kind = "JSON" if _JSON.match(opening) else "HTML or XML"
-        raise ValueError(f"It holds {kind}, which is not supported. Save the table as CSV or Parquet.")
-    separator = separator or _find_separator(lines[: 2 * _ROWS_JUDGED], quotes)
-    records = _records(lines, separator, quotes)
+    """The layout that the first records show. `expected` are names that the header is likely to have.
+
+    A sheet has no separator.
+    """
     if not records:
         raise ValueError("It is empty.")
-    width = _usual_width(records)[0]
-    if width > MAX_COLUMNS:
-        raise ValueError(f"It has {width:,} columns, and the limit for a text file is {MAX_COLUMNS:,}.")
+    width = _usual_width(records)
+    check_width(width)
 
     known = set(map(fold_name, expected))
     recognised = [at for at, r in enumerate(records[:_ROWS_JUDGED]) if _names_columns(r.cells, known)]
@@ -67,13 +57,14 @@ def find_layout(
     if len(rows) <= 1:  # Too few rows to outvote the lines above them.
         width = len(rows[0] if rows else first.cells)
     names = _pad(first.cells, rows, width)
+    place = f"Line {first.start + 1}" if separator else f"Row {first.start + 1} of the sheet"
+    where = f"{place} ({quoted((separator or ', ').join(first.cells))})"
     if header is not False and not recognised:
         seems_header = _is_header(names, [row for row in rows[:_ROWS_JUDGED] if len(row) == width])
-        where = f"Line {first.start + 1} ({quoted(lines[first.start].strip())})"
         if top and seems_header is False:
             raise ValueError(
-                f"{where} looks like a row of {width} cells split by {separator!r}, but no line above it "
-                "names that many columns. Name each one, give the separator, or pass header=False."
+                f"{where} looks like a row of {width} cells, but nothing above it names that many columns. "
+                f"Name each one, {'give the separator, ' if separator else ''}or pass header=False."
             )
         if header is None and seems_header is None:
             raise ValueError(
@@ -83,49 +74,30 @@ def find_layout(
     elif header is None:
         header = True
     if not header:
-        return Layout(separator, quotes, None, width, first.start, [first.cells, *rows])
+        return Layout(None, width, first.start, [first.cells, *rows])
     if len(names) != width:
         raise ValueError(
             f"The header on line {first.start + 1} has {len(first.cells)} names, but the rows have {width} "
             f"cells. Give each column one name, and put quotes round values that contain {separator!r}."
         )
     if len(rows) > 1 and _is_rule(rows[0], rows[1]):
-        return Layout(separator, quotes, names, width, records[top + 1].end, rows[1:])
-    return Layout(separator, quotes, names, width, first.end, rows)
+        return Layout(names, width, records[top + 1].end, rows[1:])
+    return Layout(names, width, first.end, rows)
 
 
-def _records(lines: Sequence[str], separator: str, quotes: bool) -> list[_Record]:
-    """The records that are not empty, with their cells trimmed."""
-    quote = '"' if quotes else None
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != " ")
-    records, start = [], 0
-    with suppress(csv.Error):  # A cell too long for this reader only ends the sample.
-        for cells in reader:
-            if any(trimmed := [cell.strip() for cell in cells]):
-                records.append(_Record(trimmed, start, reader.line_num))
-            start = reader.line_num
-    return records
+def is_quantity(text: str) -> bool:
+    return bool(read_numeral(text) or read_date(text))
 
 
-def _usual_width(records: Sequence[_Record]) -> tuple[int, int]:
-    """The width that accounts for the most cells, and how many records have it."""
+def _usual_width(records: Sequence[Record]) -> int:
+    """The width that accounts for the most cells."""
     widths = Counter(len(record.cells) for record in records)
-    return max(widths.items(), key=lambda item: (item[0] * item[1], item[1]), default=(1, 0))
-
-
-def _find_separator(lines: Sequence[str], quotes: bool) -> str:
-    """The separator that splits the most records alike. A file that none splits is a CSV of one column."""
-    splits = {mark: _usual_width(_records(lines, mark, quotes)) for mark in SEPARATORS}
-    if alike := {mark: count for mark, (width, count) in splits.items() if width > 1}:
-        return max(alike, key=alike.__getitem__)
-    records = _records(lines, " ", quotes)
-    width, count = _usual_width(records)
-    return " " if width > 1 and count == len(records) and any(map(_is_quantity, records[-1].cells)) else ","
+    return max(widths, key=lambda width: (width * widths[width], widths[width]))
 
 
 def _is_rule(cells: list[str], below: list[str]) -> bool:
     """Whether a record is only dashes, some of them above numbers: a line drawn under the header."""
-    above_numbers = any(cell and _is_quantity(under) for cell, under in zip(cells, below, strict=False))
+    above_numbers = any(cell and is_quantity(under) for cell, under in zip(cells, below, strict=False))
     return above_numbers and not "".join(cells).strip("-")
 
 
@@ -133,12 +105,13 @@ def _names_columns(cells: list[str], known: set[str]) -> bool:
     return bool(known) and sum(fold_name(cell) in known for cell in cells) > len(known) / 2
 
 
-def _first_full_record(records: Sequence[_Record], width: int) -> int:
+def _first_full_record(records: Sequence[Record], width: int) -> int:
     """The first record that is not a title, a note or a row of group names, all of which fill few cells."""
     filled = [sum(map(bool, record.cells)) for record in records[:_ROWS_JUDGED]]
+    reach = [max(at for at, cell in enumerate(r.cells, 1) if cell) for r in records[:_ROWS_JUDGED]]
     start = 0
     for at, (record, following) in enumerate(pairwise(records[:_ROWS_JUDGED])):
-        if len(record.cells) >= width:
+        if reach[at] >= min(width, max(reach)):
             break
         if following.start > record.end:  # Narrow lines above an empty one are notes, however full.
             start = at + 1
@@ -165,12 +138,12 @@ def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
     """Whether the first record names the columns, by how unlike the rows it is. None if it is unclear."""
     rows = [row for row in rows if row != first]
     if not rows:
-        return not any(map(_is_quantity, first))
+        return not any(map(is_quantity, first))
     above_quantities, quantities, recurring, new_categories = [], [], 0, 0
     for top, *cells in zip(first, *rows, strict=False):
         cells = [cell for cell in cells if not marks_gap(cell)]
-        if cells and sum(map(_is_quantity, cells)) >= 0.9 * len(cells):
-            if _is_quantity(top):
+        if cells and sum(map(is_quantity, cells)) >= 0.9 * len(cells):
+            if is_quantity(top):
                 above_quantities.append(top)
                 quantities += cells
             elif not marks_gap(top):
@@ -191,7 +164,3 @@ def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
     if len(above_quantities) > 1 and are_positions:
         return None if any(map(str.isdigit, quantities)) else True
     return None if new_categories or are_years else False
-
-
-def _is_quantity(text: str) -> bool:
-    return bool(read_numeral(text) or read_date(text))

@@ -5,51 +5,32 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
 
 from nearkin.tables.cells import narrow, recode
 from nearkin.tables.columns import Column, Spelling
+from nearkin.tables.folders import read_folder
+from nearkin.tables.grids import Grid, Request, column_names
 from nearkin.tables.inference import Profile
+from nearkin.tables.json_records import JSON_OPENING, read_json
 from nearkin.tables.kinds import Kinds, declarations
-from nearkin.tables.layout import Layout, find_layout
-from nearkin.tables.names import Name, match_names
-from nearkin.tables.numerals import are_padded_codes, decimal_mark, read_numeral
-from nearkin.tables.scanning import BULK_BYTES, BULK_COLUMNS, scan_parquet, scan_text
 from nearkin.tables.schema import Schema
+from nearkin.tables.sources import STANDARD_INPUT, as_utf8, content, local_path
 from nearkin.tables.specs import ColumnSpec
-from nearkin.tables.staging import scratch_file, stage
 from nearkin.tables.table import Table
-from nearkin.tables.tidying import (
-    agreed,
-    check_no_merged_rows,
-    check_no_totals,
-    mark_gaps,
-    settle_spellings,
-    trim,
-)
-from nearkin.tables.words import marks_gap
+from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings, trim
 
+_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNSUPPORTED = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"ARROW1": "an Arrow file",
-    b"SQLite format": "an SQLite database",
-    b"%PDF-": "a PDF document",
-    b"\x93NUMPY": "a NumPy array file",
+    rb"ARROW1": "an Arrow file",
+    rb"SQLite format": "an SQLite database",
+    rb"%PDF-": "a PDF document",
+    rb"\x93NUMPY": "a NumPy array file",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed by something other than gzip",
+    rb"(?s).{257}ustar": "a tar archive",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "HTML or XML",
 }
-_ROWS_FOR_MARKS = 24
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
-
-
-class _TextOptions(NamedTuple):
-    separator: str | None
-    header: bool | None
-    quotes: bool | None
-    encoding: str
-    spelling: Spelling
 
 
 def read_table(
@@ -57,6 +38,7 @@ def read_table(
     *,
     kinds: Kinds | None = None,
     like: Table | Schema | None = None,
+    sheet: str | int | None = None,
     separator: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
@@ -64,27 +46,34 @@ def read_table(
     gaps: Collection[str] | None = None,
     quotes: bool | None = None,
     keep_case: bool = False,
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
 ) -> Table:
-    """Read a CSV, TSV or Parquet file, whatever its extension, and infer each column's kind.
+    """Read a file or a folder of documents, and infer each column's kind.
+
+    A file may be CSV, TSV, an Excel or OpenDocument workbook, JSON Lines, a JSON array of records or
+    Parquet, whatever its extension. A folder of text files gives the columns `file`, `text` and, from
+    the names of its subfolders, `label`.
 
     A title above the header and empty rows are passed over. Every other line becomes a row, or
     stops the reading with a ValueError that names it. So does a spelling that could mean two things.
 
     Args:
-        path: A local file, gzipped or not. It is never taken as a pattern or a URL.
+        path: A local file or pipe, gzipped or not, a folder, or "-" for standard input. It is never taken
+            as a pattern or a URL.
         kinds: Kinds to use instead of the inferred ones, by column name or position.
         like: The training table or its schema. Columns that it shares with this file are read with
             its names, kinds and spellings, which a file of a few queries could not show by itself.
+        sheet: The name of a workbook's sheet, or its position from 0, if several have cells. Other
+            formats have no use for it.
         separator: The character between cells. By default a comma, semicolon, tab or bar.
         header: Whether the first row names the columns. Without one they are 0, 1, 2...
         decimal: "." or ",", for a file in which numbers such as 1.234 leave it open.
         dayfirst: Whether 01/02/2024 is in February, for a file in which no date shows it.
         gaps: The texts that mark a gap, instead of NA, N/A, null, ? and the like.
         quotes: Whether quotation marks enclose cells, or are ordinary text. By default they enclose
-            cells, but a pair that seems to join whole rows is an error.
+            cells if all are in place, but a pair that seems to join whole rows is an error.
         keep_case: True if categories that differ only in letter case are different.
-        encoding: The text's encoding, as Python names it. UTF-8 by default.
+        encoding: The text's encoding, as Python names it, if not UTF-8, UTF-16 or Windows-1252.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -98,8 +87,8 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n\0'):
-        raise ValueError(f"separator must be one character, such as ';' or '\\t', not {separator!r}.")
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n\0'):
+        raise ValueError(f"separator must be one ASCII character, such as ';' or '\\t', not {separator!r}.")
     if not isinstance(like, Table | Schema | None):
         raise TypeError(f"like must be a Table or a Schema, not {type(like).__name__}. Pass as_table(data).")
     if isinstance(like, Table):
@@ -110,119 +99,81 @@ def read_table(
         markers = frozenset(map(str, [gaps] if isinstance(gaps, str) else gaps))
     if header is None and like and not like.named and not any(spec.scale for spec in like.columns):
         header = False  # With words alone and few rows, nothing in the file itself could show it.
-    spelling = Spelling(decimal, dayfirst, any_case=not keep_case, gaps=markers)
-    options = _TextOptions(separator, header, quotes, encoding, spelling)
+    request = Request(kinds, like, header, Spelling(decimal, dayfirst, any_case=not keep_case, gaps=markers))
 
-    file = _local_file(path)
+    file = local_path(path)
+    source = "standard input" if file == STANDARD_INPUT else repr(str(file))
     try:
-        with file.open("rb") as stream:
-            magic = stream.read(16)
-        for start, description in _UNSUPPORTED.items():
-            if magic.startswith(start):
-                raise ValueError(
-                    f"It is {description}, which is not supported. Save the table as CSV or Parquet."
-                )
-        table = (
-            scan_parquet(file) if magic.startswith(b"PAR1\x15") else _read_text(file, options, kinds, like)
-        )
-        return _settle(table, kinds, like)
+        if file != STANDARD_INPUT and file.is_dir():
+            found: Grid | Table = read_folder(file, encoding)
+        else:
+            found = _read(content(file), request, sheet, separator, quotes, encoding)
+        table = _settle(found if isinstance(found, Table) else _tidy(found, request), request)
     except ValueError as error:
-        raise ValueError(f"Cannot read {str(file)!r}. {error}") from None
-
-
-def _local_file(path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(
-            f"read_table takes a path, not {type(path).__name__}. For data in memory, use as_table."
-        )
-    file = Path(path).expanduser()
-    if file.is_file():
-        return file
-    if file.is_dir():
-        raise IsADirectoryError(f"{str(file)!r} is a folder. Give the path of one file.")
-    if file.exists() or str(path) == "-":
-        raise ValueError("Standard input and pipes are not supported. Save the table to a file first.")
-    if _URL.match(str(path)):
-        raise ValueError(f"{str(path)!r} is a URL, and only local files are read. Download it first.")
-    raise FileNotFoundError(f"There is no file {str(file)!r}. Check the path.")
-
-
-def _read_text(file: Path, options: _TextOptions, kinds: Kinds | None, like: Schema | None) -> Table:
-    training_names = like.names if like and like.named else ()
-    quotes = options.quotes in (None, True)
-    with scratch_file() as copy:
-        layout, n_emptied = stage(
-            file,
-            copy,
-            options.encoding,
-            lambda head: find_layout(head, options.separator, options.header, quotes, training_names),
-        )
-        header = layout.names or [""] * layout.width
-        names = [(name or f"Unnamed: {at}") if layout.names else at for at, name in enumerate(header)]
-        expected = _expectations(names, layout.names is not None, kinds, like)
-        as_text = {at for at, spec in enumerate(expected) if spec and spec.scale != "number"}
-        is_bulk = copy.stat().st_size >= BULK_BYTES * max(1, layout.width / BULK_COLUMNS)
-        numbers = _number_marks(layout, options, as_text) if is_bulk else None
-        columns = scan_text(copy, layout, numbers)
-    if options.quotes is None:
-        check_no_merged_rows(columns, layout.separator)
-    columns = list(map(trim, columns))
-
-    # A separator at the end of each line makes a column with neither a name nor a value.
-    while len(names) > 1 and not header[len(names) - 1] and not len(columns[-1].values):
-        del names[-1], columns[-1], expected[-1]
-    columns = mark_gaps(columns, options.spelling.gaps, [spec.levels if spec else () for spec in expected])
-    columns = settle_spellings(columns, options.spelling._replace(points_in_doubt=layout.separator != ","))
-    check_no_totals(names, columns)
-    if like and n_emptied:  # Answers are matched with their queries by position.
+        raise ValueError(f"Cannot read {source}. {error}") from None
+    if like and isinstance(found, Grid) and found.empty_rows:  # Answers are matched with queries by position.
         warnings.warn(
-            f"Passed over the rows of {str(file)!r} whose cells are all empty ({n_emptied:,}). "
+            f"Passed over the rows of {source} whose cells are all empty ({found.empty_rows:,}). "
             "The other rows are numbered without them.",
-            stacklevel=3,
+            stacklevel=2,
         )
-    return Table(names, columns, len(columns[0]), named=layout.names is not None)
+    return table
 
 
-def _expectations(
-    names: Sequence[Name], named: bool, kinds: Kinds | None, like: Schema | None
-) -> list[ColumnSpec | None]:
-    """What is known of each column before it is read, from its declaration or else from training."""
-    specs = _counterparts(names, named, like)
-    for at, (kind, order) in declarations(kinds, names).items():
-        specs[at] = ColumnSpec(names[at], kind, order, scale="number" if kind == "numeric" else None)
-    return specs
+def _read(
+    data: bytes,
+    request: Request,
+    sheet: str | int | None,
+    separator: str | None,
+    quotes: bool | None,
+    encoding: str | None,
+) -> Grid | Table:
+    """A file's cells, in the format that its first bytes show. Only that format's library is imported."""
+    if data.startswith(_PARQUET):
+        from nearkin.tables.parquet import read_parquet
+
+        return read_parquet(data)
+    if data.startswith(_WORKBOOKS):
+        from nearkin.tables.workbooks import read_workbook
+
+        return read_workbook(data, sheet, request)
+    for opening, description in _UNSUPPORTED.items():
+        if re.match(opening, data):
+            raise ValueError(
+                f"It is {description}, which is not supported. Save the table as CSV or Parquet."
+            )
+    data = as_utf8(data, encoding)
+    if JSON_OPENING.match(data) and not separator:
+        return read_json(data, request)
+    from nearkin.tables.delimited import read_delimited
+
+    return read_delimited(data, separator, quotes, request)
 
 
-def _number_marks(layout: Layout, options: _TextOptions, as_text: set[int]) -> dict[int, str | None]:
-    """The columns whose first rows are all numbers, each with its decimal mark, or None for whole numbers."""
-    if any(map(read_numeral, options.spelling.gaps or ())):
-        return {}
-    rows = [row for row in layout.rows[:_ROWS_FOR_MARKS] if len(row) == layout.width]
-    own = {}
-    for at, cells in enumerate(zip(*rows, strict=True)):
-        texts = [cell for cell in cells if not marks_gap(cell)]
-        if at not in as_text and texts and all(map(read_numeral, texts)) and not are_padded_codes(texts):
-            own[at] = options.spelling.decimal or decimal_mark(texts)
-    shared = agreed(own.values())
-    return {at: mark or shared for at, mark in own.items()}
+def _tidy(grid: Grid, request: Request) -> Table:
+    """The steps that all formats share: stray spaces, spare columns, gaps, spellings and totals."""
+    header, width = grid.header, len(grid.columns)
+    columns = list(map(trim, grid.columns))
+    # A separator at the end of each line, or a sheet's margin, makes a column with neither name nor value.
+    kept = [at for at in range(width) if (header and header[at]) or len(columns[at].values)] or [0]
+    if header is None:
+        kept = list(range(kept[-1] + 1))
+    all_names, expected = column_names(header, width), request.expectations(header, width)
+    names, columns = [all_names[at] for at in kept], [columns[at] for at in kept]
+    levels = [spec.levels if (spec := expected[at]) else () for at in kept]
+    columns = mark_gaps(columns, request.spelling.gaps, levels, grid.gaps_among_numbers)
+    columns = settle_spellings(columns, request.spelling._replace(points_in_doubt=grid.points_in_doubt))
+    check_no_totals(names, columns)
+    return Table(names, columns, len(columns[0]), named=header is not None)
 
 
-def _counterparts(names: Sequence[Name], named: bool, like: Schema | None) -> list[ColumnSpec | None]:
-    """For each column, the training column that it stands for, if any."""
-    if like and named and like.named:
-        return [None if at is None else like.columns[at] for at in match_names(names, like.names)]
-    if like and len(names) == len(like.columns):
-        return list(like.columns)
-    return [None] * len(names)
-
-
-def _settle(table: Table, kinds: Kinds | None, like: Schema | None) -> Table:
+def _settle(table: Table, request: Request) -> Table:
     """The table with each column in its final type, so that the text of numbers and dates can be freed."""
-    declared = declarations(kinds, table.names)
-    table = table.with_kinds(kinds)
+    like, declared = request.like, declarations(request.kinds, table.names)
+    table = table.with_kinds(request.kinds)
     names, columns = list(table.names), list(map(table.column, range(len(table.names))))
     profiles: list[Profile | None] = [None] * len(names)
-    for at, spec in enumerate(_counterparts(names, table.named, like)):
+    for at, spec in enumerate(request.counterparts(names, table.named)):
         if spec and like and like.named and table.named:
             names[at] = spec.name
         # A column that only the queries have is never needed, so nothing in it may be an error.

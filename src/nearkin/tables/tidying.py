@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.tables.cells import recode
-from nearkin.tables.columns import Column, Spelling, object_array
+from nearkin.tables.columns import GAP, Column, Spelling, object_array
 from nearkin.tables.dates import day_comes_first
 from nearkin.tables.names import Name, quoted
 from nearkin.tables.numerals import decimal_mark, read_numeral
@@ -23,7 +23,7 @@ _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
 def trim(column: Column) -> Column:
-    """Text without the spaces and NULs that pad it, and with each accent in one form."""
+    """Text without the spaces and NULs that pad it, and with each accent and line end in one form."""
     if not column.holds_objects:
         return column
     texts = column.values.tolist()
@@ -31,26 +31,34 @@ def trim(column: Column) -> Column:
     joined = "".join(trimmed)
     if "\0" in joined or not joined.isascii():
         trimmed = [unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").strip() for text in trimmed]
-    return column if trimmed == texts else recode(column, [text or None for text in trimmed])
+    if "\r" in joined:
+        trimmed = [text.replace("\r\n", "\n").replace("\r", "\n") for text in trimmed]
+    return column if trimmed == texts and all(trimmed) else recode(column, [text or None for text in trimmed])
 
 
 def mark_gaps(
-    columns: Sequence[Column], markers: Collection[str] | None, levels: Sequence[Collection[Any]]
+    columns: Sequence[Column],
+    markers: Collection[str] | None,
+    levels: Sequence[Collection[Any]],
+    gaps_among_numbers: Collection[str],
 ) -> list[Column]:
     """The columns with their gap markers made gaps, except those among a column's known `levels`."""
-    if markers is None:
-        markers = GAP_MARKERS
+    texts = {at: column for at, column in enumerate(columns) if column.holds_objects}
+    usual = GAP_MARKERS if markers is None else frozenset(markers)
+    found = {at: usual.intersection(column.values) for at, column in texts.items()}
+    if markers is None and (with_na := [at for at in texts if "NA" in found[at]]):
+        numbers = {at for at, column in texts.items() if may_hold(column.values, "number")}
+        in_words = [at for at in with_na if at not in numbers]
+        # A file that leaves unknown numbers empty, and never has NA for one, means "not applicable" by it.
+        leaves_empty = "" in gaps_among_numbers or any(np.any(texts[at].codes == GAP) for at in numbers)
+        is_category = leaves_empty and "NA" not in gaps_among_numbers and in_words == with_na
         # Among codes such as EU and ZA, NA is North America or Namibia, unless other text has it as a gap.
-        with_na = [at for at, c in enumerate(columns) if c.holds_objects and (c.values == "NA").any()]
-        in_words = [at for at in with_na if not may_hold(columns[at].values, "number")]
-        if all(_holds_letter_codes(columns[at]) for at in in_words):
+        if is_category or all(_holds_letter_codes(columns[at]) for at in in_words):
             levels = [(known or ["NA"]) if at in in_words else known for at, known in enumerate(levels)]
     marked = list(columns)
-    for at, column in enumerate(columns):
-        if column.holds_objects and (
-            found := set(markers).intersection(column.values).difference(levels[at])
-        ):
-            marked[at] = recode(column, [None if text in found else text for text in column.values])
+    for at, column in texts.items():
+        if gaps := found[at].difference(levels[at]):
+            marked[at] = recode(column, [None if text in gaps else text for text in column.values])
     return marked
 
 
@@ -79,10 +87,14 @@ def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
         return
     for name, column in zip(names, columns, strict=True):
         values = column.values
+        if values.dtype.kind in "Mm":
+            continue
         if column.holds_objects:
             reading = 1 if column.spelling.decimal == "," else 0
             values = np.array([n[reading] if n else None for n in map(read_numeral, values)], np.float64)
-        *above, total = np.nan_to_num(column.spread(values, np.nan), posinf=0, neginf=0).tolist()
+        *above, total = np.nan_to_num(
+            column.spread(values.astype(float), np.nan), posinf=0, neginf=0
+        ).tolist()
         if total and abs(sum(above) - total) <= 0.005 * abs(total):
             raise ValueError(
                 f"Its last row is a total (it adds up column {name!r}), which would distort every "
@@ -94,9 +106,9 @@ def check_no_merged_rows(columns: Sequence[Column], separator: str) -> None:
     """Refuse a file in which every cell of several lines could as well be rows between two stray quotes."""
     suspects = []
     for at, column in enumerate(columns):
-        if column.holds_objects and "\n" in "".join(column.values):
+        if column.holds_objects and _has_lines("".join(column.values)):
             for position, text in enumerate(column.values):
-                if "\n" in text:
+                if _has_lines(text):
                     if not _could_be_rows(text, at, columns, separator):
                         return
                     suspects.append((column, position))
@@ -110,10 +122,14 @@ def check_no_merged_rows(columns: Sequence[Column], separator: str) -> None:
         )
 
 
+def _has_lines(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
 def _could_be_rows(text: str, at: int, columns: Sequence[Column], separator: str) -> bool:
     """Whether the text of a cell in column `at`, taken without its quotes, would make whole rows."""
     unquoted = separator * at + text + separator * (len(columns) - 1 - at)
-    rows = [line.split(separator) for line in unquoted.split("\n") if line]
+    rows = [line.split(separator) for line in re.split("[\r\n]", unquoted) if line]
     if any(len(row) != len(columns) for row in rows):
         return False
     return not any(
@@ -132,7 +148,7 @@ def _holds_letter_codes(column: Column) -> bool:
 
 
 def _proved_spelling(column: Column) -> Spelling:
-    if not column.holds_objects:
+    if not column.holds_objects or column.spelling.decimal:
         return column.spelling
     if may_hold(column.values, "number"):
         return Spelling(decimal=decimal_mark(sample(column.values)) or decimal_mark(column.values))
