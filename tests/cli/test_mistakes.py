@@ -38,7 +38,7 @@ FILES = {
         ("neighbors empty.csv --row 0", 1, "empty.csv"),
         ("neighbors header.csv --row 0", 1, "no rows"),
         ("neighbors ditto.csv --row 0", 1, "--no-quotes if they are plain text, or --quotes"),
-        ("neighbors latin.csv --row 0", 1, "--encoding cp1252"),
+        ("neighbors latin.csv --row 0 --encoding utf-8", 1, "not utf-8 text"),
         ("neighbors dates.csv --row 0", 1, "--dayfirst or --monthfirst"),
         ("neighbors slip.csv --row 0", 1, "--kind 'my size=nominal'"),
         ("neighbors fruit.csv --row 0 --metric euclidean", 1, "--metric gower"),

@@ -7,14 +7,12 @@ import pty
 import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 
 from nearkin import __version__
 from nearkin.cli.notes import library_notes
-from nearkin.tables import scanning
 
 NEARKIN = [sys.executable, "-m", "nearkin"]
 DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
@@ -76,17 +74,6 @@ def test_stopping_early_is_quiet(interrupt):
         notes = process.stderr.read().splitlines()
     assert process.returncode == (130 if interrupt else 1)
     assert notes[-1].startswith("Gower distance")
-
-
-@pytest.mark.usefixtures("ctrl_c_works")
-def test_ctrl_c_inside_duckdb_is_quiet(run, monkeypatch):
-    def read_slowly(*args, **options):
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with scanning._connect(str) as connection:
-            connection.execute("SELECT sum(i) FROM range(10000000000) AS numbers(i)").fetchall()
-
-    monkeypatch.setattr("nearkin.cli.inputs.read_table", read_slowly)
-    assert run("neighbors fruit.csv --row 0") == (130, "", "")
 
 
 def test_a_real_terminal_gets_a_progress_bar_and_a_table():

@@ -71,7 +71,7 @@ def read_file(path: Path, reading: Reading, **options: Any) -> Table:
         gaps=reading.gap,
         quotes=reading.quotes,
         keep_case=reading.keep_case,
-        encoding=reading.encoding or "utf-8-sig",
+        encoding=reading.encoding,
         **options,
     )
 
