@@ -135,6 +135,9 @@ def test_an_ambiguous_spelling_names_the_option_that_settles_it(read, text, opti
     [
         ("39, State, 7\n50, Private, 8\n38, State, 9\n", (0, 1, 2), 3),
         ("1.5,2\n3,4\n", (0, 1), 2),
+        ("Readings\n\n1.5,2\n3,4\n", (0, 1), 2),
+        ("sep=;\n1;2\n3;4\n", (0, 1), 2),
+        ("ham,hello,\nspam,win,\nham,bye,\n", (0, 1), 3),
         ("ham,hello\nspam,win\nham,bye\n", (0, 1), 3),
         ("colour,size\nred,S\nred,L\n", ("colour", "size"), 2),
         ("land,2019,2020\nx,1.5,2\ny,3,4\n", ("land", "2019", "2020"), 2),
@@ -154,8 +157,10 @@ def test_the_header_is_found_and_no_row_is_lost(read, text, names, rows):
     assert (table.names, len(table)) == (names, rows)
 
 
-def test_a_first_line_that_could_be_either_needs_the_option(read):
-    text = "group,7\n" + "a,1\nb,2\n" * 3
+@pytest.mark.parametrize(
+    "text", ["group,7\n" + "a,1\nb,2\n" * 3, "".join(f"see you at the {place}\n" for place in "abcdefg")]
+)
+def test_a_first_line_that_could_be_either_needs_the_option(read, text):
     with pytest.raises(ValueError, match=r"Line 1 .*header=True or header=False"):
         read(text)
     assert (len(read(text, header=True)), len(read(text, header=False))) == (6, 7)
@@ -174,6 +179,8 @@ def test_a_first_line_that_could_be_either_needs_the_option(read):
         ("a,,,\n1,2,3,4\n5,6,7,8\n", "Line 2 .*looks like a row"),
         ("a,b\nkg,cm\n" + "1,2\n" * 9, "Row 0 of column 'a' holds 'kg'"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "last row is a total"),
+        ("about 3,1,a,x\n" + "4,2,a,x\n5,3,b,y\n" * 20, "Row 0 of column 0 holds 'about 3'"),
+        ("1,\n\n3,4\n5,6\n", "Line 3 .*header=False"),
         ("a,a \n1,2\n", "2 columns are named 'a'"),
         (" \n\n", "is empty"),
         ("<!DOCTYPE html>\n<html>", "HTML"),
@@ -227,7 +234,7 @@ def test_a_row_that_is_merely_called_total_is_a_row(read):
 
 @pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
 def test_other_encodings_when_named(read, encoding):
-    assert read("town,n\nШуя,1\n".encode(encoding), encoding=encoding).labels("town") == ["Шуя"]
+    assert read("town,n\nШиш,1\n".encode(encoding), encoding=encoding).labels("town") == ["Шиш"]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])

@@ -18,6 +18,9 @@ GAP = -1
 EXACT_INTEGERS = 2**53
 """float64 holds every integer up to this size."""
 
+_GLANCE = 8192
+"""So many rows usually hold every category of a long column, which spares counting them all."""
+
 
 class Spelling(NamedTuple):
     """How a column's values are written as text. None stands for not known."""
@@ -107,6 +110,8 @@ class Column:
     def compact(self) -> Column:
         """The same cells, coded, without the values that no row holds."""
         column = self.coded()
+        if len(column.values) < _GLANCE < len(column) and column.take(slice(_GLANCE)).counts().all():
+            return column
         held = column.counts() > 0
         if held.all():
             return column

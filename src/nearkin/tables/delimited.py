@@ -23,13 +23,18 @@ SEPARATORS = "\t;,|"
 """In order of preference: where two split the lines equally well, the later is inside the values."""
 
 _LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_HINT_FOR_EXCEL = re.compile(rb"sep=([\t -!#-~])(?=[\r\n])")
 _HEAD_BYTES, _FEWEST_HEAD_LINES = 500_000, 10
+_BLOCK_BYTES_A_COLUMN = 4096
+"""Arrow makes an array of each column in each block, so a wide file needs larger blocks."""
 _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
 _REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def read_delimited(data: bytes, separator: str | None, quotes: bool | None, request: Request) -> Grid:
     _check_line_lengths(data)
+    if hint := _HINT_FOR_EXCEL.match(data):
+        data, separator = data[hint.end() :], separator or hint[1].decode()
     given, separator = separator, separator or _sniff_separator(_head(data))
     enclosing, stray_quote = quotes is not False and b'"' in data, None
     if enclosing and not _quotes_are_in_place(data, separator):
@@ -58,6 +63,8 @@ def read_delimited(data: bytes, separator: str | None, quotes: bool | None, requ
     taught = {spec.spelling.decimal for spec in request.like.columns} if request.like else set()
     mark = "." if separator == "," and not enclosing and "," not in taught else None
     grid = scan(cells, layout.names, request, mark)
+    del cells
+    pa.default_memory_pool().release_unused()
     if enclosing and quotes is None:
         check_no_merged_rows(grid.columns, separator)
     return grid._replace(empty_rows=grid.empty_rows + short_empty_rows, points_in_doubt=separator != ",")
@@ -156,6 +163,7 @@ def _split(data: bytes, start: int, layout: Layout, separator: str, quotes: bool
     for name, cells in zip(names, zip(*rows, strict=True), strict=False):
         if len(set(cells)) <= len(cells) / 2:
             types[name] = _REPEATED_TEXT
+    block_size = max(MAX_CELL_BYTES, _BLOCK_BYTES_A_COLUMN * layout.width)
     misfits: list[arrow_csv.InvalidRow] = []
 
     def judge(row: arrow_csv.InvalidRow) -> str:
@@ -165,7 +173,7 @@ def _split(data: bytes, start: int, layout: Layout, separator: str, quotes: bool
     def split(carefully: bool) -> pa.Table:
         return arrow_csv.read_csv(
             pa.py_buffer(data)[start:] if start < len(data) else pa.py_buffer(b"\n"),
-            arrow_csv.ReadOptions(column_names=names, block_size=MAX_CELL_BYTES, use_threads=not carefully),
+            arrow_csv.ReadOptions(column_names=names, block_size=block_size, use_threads=not carefully),
             arrow_csv.ParseOptions(
                 delimiter=separator,
                 quote_char='"' if quotes else False,

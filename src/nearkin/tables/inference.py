@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import Column
+from nearkin.tables.columns import GAP, Column
 from nearkin.tables.kinds import Kind
 from nearkin.tables.names import Name, quoted
 from nearkin.tables.numerals import are_padded_codes, read_numeral
@@ -76,7 +76,7 @@ def infer(column: Column, name: Name, named: bool) -> Profile:
         )
     if _is_flag(column):
         return Profile("binary", column)
-    is_reference = _last_word(evidence) in _ID_WORDS and _are_whole(column)
+    is_reference = _ends_in_id(evidence) and _are_whole(column)
     return Profile("nominal" if is_reference else "numeric", column)
 
 
@@ -128,7 +128,7 @@ def _are_other_amounts(tried: Attempt) -> bool:
 
 def _infer_labels(column: Column, evidence: str | None) -> Profile:
     column = column.compact()
-    rows, filled, distinct = len(column), int(column.counts().sum()), len(column.values)
+    rows, filled, distinct = len(column), int(np.count_nonzero(column.codes != GAP)), len(column.values)
     if _is_free_text(column, filled, evidence):
         return Profile("text", column, reason="free text")
     if _names_an_id(evidence):
@@ -197,11 +197,12 @@ def _are_whole(column: Column) -> bool:
 
 
 def _names_an_id(name: str | None) -> bool:
-    words = _words(name)
-    if not words:
-        return False
-    run_together = words[-1].endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(words[-1])
-    return words[0] in _ID_WORDS or words[-1] in _ID_WORDS or run_together
+    return _ends_in_id(name) or not _ID_WORDS.isdisjoint(_words(name)[:1])
+
+
+def _ends_in_id(name: str | None) -> bool:
+    last = _last_word(name)
+    return last in _ID_WORDS or (last.endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(last))
 
 
 def _names_a_code(name: str | None) -> bool:

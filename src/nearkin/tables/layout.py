@@ -17,6 +17,8 @@ from nearkin.tables.words import marks_gap
 HEAD_RECORDS = 200
 
 _ROWS_JUDGED = 50
+_SENTENCE_WORDS = 5
+_MOST_SLIPS = 2
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -52,7 +54,10 @@ def find_layout(
 
     known = set(map(fold_name, expected))
     recognised = [at for at, r in enumerate(records[:_ROWS_JUDGED]) if _names_columns(r.cells, known)]
-    top = 0 if header is False else recognised[0] if recognised else _first_full_record(records, width)
+    top = recognised[0] if recognised and header is not False else _first_full_record(records, width)
+    under_title = _is_title(records[:top], records[top], width)
+    if header is False and not under_title:
+        top = 0
     first, rows = records[top], [record.cells for record in records[top + 1 :]]
     if len(rows) <= 1:  # Too few rows to outvote the lines above them.
         width = len(rows[0] if rows else first.cells)
@@ -61,7 +66,7 @@ def find_layout(
     where = f"{place} ({quoted((separator or ', ').join(first.cells))})"
     if header is not False and not recognised:
         seems_header = _is_header(names, [row for row in rows[:_ROWS_JUDGED] if len(row) == width])
-        if top and seems_header is False:
+        if top and not under_title and seems_header is False and header is None:
             raise ValueError(
                 f"{where} looks like a row of {width} cells, but nothing above it names that many columns. "
                 f"Name each one, {'give the separator, ' if separator else ''}or pass header=False."
@@ -123,6 +128,12 @@ def _first_full_record(records: Sequence[Record], width: int) -> int:
     return 0
 
 
+def _is_title(above: Sequence[Record], first: Record, width: int) -> bool:
+    """Whether records are surely no rows and no header: too narrow, and set apart by an empty line."""
+    narrow = (len(r.cells) < width or (width > 2 and sum(map(bool, r.cells)) == 1) for r in above)
+    return bool(above) and above[-1].end < first.start and all(narrow)
+
+
 def _pad(names: list[str], rows: Sequence[list[str]], width: int) -> list[str]:
     """A header made as wide as the rows, where the difference has an innocent cause."""
     if len(names) > width and not any(names[width:]):
@@ -139,21 +150,32 @@ def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
     rows = [row for row in rows if row != first]
     if not rows:
         return not any(map(is_quantity, first))
-    above_quantities, quantities, recurring, new_categories = [], [], 0, 0
+    above_quantities, quantities = [], []
+    columns = names_of_quantities = recurring = new_categories = sentences = 0
     for top, *cells in zip(first, *rows, strict=False):
         cells = [cell for cell in cells if not marks_gap(cell)]
+        columns += bool(top or cells)
         if cells and sum(map(is_quantity, cells)) >= 0.9 * len(cells):
             if is_quantity(top):
                 above_quantities.append(top)
                 quantities += cells
-            elif not marks_gap(top):
-                return True
+            else:
+                names_of_quantities += not marks_gap(top)
+                if names_of_quantities > _MOST_SLIPS:
+                    return True
         elif top in cells:
             recurring += 1
-        elif len(set(cells)) <= len(cells) / 2:
+        elif len(top.split()) >= _SENTENCE_WORDS and len(set(cells)) > len(cells) / 2:
+            sentences += 1
+        elif cells and len(set(cells)) <= len(cells) / 2:
             new_categories += 1
+    if names_of_quantities:  # A word among numbers may also be a slip in a first row like all the others.
+        return not (above_quantities and recurring > names_of_quantities)
     if not above_quantities:
-        return recurring < len(first) / 2
+        if recurring >= columns / 2:
+            return False
+        # A sentence above others may be the first message, or the question that they answer.
+        return None if sentences and new_categories <= sentences and columns <= 3 * sentences else True
     if recurring:
         return False
     # Numbers can be names too: years, or the positions that pandas writes for unnamed columns.

@@ -25,7 +25,7 @@ from nearkin.tables.words import marks_gap
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 _PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[0-9:.]*)?", re.ASCII)
-_SAMPLE_SIZE = 24
+_SAMPLE_SIZE = 16
 _SURELY_EXACT = 1e15
 _ROWS_FOR_THREADS = 20_000
 
@@ -39,7 +39,7 @@ class _Scanned(NamedTuple):
 
 
 def scan(cells: pa.Table, header: list[str] | None, request: Request, usual_mark: str | None) -> Grid:
-    """The grid of a table of text, without its empty rows. `usual_mark` holds where no number proves one."""
+    """The grid of a table of text, without its empty rows. `usual_mark` is the decimal mark, if it is sure."""
     wants = request.wants(header, cells.num_columns)
     found: dict[int, _Scanned] = {}
 
@@ -67,7 +67,7 @@ def _scan_column(
     some = [text for text in texts[:_SAMPLE_SIZE].to_pylist() if not marks_gap(text)]
     cast = None
     if want in ("any", "number") and some and all(map(_PLAIN_NUMBER.fullmatch, some)):
-        cast = _numbers(texts, given_mark or decimal_mark(some) or usual_mark)
+        cast = _numbers(texts, given_mark or usual_mark or decimal_mark(some))
     elif want in ("any", "date") and some and all(map(_PLAIN_DATE.fullmatch, some)):
         cast = _dates(texts)
     if cast:
@@ -92,8 +92,10 @@ def _numbers(texts: pa.Array, mark: str | None) -> tuple[Column, list[str]] | No
     marks = {each for each in ".," if (letters == ord(each)).any()}
     if marks - {mark} or _are_digits(letters[after_zero]).any():
         return None
+    if "," in marks:
+        texts = pc.replace_substring(texts, ",", ".")
     try:
-        numbers = _view((pc.replace_substring(texts, ",", ".") if "," in marks else texts).cast("f8"), "f8")
+        numbers = _view(texts.cast(pa.float64()), np.float64)
     except pa.ArrowInvalid:
         return None
     if max(-numbers.min(), numbers.max()) >= _SURELY_EXACT:

@@ -56,12 +56,13 @@ def fold(text: str) -> str:
 
 def merge_spellings(column: Column) -> Column:
     """A column of text with the spellings of each category merged into the commonest."""
-    texts, counts = column.values.tolist(), column.counts().tolist()
+    texts = column.values.tolist()
     groups = defaultdict(list)
     for at, text in enumerate(texts):
         groups[fold(text)].append(at)
     if len(groups) == len(texts):
         return column
+    counts = column.counts().tolist()
     for folded, group in groups.items():
         usual = max(group, key=lambda at: (counts[at], texts[at]))
         # Case can be the whole meaning of a short code, such as the genotypes AA, Aa and aa.
