@@ -95,13 +95,19 @@ def test_typed_numbers_do_not_follow_the_spelling_of_text(read):
 
 
 def test_a_sheet_is_never_guessed(read):
-    sheets = {"Notes": [["from the till"]], "Sales 2024": [NAMES, *ROWS]}
+    sheets = {"Notes": [["from", "the till"], ["on", "Monday"]], "Sales 2024": [NAMES, *ROWS]}
     with pytest.raises(ValueError, match=r"2 sheets.*'Notes'.*sheet='Sales 2024'"):
         read(workbook(**sheets))
     with pytest.raises(ValueError, match="Did you mean 'Sales 2024'"):
         read(workbook(**sheets), sheet="Sales 2023")
     assert len(read(workbook(**sheets), sheet="sales 2024")) == len(read(workbook(**sheets), sheet=2)) == 5
     assert len(read(workbook(lambda book: setattr(book["Notes"], "sheet_state", "hidden"), **sheets))) == 5
+
+
+def test_the_only_table_among_notes_is_read_with_a_warning(read):
+    with pytest.warns(UserWarning, match="Read the sheet 'Sales', and took 'About' for notes") as caught:
+        assert len(read(workbook(About=[["From the till"], ["Monday"]], Sales=[NAMES, *ROWS]))) == 5
+    assert caught[0].filename.endswith("conftest.py")
 
 
 def test_a_cell_merged_down_fills_its_rows(read):
@@ -134,6 +140,7 @@ def test_nested_json_is_flattened(read):
         (lambda: workbook(Data=[NAMES, *ROWS])[:-200], "damaged workbook"),
         (lambda: "[]", "is empty"),
         (lambda: '{"a": 1}\n{"a": 2\n{"a": 3}\n', "Line 3 is not valid JSON"),
+        (lambda: '// export\n{"a": 1}\n', "Line 1 is not valid JSON"),
         (lambda: '{"a": 1, "a": 2}\n', "2 columns are named 'a'"),
         (lambda: '{"a": 1}\n7\n', "Row 1 is 7"),
         (lambda: "[[1, 2], [3, 4]]", r"Row 0 is \[1, 2\]"),

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,32 @@ _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
 _REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-def read_delimited(data: bytes, separator: str | None, quotes: bool | None, request: Request) -> Grid:
+class Rows(NamedTuple):
+    """A file's rows as Arrow's columns of text, and how they were written."""
+
+    header: list[str] | None
+    columns: list[pa.ChunkedArray]
+    separator: str
+    enclosing: bool
+    """Whether quotation marks enclose cells."""
+    quotes: bool | None
+    """What the user said of them."""
+    empty_rows: int
+
+    def grid(self, request: Request) -> Grid:
+        """The typed cells. This uses `columns` up."""
+        # Where no cell can hold a comma, a point marks decimals, unless the training rows say otherwise.
+        taught = {spec.spelling.decimal for spec in request.like.columns} if request.like else set()
+        mark = "." if self.separator == "," and not self.enclosing and "," not in taught else None
+        grid = scan(self.columns, self.header, request, mark)
+        if self.enclosing and self.quotes is None:
+            check_no_merged_rows(grid.columns, self.separator)
+        return grid._replace(
+            empty_rows=grid.empty_rows + self.empty_rows, points_in_doubt=self.separator != ","
+        )
+
+
+def split_rows(data: bytes, separator: str | None, quotes: bool | None, request: Request) -> Rows:
     _check_line_lengths(data)
     if hint := _HINT_FOR_EXCEL.match(data):
         data, separator = data[hint.end() :], separator or hint[1].decode()
@@ -58,16 +84,7 @@ def read_delimited(data: bytes, separator: str | None, quotes: bool | None, requ
         cells, short_empty_rows = _split(data, start, layout, separator, enclosing)
     except ValueError as error:
         raise stray_quote or error from None
-
-    # Where no cell can hold a comma, a point marks decimals, unless the training rows say otherwise.
-    taught = {spec.spelling.decimal for spec in request.like.columns} if request.like else set()
-    mark = "." if separator == "," and not enclosing and "," not in taught else None
-    grid = scan(cells, layout.names, request, mark)
-    del cells
-    pa.default_memory_pool().release_unused()
-    if enclosing and quotes is None:
-        check_no_merged_rows(grid.columns, separator)
-    return grid._replace(empty_rows=grid.empty_rows + short_empty_rows, points_in_doubt=separator != ",")
+    return Rows(layout.names, cells.columns, separator, enclosing, quotes, short_empty_rows)
 
 
 def _head(data: bytes) -> list[str]:

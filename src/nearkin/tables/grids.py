@@ -16,6 +16,7 @@ from nearkin.tables.names import Name, match_names
 from nearkin.tables.numerals import read_numeral
 from nearkin.tables.schema import Schema
 from nearkin.tables.specs import ColumnSpec
+from nearkin.tables.tidying import trim
 
 Want = Literal["any", "number", "date", "text"]
 """What a reader may make of a column. Text is always allowed, and the later steps parse it."""
@@ -62,7 +63,7 @@ class Request(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """A file's cells, before gaps and spellings are settled. Columns of objects hold only strings."""
+    """A file's cells, before gaps and spellings are settled. Columns of objects hold only trimmed strings."""
 
     header: list[str] | None
     columns: list[Column]
@@ -83,7 +84,7 @@ def typed_grid(header: list[str] | None, cells: Sequence[Sequence[Any]], request
     """The grid of a format whose cells have types. `cells` are by column, with None for an empty one."""
     mark = request.spelling.decimal or "."
     columns = [
-        _typed_column(column, want, mark)
+        trim(_typed_column(column, want, mark))
         for column, want in zip(cells, request.wants(header, len(cells)), strict=True)
     ]
     for name, column in zip(column_names(header, len(cells)), columns, strict=True):

@@ -12,7 +12,8 @@ from nearkin.tables.grids import Grid, Request, typed_grid
 from nearkin.tables.limits import MAX_SPARSE_CELLS, check_width
 from nearkin.tables.names import check_unique, quoted
 
-JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*("[^"]*"\s*:|\})|\s*\[\s*(\[|\]\s*$)')
+JSON_OPENING = re.compile(rb'\s*((//|#|```).*\n\s*)?((\[\s*)?\{\s*("[^"]*"\s*:|\})|\[\s*(\[|\]\s*$))')
+"""A comment or a code fence above the records is no JSON, but is best reported as a fault in JSON."""
 
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 _NESTED = {dict, list}

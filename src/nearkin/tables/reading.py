@@ -19,7 +19,7 @@ from nearkin.tables.schema import Schema
 from nearkin.tables.sources import STANDARD_INPUT, as_utf8, content, local_path
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.table import Table
-from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings, trim
+from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings
 
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNSUPPORTED = {
@@ -145,15 +145,16 @@ def _read(
     data = as_utf8(data, encoding)
     if JSON_OPENING.match(data) and not separator:
         return read_json(data, request)
-    from nearkin.tables.delimited import read_delimited
+    from nearkin.tables.delimited import split_rows
 
-    return read_delimited(data, separator, quotes, request)
+    rows = split_rows(data, separator, quotes, request)
+    del data  # It is as large as the table.
+    return rows.grid(request)
 
 
 def _tidy(grid: Grid, request: Request) -> Table:
-    """The steps that all formats share: stray spaces, spare columns, gaps, spellings and totals."""
-    header, width = grid.header, len(grid.columns)
-    columns = list(map(trim, grid.columns))
+    """The steps that all formats share: spare columns, gaps, spellings and totals."""
+    header, columns, width = grid.header, grid.columns, len(grid.columns)
     # A separator at the end of each line, or a sheet's margin, makes a column with neither name nor value.
     kept = [at for at in range(width) if (header and header[at]) or len(columns[at].values)] or [0]
     if header is None:

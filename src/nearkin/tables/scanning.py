@@ -21,6 +21,7 @@ from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling, object_array
 from nearkin.tables.grids import Grid, Request, Want
 from nearkin.tables.numerals import decimal_mark
+from nearkin.tables.tidying import trim
 from nearkin.tables.words import marks_gap
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
@@ -38,26 +39,34 @@ class _Scanned(NamedTuple):
     """The texts that became gaps among its numbers."""
 
 
-def scan(cells: pa.Table, header: list[str] | None, request: Request, usual_mark: str | None) -> Grid:
-    """The grid of a table of text, without its empty rows. `usual_mark` is the decimal mark, if it is sure."""
-    wants = request.wants(header, cells.num_columns)
-    found: dict[int, _Scanned] = {}
+def scan(
+    cells: list[pa.ChunkedArray], header: list[str] | None, request: Request, usual_mark: str | None
+) -> Grid:
+    """The grid of columns of text, without its empty rows. `usual_mark` is the decimal mark, if it is sure.
+
+    `cells` is emptied, so that the memory of each column serves the next.
+    """
+    length, wants = len(cells[0]), request.wants(header, len(cells))
+    waiting, found = dict(enumerate(cells)), dict[int, _Scanned]()
+    cells.clear()
 
     def work(at: int) -> None:
-        found[at] = _scan_column(cells.column(at), wants[at], request.spelling.decimal, usual_mark)
+        found[at] = _scan_column(waiting.pop(at), wants[at], request.spelling.decimal, usual_mark)
 
-    Job(count_threads(None) if len(cells) >= _ROWS_FOR_THREADS else 1).run(work, range(len(wants)))
+    Job(count_threads(None) if length >= _ROWS_FOR_THREADS else 1).run(work, range(len(wants)))
+    pa.default_memory_pool().release_unused()
     columns, blanks, gaps = zip(*map(found.get, range(len(wants))), strict=True)
     if all(blank is not None for blank in blanks):
         kept = ~reduce(np.logical_and, blanks)
         columns = tuple(whole_if_possible(column.take(kept)) for column in columns)
-    return Grid(header, list(columns), frozenset().union(*gaps), len(cells) - len(columns[0]))
+    return Grid(header, list(columns), frozenset().union(*gaps), length - len(columns[0]))
 
 
 def _scan_column(
     cells: pa.ChunkedArray, want: Want, given_mark: str | None, usual_mark: str | None
 ) -> _Scanned:
     texts, codes = cells.combine_chunks() if len(cells) else pa.nulls(0, pa.large_string()), None
+    del cells
     if pa.types.is_dictionary(texts.type):
         texts, codes = texts.dictionary.cast(pa.large_string()), _view(texts.indices, np.int32)
     texts = pc.utf8_trim_whitespace(texts)
@@ -79,7 +88,9 @@ def _scan_column(
     if codes is None or len(distinct.dictionary) < len(texts):
         positions = _view(distinct.indices, np.int32)
         codes = positions if codes is None else positions[codes]
-    return _Scanned(Column(object_array(distinct.dictionary.to_pylist()), codes), blank_rows, [])
+    column, letters = Column(object_array(distinct.dictionary.to_pylist()), codes), _letters(texts)
+    is_tidy = not blank.any() and letters.min(initial=127) >= ord(" ") and letters.max(initial=0) <= ord("~")
+    return _Scanned(column if is_tidy else trim(column), blank_rows, [])
 
 
 def _numbers(texts: pa.Array, mark: str | None) -> tuple[Column, list[str]] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import warnings
 import zipfile
 from typing import Any
 
@@ -64,13 +65,25 @@ def _only_sheet(book: CalamineWorkbook) -> CalamineSheet:
     filled = [sheet for sheet in (_sheet(book, name) for name in shown) if sheet.height]
     if not filled:
         raise ValueError("It is empty.")
-    if len(filled) > 1:
-        largest = max(filled, key=lambda sheet: sheet.height * sheet.width)
+    if len(filled) == 1:
+        return filled[0]
+    largest = max(filled, key=lambda sheet: sheet.height * sheet.width)
+    others = [sheet for sheet in filled if sheet is not largest]
+    if not _is_table(largest) or any(map(_is_table, others)):
         raise ValueError(
             f"It has {len(filled)} sheets with cells: {listing([sheet.name for sheet in filled], 12)}. "
             f"Choose one, as in sheet={largest.name!r}."
         )
-    return filled[0]
+    warnings.warn(
+        f"Read the sheet {largest.name!r}, and took {listing([sheet.name for sheet in others])} for notes. "
+        f"To choose a sheet, name it, as in sheet={largest.name!r}.",
+        stacklevel=5,
+    )
+    return largest
+
+
+def _is_table(sheet: CalamineSheet) -> bool:
+    return sheet.height > 1 and sheet.width > 1
 
 
 def _named_sheet(book: CalamineWorkbook, wanted: str | int) -> CalamineSheet:
