@@ -119,6 +119,11 @@ def test_a_cell_merged_down_fills_its_rows(read):
     )
 
 
+def test_a_key_that_comes_late_has_gaps_above_it(read):
+    table = read('{"a": 1}\n' * 600 + '{"b": 2}\n')
+    assert (table.labels("a"), table.labels("b")) == (["1"] * 600 + [""], [""] * 600 + ["2"])
+
+
 def test_nested_json_is_flattened(read):
     table = read('{"home": {"town": "Ely", "floor": 2}, "tags": ["a", "b"]}\n{"home": {"floor": 3}}\n')
     assert {name: table.labels(name) for name in table.names} == {
@@ -146,8 +151,8 @@ def test_nested_json_is_flattened(read):
         (lambda: "[[1, 2], [3, 4]]", r"Row 0 is \[1, 2\]"),
         (lambda: '{"a": {"0": 1, "1": 2}}', "orient='records'"),
         (lambda: '{"a": ' * 100_000, "nested too deeply"),
-        (lambda: json.dumps([{str(n): 1} for n in range(10_001)]), "10,001 columns"),
-        (lambda: json.dumps([{str(n): 1} for n in range(5000)]), "share few of their 5,000 keys"),
+        (lambda: json.dumps([dict.fromkeys(range(10_001), 1)]), "10,001 columns"),
+        (lambda: json.dumps([{str(n): 1} for n in range(5000)]), "share few of their keys"),
         (lambda: json.dumps([{"a": "x" * 2_000_001}]), "'a' has a cell past the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

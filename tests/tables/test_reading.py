@@ -146,6 +146,7 @@ def test_an_ambiguous_spelling_names_the_option_that_settles_it(read, text, opti
         ('"x","y"\n"1",5,2\n"2",6,3\n"3",7,4\n', ("Unnamed: 0", "x", "y"), 3),
         ("x y\n1.5 2\n3 4\n", ("x", "y"), 2),
         ("home town\nNew York\nSan Jose\n", ("home town",), 2),
+        ("size\n3 kg\n4 kg\n", ("size",), 2),
         ("x,y\n#1,a\n#2,b\n", ("x", "y"), 2),
         ("x,y\nNA,NA\n1,2\n", ("x", "y"), 2),
         ("x,y\n-,-\n+,-\n", ("x", "y"), 2),
@@ -181,6 +182,9 @@ def test_a_first_line_that_could_be_either_needs_the_option(read, text):
         ("a,b\nx,1\ny,2\nTotal,3\n", "last row is a total"),
         ("about 3,1,a,x\n" + "4,2,a,x\n5,3,b,y\n" * 20, "Row 0 of column 0 holds 'about 3'"),
         ("1,\n\n3,4\n5,6\n", "Line 3 .*header=False"),
+        ("a,b\nx,1\na,b\ny,2\n", "Row 1 repeats the header"),
+        ('"a,b"\n"1,2"\n"3,4"\n', "Each line is one quoted cell"),
+        ("Title\n\na;b\n1;2\n3;4;5\n6;7\n8\n", "separator=';'"),
         ("a,a \n1,2\n", "2 columns are named 'a'"),
         (" \n\n", "is empty"),
         ("<!DOCTYPE html>\n<html>", "HTML"),
@@ -321,6 +325,15 @@ def test_a_query_files_own_evidence_outweighs_the_training_spelling(read):
     assert_array_equal(
         Schema.fit(training).encode(read("x;y\n1,5;1.000\n;2\n", like=training)), [[1.5, 1000], [nan, 2]]
     )
+
+
+@pytest.mark.parametrize("header", ["", "Message\n"])
+@pytest.mark.parametrize("texts", [["hi, you"], ["see you", "well, yes; no", '"Won" £1,000']])
+def test_queries_for_a_table_of_texts_may_be_bare_lines(read, header, texts):
+    training = read("id,message\n1,hello\n", kinds={"id": "identifier", "message": "text"})
+    queries = read(header + "\n".join(texts), like=training)
+    assert queries.labels(*queries.names) == texts
+    assert read("id, message\n7, bye\n", like=training).labels("message") == ["bye"]
 
 
 def test_a_query_for_a_headerless_table_keeps_its_only_row(read):

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from pyarrow import csv as arrow_csv
 from nearkin.tables.grids import Grid, Request
 from nearkin.tables.layout import HEAD_RECORDS, Layout, Record, find_layout, is_quantity
 from nearkin.tables.limits import MAX_CELL_BYTES
-from nearkin.tables.names import quoted
+from nearkin.tables.names import match_names, quoted
 from nearkin.tables.scanning import scan
+from nearkin.tables.schema import Schema
 from nearkin.tables.tidying import check_no_merged_rows
 
 SEPARATORS = "\t;,|"
@@ -61,6 +63,11 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
     _check_line_lengths(data)
     if hint := _HINT_FOR_EXCEL.match(data):
         data, separator = data[hint.end() :], separator or hint[1].decode()
+    if not separator and _holds_bare_texts(_head(data), request.like):
+        separator = "\t"
+        if request.header is None:
+            names = match_names(request.training_names, [line.strip('" \r\n') for line in _head(data)[:1]])
+            request = request._replace(header=0 in names)
     given, separator = separator, separator or _sniff_separator(_head(data))
     enclosing, stray_quote = quotes is not False and b'"' in data, None
     if enclosing and not _quotes_are_in_place(data, separator):
@@ -70,7 +77,7 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
         else:
             # The marks are plain text, unless they enclose so many cells that a program must have put them.
             enclosing, stray_quote = False, _stray_quote(unpadded, separator)
-            if quotes or enclosed_cells > _line_number(data, len(data)) / 4:
+            if quotes or enclosed_cells > _line_number(data, len(data)) / 10:
                 raise stray_quote
 
     lines = _head(data)
@@ -103,7 +110,12 @@ def _sniff_separator(head: Sequence[str]) -> str:
     lines = re.sub(r'"[^"]*"|["\']', "x", "".join(head)).replace("\r", "\n").split("\n")
     lines = [line for line in lines if line.strip(f"{SEPARATORS} ")]
     sample = "\n".join(lines[len(lines) // 3 :])
-    is_spaced = lines and not set(SEPARATORS) & set(sample) and any(map(is_quantity, lines[-1].split()))
+    is_spaced = (
+        lines
+        and " " in lines[0]
+        and not set(SEPARATORS) & set(sample)
+        and any(map(is_quantity, lines[-1].split()))
+    )
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
@@ -112,18 +124,36 @@ def _sniff_separator(head: Sequence[str]) -> str:
         return ","
 
 
+def _holds_bare_texts(head: Sequence[str], like: Schema | None) -> bool:
+    """Whether these are queries for a table of texts, one to a line, whose commas are only punctuation."""
+    used = [spec for spec in like.columns if spec.kind not in ("identifier", "ignore")] if like else []
+    lines = [line.strip() for line in head if line.strip()]
+    if [spec.kind for spec in used] != ["text"] or not lines or any("\t" in line for line in lines):
+        return False
+    splits = [re.split("[,;|]", line) for line in lines[:5]]
+    has_header = any(len(cells) > 1 and match_names([used[0].name], cells) != [None] for cells in splits)
+    return not has_header and not re.search(r"[,;|]\S", lines[0])
+
+
 def _check_separator(lines: Sequence[str], layout: Layout, separator: str) -> None:
-    """Refuse a file whose first line is left whole, though another separator splits it like the next."""
-    filled = [line for line in lines if line.strip()][:3]
-    if len(filled) < 2 or separator in filled[0]:
-        return
-    for other in SEPARATORS.replace(separator, ""):
-        is_numbers = other == "," and layout.width == 1  # Quoted, or the reading would have stopped.
-        if not is_numbers and filled[0].count(other) == filled[1].count(other) > 0:
-            raise ValueError(
-                f"Its first lines suggest the separator {other!r}, but the later ones do not. "
-                f"Say which it is, as in separator={other!r}."
-            )
+    """Refuse a file whose first lines are left whole, though a separator splits them alike."""
+    filled = [line for line in lines if line.strip()][: 4 if layout.width == 1 else 2]
+    for line, following in pairwise(filled):
+        for other in SEPARATORS.replace(separator, ""):
+            if separator not in line and line.count(other) == following.count(other) > 0:
+                raise ValueError(
+                    f"Its first lines suggest the separator {other!r}, but the later ones do not. "
+                    f"Say which it is, as in separator={other!r}."
+                )
+    if (
+        layout.width == 1
+        and layout.names
+        and all(separator in row[0] for row in [layout.names, *layout.rows])
+    ):
+        raise ValueError(
+            "Each line is one quoted cell, as a spreadsheet saves a file that it did not split. Split it "
+            f"into columns there or, if it is one column, pass separator={separator!r}."
+        )
 
 
 def _records(lines: Sequence[str], separator: str, quotes: bool) -> list[Record]:
@@ -213,7 +243,7 @@ def _split(data: bytes, start: int, layout: Layout, separator: str, quotes: bool
         f"has more than {layout.width} cells. Put quotes round values that hold {separator!r}, or give "
         "another separator"
         if row.actual_columns > layout.width
-        else f"has fewer than the table's {layout.width} cells. Complete or remove it"
+        else f"has fewer than the table's {layout.width} cells. Complete or remove it, or give the separator"
     )
     raise ValueError(f"{_line_at(data, place.start()) if place else quoted(row.text)} {fault}.")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from nearkin.tables.grids import Grid, Request, typed_grid
@@ -16,41 +16,56 @@ JSON_OPENING = re.compile(rb'\s*((//|#|```).*\n\s*)?((\[\s*)?\{\s*("[^"]*"\s*:|\
 """A comment or a code fence above the records is no JSON, but is best reported as a fault in JSON."""
 
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
+_FIRST_RECORD = re.compile(r"[\s\[]*(?=\{)")
+_BATCH = 256
 _NESTED = {dict, list}
 
 
 def read_json(data: bytes, request: Request) -> Grid:
     """A column for each key of any record. Nested objects give names such as `address.city`."""
     try:
-        records = [
-            record if _NESTED.isdisjoint(map(type, record.values())) else _unique(list(_leaves(record, "")))
-            for record in _records(list(_values(data.decode())))
-        ]
+        columns = _columns(_records(_values(data.decode())))
     except json.JSONDecodeError as error:
         raise ValueError(
             f"Line {error.lineno} is not valid JSON at character {error.colno}: {error.msg.lower()}."
         ) from None
     except RecursionError:
         raise ValueError("Its JSON is nested too deeply to be a table.") from None
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    if not keys:
+    if not columns:
         raise ValueError("It is empty.")
-    check_width(len(keys))
-    if len(keys) * len(records) > max(MAX_SPARSE_CELLS, 10 * sum(map(len, records))):
-        raise ValueError(
-            f"Its {len(records):,} records share few of their {len(keys):,} keys, and the limit for so "
-            f"empty a table is {MAX_SPARSE_CELLS:,} cells. Keep only the keys that most records have."
-        )
-    columns = [[record.get(key) for record in records] for key in keys]
-    return typed_grid([key.strip() for key in keys], columns, request)
+    return typed_grid([key.strip() for key in columns], list(columns.values()), request)
+
+
+def _columns(records: Iterator[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Each key's values. Records are taken a batch at a time, since each holds its own copy of the keys."""
+    columns: dict[str, list[Any]] = {}
+    length = filled = 0
+    while batch := list(islice(records, _BATCH)):
+        keys = dict.fromkeys(chain(columns, *batch))
+        filled += sum(map(len, batch))
+        check_width(len(keys))
+        if len(keys) * (length + len(batch)) > max(MAX_SPARSE_CELLS, 10 * filled):
+            raise ValueError(
+                f"Its records share few of their keys ({len(keys):,} so far), and the limit for so empty a "
+                f"table is {MAX_SPARSE_CELLS:,} cells. Keep only the keys that most records have."
+            )
+        for key in keys:
+            if key not in columns:
+                columns[key] = [None] * length
+            columns[key] += [record.get(key) for record in batch]
+        length += len(batch)
+    return columns
 
 
 def _values(text: str) -> Iterator[Any]:
     """The JSON values that follow each other in a text, on one line each or on several."""
-    decoder, end = json.JSONDecoder(object_pairs_hook=_unique), 0
+    decoder, end = json.JSONDecoder(), 0
     while start := _NEXT_VALUE.search(text, end):
         value, end = decoder.raw_decode(text, start.start())
         yield value
+    # Two columns of one name show in the first record. Checking all would double the time.
+    if first := _FIRST_RECORD.match(text):
+        json.JSONDecoder(object_pairs_hook=_unique).raw_decode(text, first.end())
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -60,25 +75,31 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _records(values: list[Any]) -> list[dict[str, Any]]:
-    if len(values) == 1 and isinstance(values[0], list):
-        values = values[0]
-    elif len(values) == 1:
-        parts = list(values[0].values())
-        tables = [part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)]
-        if len(parts) == len(tables) == 1:
-            values = tables[0]
-        elif tables or (parts and _NESTED.issuperset(map(type, parts))):
-            raise ValueError(
-                "It holds one JSON object, with the data nested inside. Save it as an array with an object "
-                "for each row, as pandas does with orient='records'."
-            )
-    for row, value in enumerate(values):
+def _records(values: Iterator[Any]) -> Iterator[dict[str, Any]]:
+    """Each row as a dict with nothing nested."""
+    first = list(islice(values, 2))
+    for row, value in enumerate(_unwrap(first[0]) if len(first) == 1 else chain(first, values)):
         if not isinstance(value, dict):
             raise ValueError(
                 f"Row {row} is {quoted(value)}. Give each row as a JSON object with named cells."
             )
-    return values
+        yield value if _NESTED.isdisjoint(map(type, value.values())) else _unique(list(_leaves(value, "")))
+
+
+def _unwrap(value: Any) -> list[Any]:
+    """The rows in a file's only value: an array, an array under the only key, or one record."""
+    if isinstance(value, list):
+        return value
+    parts = list(value.values())
+    tables = [part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)]
+    if len(parts) == len(tables) == 1:
+        return tables[0]
+    if tables or (parts and _NESTED.issuperset(map(type, parts))):
+        raise ValueError(
+            "It holds one JSON object, with the data nested inside. Save it as an array with an object "
+            "for each row, as pandas does with orient='records'."
+        )
+    return [value]
 
 
 def _leaves(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -19,7 +19,13 @@ from nearkin.tables.schema import Schema
 from nearkin.tables.sources import STANDARD_INPUT, as_utf8, content, local_path
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.table import Table
-from nearkin.tables.tidying import agreed, check_no_totals, mark_gaps, settle_spellings
+from nearkin.tables.tidying import (
+    agreed,
+    check_no_second_header,
+    check_no_totals,
+    mark_gaps,
+    settle_spellings,
+)
 
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNSUPPORTED = {
@@ -164,6 +170,7 @@ def _tidy(grid: Grid, request: Request) -> Table:
     levels = [spec.levels if (spec := expected[at]) else () for at in kept]
     columns = mark_gaps(columns, request.spelling.gaps, levels, grid.gaps_among_numbers)
     columns = settle_spellings(columns, request.spelling._replace(points_in_doubt=grid.points_in_doubt))
+    check_no_second_header(names, columns)
     check_no_totals(names, columns)
     return Table(names, columns, len(columns[0]), named=header is not None)
 

@@ -30,7 +30,8 @@ def trim(column: Column) -> Column:
     trimmed = list(map(str.strip, texts))
     joined = "".join(trimmed)
     if "\0" in joined or not joined.isascii():
-        trimmed = [unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").strip() for text in trimmed]
+        whole = (text.encode(errors="replace").decode() for text in trimmed)  # JSON can hold half an emoji.
+        trimmed = [unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").strip() for text in whole]
     if "\r" in joined:
         trimmed = [text.replace("\r\n", "\n").replace("\r", "\n") for text in trimmed]
     return column if trimmed == texts and all(trimmed) else recode(column, [text or None for text in trimmed])
@@ -76,6 +77,17 @@ def agreed(opinions: Iterable[Any]) -> Any:
     """The one opinion other than None, or None if there are more or fewer."""
     held = set(opinions) - {None}
     return held.pop() if len(held) == 1 else None
+
+
+def check_no_second_header(names: Sequence[Name], columns: Sequence[Column]) -> None:
+    """Refuse a row that repeats the header, as where files were joined end to end."""
+    if len(columns) > 1 and all(column.holds_objects for column in columns):
+        repeats = np.ones(len(columns[0]), bool)
+        for name, column in zip(names, columns, strict=True):
+            repeats &= column.spread(column.values == name, False)
+            if not repeats.any():
+                return
+        raise ValueError(f"Row {repeats.argmax()} repeats the header. Remove that row.")
 
 
 def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
