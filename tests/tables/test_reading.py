@@ -135,6 +135,7 @@ def test_an_ambiguous_spelling_names_the_option_that_settles_it(read, text, opti
     [
         ("39, State, 7\n50, Private, 8\n38, State, 9\n", (0, 1, 2), 3),
         ("1.5,2\n3,4\n", (0, 1), 2),
+        ("8,\n,12\n", (0, 1), 2),
         ("Readings\n\n1.5,2\n3,4\n", (0, 1), 2),
         ("sep=;\n1;2\n3;4\n", (0, 1), 2),
         ("ham,hello,\nspam,win,\nham,bye,\n", (0, 1), 3),
@@ -210,6 +211,7 @@ def test_what_cannot_be_read_whole_is_refused(read, content, message):
     [
         ('a,b,c\n1,"x,3\n2,y,4\n\n3,z",5\n4,w,6\n', 4),
         ('a,b,c\n1,x,3\n2,",4\n3,",5\n', 3),
+        ('a,b\r\n1,x\r\n2,"\r\n3,"\r\n', 3),
         ('a\tb\nham\t"Hello\nspam\tyou won"\nham\tbye\n', 3),
     ],
 )

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -51,9 +52,9 @@ class Rows(NamedTuple):
         # Where no cell can hold a comma, a point marks decimals, unless the training rows say otherwise.
         taught = {spec.spelling.decimal for spec in request.like.columns} if request.like else set()
         mark = "." if self.separator == "," and not self.enclosing and "," not in taught else None
-        grid = scan(self.columns, self.header, request, mark)
-        if self.enclosing and self.quotes is None:
-            check_no_merged_rows(grid.columns, self.separator)
+        may_be_joined = self.enclosing and self.quotes is None
+        check = partial(check_no_merged_rows, separator=self.separator) if may_be_joined else None
+        grid = scan(self.columns, self.header, request, mark, check)
         return grid._replace(
             empty_rows=grid.empty_rows + self.empty_rows, points_in_doubt=self.separator != ","
         )

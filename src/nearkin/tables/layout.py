@@ -155,7 +155,7 @@ def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
     for top, *cells in zip(first, *rows, strict=False):
         cells = [cell for cell in cells if not marks_gap(cell)]
         columns += bool(top or cells)
-        if cells and sum(map(is_quantity, cells)) >= 0.9 * len(cells):
+        if sum(map(is_quantity, cells)) >= 0.9 * len(cells) and (cells or is_quantity(top)):
             if is_quantity(top):
                 above_quantities.append(top)
                 quantities += cells

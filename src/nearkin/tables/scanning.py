@@ -8,6 +8,7 @@ import pandas, which takes longer than reading most files.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -37,14 +38,20 @@ class _Scanned(NamedTuple):
     """Which rows are blank, if any is."""
     gaps: list[str]
     """The texts that became gaps among its numbers."""
+    is_trim: bool = True
 
 
 def scan(
-    cells: list[pa.ChunkedArray], header: list[str] | None, request: Request, usual_mark: str | None
+    cells: list[pa.ChunkedArray],
+    header: list[str] | None,
+    request: Request,
+    usual_mark: str | None,
+    check: Callable[[Sequence[Column]], None] | None,
 ) -> Grid:
     """The grid of columns of text, without its empty rows. `usual_mark` is the decimal mark, if it is sure.
 
-    `cells` is emptied, so that the memory of each column serves the next.
+    `cells` is emptied, so that the memory of each column serves the next. `check` sees the columns while
+    their text is as it was written.
     """
     length, wants = len(cells[0]), request.wants(header, len(cells))
     waiting, found = dict(enumerate(cells)), dict[int, _Scanned]()
@@ -55,11 +62,14 @@ def scan(
 
     Job(count_threads(None) if length >= _ROWS_FOR_THREADS else 1).run(work, range(len(wants)))
     pa.default_memory_pool().release_unused()
-    columns, blanks, gaps = zip(*map(found.get, range(len(wants))), strict=True)
+    columns, blanks, gaps, are_trim = zip(*map(found.get, range(len(wants))), strict=True)
     if all(blank is not None for blank in blanks):
         kept = ~reduce(np.logical_and, blanks)
         columns = tuple(whole_if_possible(column.take(kept)) for column in columns)
-    return Grid(header, list(columns), frozenset().union(*gaps), length - len(columns[0]))
+    if check and not all(are_trim):
+        check(columns)
+    trimmed = [column if is_trim else trim(column) for column, is_trim in zip(columns, are_trim, strict=True)]
+    return Grid(header, trimmed, frozenset().union(*gaps), length - len(columns[0]))
 
 
 def _scan_column(
@@ -69,7 +79,9 @@ def _scan_column(
     del cells
     if pa.types.is_dictionary(texts.type):
         texts, codes = texts.dictionary.cast(pa.large_string()), _view(texts.indices, np.int32)
-    texts = pc.utf8_trim_whitespace(texts)
+    texts = pc.utf8_trim(
+        texts, " \t\xa0"
+    )  # A line end may be the trace of stray quotes, so it stays for now.
     blank = np.diff(_offsets(texts)) == 0
     blank_rows = None if not blank.any() else blank if codes is None else blank[codes]
 
@@ -89,8 +101,8 @@ def _scan_column(
         positions = _view(distinct.indices, np.int32)
         codes = positions if codes is None else positions[codes]
     column, letters = Column(object_array(distinct.dictionary.to_pylist()), codes), _letters(texts)
-    is_tidy = not blank.any() and letters.min(initial=127) >= ord(" ") and letters.max(initial=0) <= ord("~")
-    return _Scanned(column if is_tidy else trim(column), blank_rows, [])
+    is_trim = not blank.any() and letters.min(initial=127) >= ord(" ") and letters.max(initial=0) <= ord("~")
+    return _Scanned(column, blank_rows, [], is_trim)
 
 
 def _numbers(texts: pa.Array, mark: str | None) -> tuple[Column, list[str]] | None:

@@ -118,9 +118,9 @@ def check_no_merged_rows(columns: Sequence[Column], separator: str) -> None:
     """Refuse a file in which every cell of several lines could as well be rows between two stray quotes."""
     suspects = []
     for at, column in enumerate(columns):
-        if column.holds_objects and "\n" in "".join(column.values):
+        if column.holds_objects and _has_lines("".join(column.values)):
             for position, text in enumerate(column.values):
-                if "\n" in text:
+                if _has_lines(text):
                     if not _could_be_rows(text, at, columns, separator):
                         return
                     suspects.append((column, position))
@@ -134,10 +134,14 @@ def check_no_merged_rows(columns: Sequence[Column], separator: str) -> None:
         )
 
 
+def _has_lines(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
 def _could_be_rows(text: str, at: int, columns: Sequence[Column], separator: str) -> bool:
     """Whether the text of a cell in column `at`, taken without its quotes, would make whole rows."""
     unquoted = separator * at + text + separator * (len(columns) - 1 - at)
-    rows = [line.split(separator) for line in unquoted.split("\n") if line]
+    rows = [line.split(separator) for line in re.split("[\r\n]", unquoted) if line]
     if any(len(row) != len(columns) for row in rows):
         return False
     return not any(
