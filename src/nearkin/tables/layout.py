@@ -69,7 +69,8 @@ def find_layout(
         if top and not under_title and seems_header is False and header is None:
             raise ValueError(
                 f"{where} looks like a row of {width} cells, but nothing above it names that many columns. "
-                f"Name each one, {'give the separator, ' if separator else ''}or pass header=False."
+                f"Name each one, {'give the separator, ' if separator else ''}remove what is above it or, "
+                "if that is a row too, pass header=False."
             )
         if header is None and seems_header is None:
             raise ValueError(
