@@ -1,0 +1,97 @@
+"""Lists of items as rows and columns, which print well and convert to a frame."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.compiled.threads import cached_property
+from nearkin.compiled.tiles import Array
+from nearkin.learning.recommending.likes import Ranking
+from nearkin.learning.recommending.titles import Catalogue
+from nearkin.tables import label, printable
+from nearkin.tables.columns import object_array
+from nearkin.tables.names import locate
+
+_SHOWN_ROWS, _SHOWN_WIDTH = 30, 100
+
+
+class Recommendations:
+    """A row for each item, best first for each user. `result["item"]` is a column, and a loop gives dicts.
+
+    The columns are `user` (or `similar_to`, or neither for a new user), `rank`, `item`, `title` if there are
+    titles, and `score`. Recommendations also have `source`, which is "similar" or "popular", `because`,
+    the ids of up to three likes that added most to the score, and `reason`, which says that in words.
+    """
+
+    def __init__(self, columns: dict[str, Array], reasons: Array | None, catalogue: Catalogue) -> None:
+        self._columns, self._reasons, self._catalogue = columns, reasons, catalogue
+
+    @classmethod
+    def of(cls, queries: dict[str, Array], ranking: Ranking, catalogue: Catalogue) -> Self:
+        """`queries` has any columns that tell the lists apart. Similar items have no reasons."""
+        best = ranking.best
+        is_filled = np.arange(best.columns.shape[1]) < best.counts[:, None]
+        (rows, places), items = np.nonzero(is_filled), best.columns[is_filled]
+        columns = {name: cells[rows] for name, cells in queries.items()}
+        columns |= {"rank": places + 1, "item": catalogue.ids.values[items]}
+        if catalogue.titles is not None:
+            columns["title"] = catalogue.titles[items]
+        columns["score"] = best.values[is_filled]
+        return cls(columns, None if ranking.reasons is None else ranking.reasons[is_filled], catalogue)
+
+    @cached_property
+    def columns(self) -> dict[str, Array]:
+        """Every column by its name, as any library's data frame takes them."""
+        if self._reasons is None:
+            return dict(self._columns)
+        liked = [[code for code in codes if code >= 0] for codes in self._reasons.tolist()]
+        used = np.unique(self._reasons[self._reasons >= 0]).tolist()
+        ids = dict(zip(used, self._catalogue.ids.values[used].tolist(), strict=True))
+        names = {code: self._catalogue.name(code) for code in used}
+        return self._columns | {
+            "source": object_array(["similar" if codes else "popular" for codes in liked]),
+            "because": object_array([tuple(ids[code] for code in codes) for codes in liked]),
+            "reason": object_array([_in_words([names[code] for code in codes]) for codes in liked]),
+        }
+
+    def __len__(self) -> int:
+        return len(self._columns["rank"])
+
+    def __getitem__(self, name: str) -> Array:
+        if name in self._columns:
+            return self._columns[name]
+        return list(self.columns.values())[locate(name, list(self.columns))]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        rows = zip(*(cells.tolist() for cells in self.columns.values()), strict=True)
+        return (dict(zip(self.columns, row, strict=True)) for row in rows)
+
+    def to_frame(self) -> Any:
+        """The rows as a pandas data frame."""
+        import pandas  # type: ignore[import-untyped]
+
+        return pandas.DataFrame(self.columns)
+
+    def __repr__(self) -> str:
+        if not len(self):
+            return "No items"
+        first = slice(_SHOWN_ROWS)
+        reasons = None if self._reasons is None else self._reasons[first]
+        head = Recommendations(
+            {name: cells[first] for name, cells in self._columns.items()}, reasons, self._catalogue
+        )
+        shown = {
+            name: cells.tolist() for name, cells in head.columns.items() if name not in ("source", "because")
+        }
+        shown["score"] = [f"{score:.3f}" for score in shown["score"]]
+        texts = [
+            [name, *(printable(label(cell), _SHOWN_WIDTH) for cell in cells)] for name, cells in shown.items()
+        ]
+        widths = [max(map(len, column)) for column in texts]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*texts, strict=True)]
+        return "\n".join(lines + [f"and {len(self) - len(head):,} more rows"] * (len(self) > len(head)))
+
+
+def _in_words(names: list[str]) -> str:
+    return f"because you liked {'; '.join(names)}" if names else "popular"

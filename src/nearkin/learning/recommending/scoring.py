@@ -1,0 +1,89 @@
+"""How well a recommender does on ratings that it has not seen, beside what needs no neighbours."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.compiled.threads import Job
+from nearkin.compiled.tiles import Array
+from nearkin.learning.recommending.products import Best
+from nearkin.learning.recommending.ratings import Ratings
+from nearkin.learning.recommending.tastes import Tastes
+
+_PARTS = 5
+
+
+class Scores(NamedTuple):
+    """Recall is the share of a user's held-out likes among their top n, averaged over users with any."""
+
+    n: int
+    users: int
+    recall: float
+    popular_recall: float
+    ratings: int = 0
+    rmse: float | None = None
+    usual_rmse: float | None = None
+    """From the mean rating and each user's and item's offset alone."""
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Recall@{self.n} {self.recall:.3f} over {self.users:,} users (popularity {self.popular_recall:.3f})"
+        ]
+        if self.rmse is not None:
+            lines.append(
+                f"RMSE {self.rmse:.3f} over {self.ratings:,} ratings (user and item means {self.usual_rmse:.3f})"
+            )
+        return "\n".join(lines)
+
+
+def hold_out(tastes: Tastes) -> tuple[Tastes, Ratings]:
+    """All but each user's last fifth, and that fifth. Without times, it is a fixed random fifth."""
+    ratings = tastes.ratings
+    times = np.random.default_rng(0).random(len(ratings)) if ratings.times is None else ratings.times
+    counts = np.bincount(ratings.users)
+    from_end = np.cumsum(counts)[ratings.users] - np.arange(len(ratings))
+    is_held = np.empty(len(ratings), bool)
+    is_held[np.lexsort((times, ratings.users))] = from_end <= counts[ratings.users] // _PARTS
+    if not is_held.any():
+        raise ValueError(
+            f"No user has {_PARTS} ratings, so there is no fifth to hold out. Give other ratings."
+        )
+    return replace(tastes, ratings=ratings.take(~is_held)), ratings.take(is_held)
+
+
+def score(tastes: Tastes, held: Ratings, n: int, job: Job) -> Scores:
+    """Users and items that the model lacks count too: they get its fallbacks, or are missed."""
+    known, width = tastes.ratings, len(tastes.ratings.item_ids)
+    user_codes = known.user_ids.find(held.user_ids.values.tolist())
+    items = known.item_ids.find(held.item_ids.values.tolist())[held.items]
+    is_like = tastes.strengths(held.values) > 0
+    if not is_like.any():
+        raise ValueError(
+            "None of the held-out ratings is a like, so no list can be scored. Give more of them."
+        )
+    likers, rows, totals = np.unique(held.users[is_like], return_inverse=True, return_counts=True)
+
+    def recall(best: Best) -> float:
+        lists, places = np.nonzero(np.arange(best.columns.shape[1]) < best.counts[:, None])
+        found = np.isin(
+            rows * (width + 1) + items[is_like], lists * (width + 1) + best.columns[lists, places]
+        )
+        return float(np.mean(np.bincount(rows, found) / totals))
+
+    users = user_codes[likers]
+    lists = tastes.likes.for_users(users, n, job).best, tastes.likes.popular(users, n)
+    scores = Scores(n, len(users), recall(lists[0]), recall(lists[1]))
+    if tastes.feedback != "ratings":
+        return scores
+    is_rated = held.values == held.values
+    pairs = user_codes[held.users[is_rated]], items[is_rated]
+
+    def rmse(predicted: Array) -> float:
+        return float(np.sqrt(np.mean((predicted - held.values[is_rated]) ** 2)))
+
+    return scores._replace(
+        ratings=len(pairs[0]),
+        rmse=rmse(tastes.estimates.predict(*pairs, job)),
+        usual_rmse=rmse(tastes.estimates.usual(*pairs)),
+    )
