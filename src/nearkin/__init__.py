@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nearkin.learning.imputer import KNNImputer
     from nearkin.learning.projection import PCA
     from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+    from nearkin.learning.recommending.recommender import Recommender
     from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.loading import load
     from nearkin.measures import conversions
@@ -34,6 +35,7 @@ __all__ = [
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
+    "Recommender",
     "Table",
     "binary_counts",
     "check_laws",
@@ -63,6 +65,7 @@ _HOMES = {
     "RadiusNeighborsClassifier": "learning.radius_estimators",
     "RadiusNeighborsRegressor": "learning.radius_estimators",
     "RadiusNeighborsTransformer": "learning.graphs",
+    "Recommender": "learning.recommending.recommender",
     "Table": "tables",
     "binary_counts": "search",
     "check_laws": "search",

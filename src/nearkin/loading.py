@@ -33,6 +33,8 @@ def load(path: FilePath, *, functions: Functions | None = None, cache_bytes: int
         document = Document.read(file, repr(str(path)))
     if document.tag.startswith("model."):  # only these need scikit-learn
         from nearkin.learning.saving import FORMS
+    elif document.tag == "recommender":
+        from nearkin.learning.recommending.saving import FORMS
     else:
         from nearkin.search.saving import FORMS
     return document.build(FORMS, functions)
