@@ -29,7 +29,7 @@ class Likes:
 
     def __init__(self, ratings: Ratings, strengths: Array, n_neighbors: int) -> None:
         """`strengths` has an entry for each rating, which is 0 unless it is a like."""
-        liked = np.flatnonzero(strengths > 0)
+        liked = np.flatnonzero(strengths)
         users, items, strengths = ratings.users[liked], ratings.items[liked], strengths[liked]
         # One more user than there are, with no ratings, stands for any stranger as the code -1.
         height, self._width = len(ratings.user_ids) + 1, len(ratings.item_ids)

@@ -26,7 +26,7 @@ class Lines(NamedTuple):
     def of(cls, rows: Array, columns: Array, values: Array, height: int) -> Self:
         """From entries that are in order of row."""
         edges = np.searchsorted(rows, np.arange(height + 1, dtype=rows.dtype))
-        return cls(edges[:-1], edges[1:], columns.astype(np.uint32), values.astype(np.float32))
+        return cls(edges[:-1], edges[1:], _unsigned(columns), values.astype(np.float32))
 
     @property
     def lengths(self) -> Array:
@@ -45,10 +45,14 @@ class Lines(NamedTuple):
         """Of lines as `of` makes them."""
         from scipy.sparse import csr_array
 
-        edges = np.append(self.starts, len(self.columns))
-        flipped = csr_array((self.values, self.columns, edges), (len(self.starts), width)).tocsc()
+        edges = np.append(self.starts, len(self.columns)).astype(np.int32 if len(self.columns) < 2**31 else int)
+        flipped = csr_array((self.values, self.columns.view(np.int32), edges), (len(self.starts), width)).tocsc()
         edges = flipped.indptr.astype(np.int64)
-        return type(self)(edges[:-1], edges[1:], flipped.indices.astype(np.uint32), flipped.data)
+        return type(self)(edges[:-1], edges[1:], _unsigned(flipped.indices), flipped.data)
+
+
+def _unsigned(columns: Array) -> Array:
+    return np.require(columns, np.int32, ["C", "W"]).view(np.uint32)
 
 
 def evidence(users: Array) -> Array | slice:

@@ -10,7 +10,9 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.strips import prefetch
 from nearkin.compiled.tiles import (
+    CACHE_LINE,
     Array,
     aligned_zeros,
     count_tiles,
@@ -27,6 +29,7 @@ from nearkin.search.sorting import SCRATCH, sort_places
 #: A row is swept whole, in vector lanes, once it has taken a step for every so many columns.
 COLUMNS_PER_STEP = 32
 
+_AHEAD = 2
 _TOP = 2**31 - 1  # a total's bits are taken from this, so that the largest sorts first
 _FLOOR_STEP = 2**17  # the floor is found to within 2%
 
@@ -60,11 +63,22 @@ class _Scratch(NamedTuple):
 
 
 @inlined
+def _fetch_ahead(left: Lines, row: int, entry: int, right: Lines) -> None:
+    """The rows of `right` are short and scattered, so the processor cannot foresee them."""
+    middle = left.columns[min(entry + _AHEAD, left.ends[row] - 1)]
+    start, end = right.starts[middle], right.ends[middle]
+    for offset in range(4 * start, 4 * min(end, start + 128), CACHE_LINE):
+        prefetch(right.columns, offset)
+        prefetch(right.values, offset)
+
+
+@inlined
 def _add_row(left: Lines, row: int, right: Lines, totals: Array) -> int:
     """Add a row of the product to the totals. Returns the steps that it took."""
     steps = 0
     for entry in range(left.starts[row], left.ends[row]):
         middle, weight = left.columns[entry], left.values[entry]
+        _fetch_ahead(left, row, entry, right)
         for at in range(np.uint64(right.starts[middle]), np.uint64(right.ends[middle])):
             totals[right.columns[at]] += weight * right.values[at]
         steps += right.ends[middle] - right.starts[middle]
@@ -147,28 +161,34 @@ def find_best(left: Lines, right: Lines, width: int, barred: Lines, best: Best, 
 
 
 @kernel
-def _find_terms(left: Lines, right: Lines, best: Best, middles: Array, terms: Array, places: Array) -> None:
+def _find_terms(
+    left: Lines, right: Lines, best: Best, middles: Array, scratch: tuple[Array, Array, Array]
+) -> None:
+    terms, places, bars = scratch  # a column's bar is the least term kept for it, or infinite
+    last = terms.shape[2] - 1
     for row in range(len(left.starts)):
         for place in range(best.counts[row]):
-            places[best.columns[row, place]] = place + 1
+            places[best.columns[row, place]], bars[best.columns[row, place]] = place, 0
         for entry in range(left.starts[row], left.ends[row]):
             middle, weight = left.columns[entry], left.values[entry]
+            _fetch_ahead(left, row, entry, right)
             for at in range(np.uint64(right.starts[middle]), np.uint64(right.ends[middle])):
-                if not places[right.columns[at]]:
-                    continue
-                place, term, rank = places[right.columns[at]] - 1, weight * right.values[at], terms.shape[2]
-                while rank and term > terms[row, place, rank - 1]:
-                    rank -= 1
-                    if rank + 1 < terms.shape[2]:
-                        terms[row, place, rank + 1] = terms[row, place, rank]
-                        middles[row, place, rank + 1] = middles[row, place, rank]
+                column, term = right.columns[at], weight * right.values[at]
+                if term > bars[column]:
+                    place, rank = places[column], last
+                    while rank and term > terms[row, place, rank - 1]:
+                        terms[row, place, rank] = terms[row, place, rank - 1]
+                        middles[row, place, rank] = middles[row, place, rank - 1]
+                        rank -= 1
                     terms[row, place, rank], middles[row, place, rank] = term, middle
+                    bars[column] = terms[row, place, last]
         for place in range(best.counts[row]):
-            places[best.columns[row, place]] = 0
+            bars[best.columns[row, place]] = np.inf
 
 
 def largest_terms(left: Lines, right: Lines, width: int, best: Best, count: int) -> Array:
     """For each of the best entries, the columns of `left` that added most to it, padded with -1."""
     middles = np.full((*best.columns.shape, count), -1, np.int32)
-    _find_terms(left, right, best, middles, np.zeros(middles.shape, np.float32), np.zeros(width, np.int32))
+    terms, bars = np.zeros(middles.shape, np.float32), np.full(width, np.inf, np.float32)
+    _find_terms(left, right, best, middles, (terms, np.empty(width, np.int32), bars))
     return middles

@@ -1,106 +1,82 @@
-"""The door: rows of any form, checked and coded."""
+"""The door: a model's first rows, which settle what its columns mean, and later ones, which must agree."""
 
-import datetime as dt
-from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from nearkin.compiled.tiles import Array
-from nearkin.learning.recommending.ids import Ids
 from nearkin.learning.recommending.ratings import Ratings
-from nearkin.learning.recommending.roles import Columns
-from nearkin.tables import Table, as_table, is_sparse
-from nearkin.tables.cells import factorize
-from nearkin.tables.columns import GAP, Column, object_array
-from nearkin.tables.conversion import presence
-from nearkin.tables.names import Name, quoted
-
-_RECAST = (bytes, dt.date, dt.time, Decimal)  # a table holds these as other types
+from nearkin.learning.recommending.roles import Columns, Feedback, are_times, find_columns, find_feedback
+from nearkin.learning.recommending.rows import Rows
+from nearkin.learning.recommending.tastes import Tastes
+from nearkin.tables import Table
+from nearkin.tables.names import Name, match_names
 
 
-class Rows:
-    """A table, and the data that it was made from, whose ids are to come back as they went in."""
+def read_first(rows: Rows, chosen: dict[str, Any], feedback: str) -> tuple[Ratings, Columns, Feedback]:
+    _require_rows(rows)
+    columns = _columns_of(rows, chosen)
+    ratings = rows.ratings(columns)
+    found = find_feedback(ratings.values, columns.rating, feedback)
+    if found == "counts":
+        _check_counts(ratings.values, columns.rating)
+    return ratings, columns, found
 
-    def __init__(self, data: Any) -> None:
-        self._data = data
-        if is_sparse(data):
-            if data.ndim != 2:
-                raise ValueError("A sparse matrix needs a row for each user and a column for each item.")
-            cells = data.tocoo()
-            held = slice(None) if cells.data.all() else cells.data != 0
-            data = {"user": cells.row[held], "item": cells.col[held], "value": cells.data[held]}
-        self.table: Table = as_table(data)
 
-    @property
-    def is_matrix(self) -> bool:
-        return is_sparse(self._data)
+def read_more(rows: Rows, tastes: Tastes, ignore_ratings: bool) -> Ratings:
+    _require_rows(rows)
+    chosen = _as_fitted(rows.table, tastes.columns) | ({"rating": False} if ignore_ratings else {})
+    columns = _columns_of(rows, chosen)
+    ratings, name = rows.ratings(columns), columns.rating
+    if name is None and tastes.feedback == "ratings":
+        raise ValueError("The model holds ratings, but these rows have none. Add a column of them.")
+    if tastes.feedback == "likes" and (ratings.values != 1).any():
+        raise ValueError(
+            f"The model holds plain likes, but column {name!r} has other values than 1. Leave out that "
+            "column, and any rows that are not likes."
+        )
+    if are_times(ratings.values) and not are_times(tastes.ratings.values):
+        raise ValueError(f"Column {name!r} holds times, where the model had {tastes.feedback}. Add those.")
+    if tastes.feedback == "counts":
+        _check_counts(ratings.values, name)
+    return ratings
 
-    def ratings(self, columns: Columns) -> Ratings:
-        """The rows as they come, repeats and all."""
-        (user_ids, users), (item_ids, items) = self.ids(columns.user), self.ids(columns.item)
-        values = np.ones(len(users)) if columns.rating is None else self._values(columns.rating)
-        times = None if columns.time is None else self._times(columns.time)
-        return Ratings(user_ids, item_ids, users, items, values, times)
 
-    def ids(self, name: Name) -> tuple[Ids, Array]:
-        """The distinct ids of a column, and each row's position among them."""
-        column = self.table.column(self.table.names.index(name))
-        if column.is_nested:
-            raise TypeError(f"Column {name!r} holds lists or the like. Give each user and item a row.")
-        gaps = column.values != column.values if column.codes is None else column.codes == GAP
-        if gaps.any():
-            raise ValueError(
-                f"Row {gaps.argmax()} has nothing in column {name!r} ({gaps.sum():,} in all). Fill in or "
-                "remove such rows."
-            )
-        cells = self._own_cells(name) if len(column) and not column.holds_numbers else None
-        if cells is not None:
-            distinct, codes = factorize(cells)
-            column = Column(object_array(distinct), codes)
-        return Ids.coding(column)
+def read_pairs(rows: Rows, tastes: Tastes) -> tuple[Array, Array]:
+    """Each row's user and item as the model codes them, or -1."""
+    if not len(rows.table):
+        return np.empty(0, int), np.empty(0, int)
+    columns = _columns_of(rows, _as_fitted(rows.table, tastes.columns) | {"rating": False, "time": False})
+    (user_ids, users), (item_ids, items) = rows.ids(columns.user), rows.ids(columns.item)
+    return (
+        tastes.ratings.user_ids.find(user_ids.values.tolist())[users],
+        tastes.ratings.item_ids.find(item_ids.values.tolist())[items],
+    )
 
-    def _own_cells(self, name: Name) -> list[Any] | None:
-        """The column's cells as they were given, if the table has changed their type."""
-        data = self._data
-        if isinstance(data, Table | np.ndarray):
-            return None
-        if isinstance(data, Sequence):
-            key = name if isinstance(data[0], Mapping) else self.table.names.index(name)
-            return [row[key] for row in data] if isinstance(data[0][key], _RECAST) else None
-        cells = data[name]
-        as_list = getattr(type(cells), "to_pylist", list)  # Arrow's cells are not Python's own
-        return as_list(cells) if isinstance(as_list(cells[:1])[0], _RECAST) else None
 
-    def _values(self, name: Name) -> Array:
-        cells = self._typed(name)
-        if cells.dtype.kind == "O":
-            try:
-                return presence(self.table.column(self.table.names.index(name)), name)
-            except ValueError:
-                cells = self.table.with_kinds({name: "numeric"})[name]
-        if cells.dtype.kind in "Mm":
-            raise ValueError(
-                f"Column {name!r} holds times, not ratings. Pass time={name!r}, or rating=False."
-            )
-        values = cells.astype(np.float64)
-        if (is_huge := np.abs(values) > 1e100).any():
-            raise ValueError(f"Row {is_huge.argmax()} of {name!r} is {values[is_huge][0]}. Correct the cell.")
-        return values
+def _as_fitted(table: Table, fitted: Columns) -> dict[str, Any]:
+    """The columns of the fit, where later rows have them. Places say nothing unless the ids' are there."""
+    places = match_names(fitted, table.names)
+    if not table.named and None in places[:2]:
+        return {}
+    chosen = {role: table.names[at] for role, at in zip(Columns._fields, places, strict=True) if at is not None}
+    return chosen | ({"time": False} if fitted.time is None else {})
 
-    def _times(self, name: Name) -> Array:
-        cells = self._typed(name)
-        if cells.dtype.kind == "O":
-            raise ValueError(
-                f"Column {name!r} holds {quoted(cells[0])}, which is no date or number. Correct it, or pass "
-                "time=False."
-            )
-        if cells.dtype.kind in "Mm":
-            since = cells - np.datetime64(0, "s") if cells.dtype.kind == "M" else cells
-            cells = since / np.timedelta64(1, "s")
-        return np.fmax(cells, -np.inf, dtype=np.float64)
 
-    def _typed(self, name: Name) -> Array:
-        column = self.table.column(self.table.names.index(name))
-        return column.cells() if column.holds_numbers and column.codes is None else self.table[name]
+def _columns_of(rows: Rows, chosen: dict[str, Any]) -> Columns:
+    if rows.is_matrix:
+        return Columns("user", "item", None if chosen.get("rating") is False else "value", None)
+    return find_columns(rows.table, chosen)
+
+
+def _require_rows(rows: Rows) -> None:
+    if not len(rows.table):
+        raise ValueError("There are no ratings. Give at least one row of a user and an item.")
+
+
+def _check_counts(values: Array, name: Name) -> None:
+    if (is_negative := values < 0).any():
+        raise ValueError(
+            f"Row {is_negative.argmax()} of {name!r} is {values[is_negative][0]:g}, but a count cannot be "
+            "negative. Remove such rows, or pass feedback='ratings'."
+        )

@@ -13,9 +13,10 @@ from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.ids import Ids
 from nearkin.learning.recommending.likes import Ranking
 from nearkin.learning.recommending.ratings import Ratings
-from nearkin.learning.recommending.reading import Rows
+from nearkin.learning.recommending.reading import read_first, read_more, read_pairs
+from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.results import Recommendations
-from nearkin.learning.recommending.roles import Columns, Feedback, find_columns, find_feedback
+from nearkin.learning.recommending.roles import Columns, Feedback
 from nearkin.learning.recommending.scoring import Scores, hold_out, score
 from nearkin.learning.recommending.tastes import Tastes, usual_min_like
 from nearkin.learning.recommending.titles import read_titles
@@ -78,13 +79,8 @@ class Recommender:
         n_neighbors, min_like = _checked_count("n_neighbors", self.n_neighbors), self.min_like
         if min_like is not None and not (isinstance(min_like, Real) and math.isfinite(min_like)):
             raise TypeError(f"min_like must be a number or None, not {min_like!r}.")
-        rows = Rows(ratings)
-        if not len(rows.table):
-            raise ValueError("There are no ratings. Give at least one row of a user and an item.")
-        columns = _columns_of(rows, {role: getattr(self, role) for role in Columns._fields})
-        given = rows.ratings(columns)
-        feedback = find_feedback(given.values, columns.rating, self.feedback)
-        _check_values(given.values, feedback, columns.rating)
+        chosen = {role: getattr(self, role) for role in Columns._fields}
+        given, columns, feedback = read_first(Rows(ratings), chosen, self.feedback)
         settled = given.settled(add_up=feedback == "counts")
         if min_like is None and feedback == "ratings":
             min_like = usual_min_like(settled.values)
@@ -99,7 +95,7 @@ class Recommender:
         if (tastes := self._tastes) is None:
             return self.fit(ratings, items)
         if ratings is not None and len((rows := Rows(ratings)).table):
-            tastes = tastes.with_ratings(self._read_more(rows, tastes))
+            tastes = tastes.with_ratings(read_more(rows, tastes, self.rating is False))
         self._tastes = self._titled(tastes, items)
         return self
 
@@ -140,15 +136,8 @@ class Recommender:
 
     def predict(self, pairs: Any) -> Array:
         """The rating that each row's user would give its item. An unknown one counts as average."""
-        tastes, rows = self._fitted(), Rows(pairs)
-        estimates, known = tastes.estimates, tastes.ratings
-        if not len(rows.table):
-            return np.empty(0)
-        columns = _columns_of(rows, self._as_fitted(rows, tastes) | {"rating": False, "time": False})
-        (user_ids, users), (item_ids, items) = rows.ids(columns.user), rows.ids(columns.item)
-        users = known.user_ids.find(user_ids.values.tolist())[users]
-        items = known.item_ids.find(item_ids.values.tolist())[items]
-        return estimates.predict(users, items, self._job())
+        tastes = self._fitted()
+        return tastes.estimates.predict(*read_pairs(Rows(pairs), tastes), self._job())
 
     def evaluate(self, held_out: Any = None, n: int = 10) -> Scores:
         """Recall of the top n, and the error of predicted ratings, each beside a baseline.
@@ -159,7 +148,8 @@ class Recommender:
         if held_out is None:
             tastes, held = hold_out(tastes)
         else:
-            held = self._read_more(Rows(held_out), tastes).settled(add_up=tastes.feedback == "counts")
+            held = read_more(Rows(held_out), tastes, self.rating is False)
+            held = held.settled(add_up=tastes.feedback == "counts")
         return score(tastes, held, _checked_n(n, len(held.user_ids), tastes), self._job())
 
     def save(self, path: FilePath) -> None:
@@ -233,42 +223,6 @@ class Recommender:
                 f"{others}. Give the column of ids the same name in both tables."
             )
         return tastes.with_titles(ids, titles)
-
-    def _as_fitted(self, rows: Rows, tastes: Tastes) -> dict[str, Any]:
-        """What is known of the columns of later rows: those of the fit, where they are there."""
-        table, roles = rows.table, {}
-        for role, name in tastes.columns._asdict().items():
-            if name is None:
-                roles[role] = False if role == "rating" or table.named or self.time is False else None
-            elif table.named == isinstance(name, str):
-                [at] = match_names([name], table.names)
-                roles[role] = None if at is None else table.names[at]
-        return roles
-
-    def _read_more(self, rows: Rows, tastes: Tastes) -> Ratings:
-        columns = _columns_of(rows, self._as_fitted(rows, tastes))
-        if columns.rating is None and tastes.feedback == "ratings":
-            raise ValueError(
-                f"The model holds ratings, but these rows have none. Add {tastes.columns.rating!r}."
-            )
-        ratings = rows.ratings(columns)
-        if tastes.feedback == "counts":
-            _check_values(ratings.values, "counts", columns.rating)
-        return ratings
-
-
-def _columns_of(rows: Rows, given: dict[str, Any]) -> Columns:
-    if rows.is_matrix:
-        return Columns("user", "item", None if given.get("rating") is False else "value", None)
-    return find_columns(rows.table, given)
-
-
-def _check_values(values: Array, feedback: Feedback, name: Name) -> None:
-    if feedback == "counts" and (is_negative := values < 0).any():
-        raise ValueError(
-            f"Row {is_negative.argmax()} of {name!r} is {values[is_negative][0]:g}, but a count cannot be "
-            "negative. Remove such rows, or pass feedback='ratings'."
-        )
 
 
 def _checked_count(name: str, count: Any) -> int:

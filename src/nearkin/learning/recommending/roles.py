@@ -1,5 +1,6 @@
 """Which column holds the user, the item, the rating and the time, and what kind of feedback it is."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -37,11 +38,12 @@ class Columns(NamedTuple):
     time: Name
 
 
-def named_as(role: str, names: list[Name]) -> Name:
+def named_as(role: str, names: list[Name], as_role: str = "") -> Name:
     """The column whose name says that it has this role, or None."""
     found = [name for name in names if re.fullmatch(_NAMES[role], _bare(name))]
     ids = [name for name in found if _bare(name).endswith("id")]
     if len(found) > 1 and len(ids) != 1:
+        role = as_role or role
         raise ValueError(f"The {role} could be any of the columns {listing(found)}. Choose with {role}=.")
     return next(iter(ids or found), None)
 
@@ -69,6 +71,8 @@ def find_columns(table: Table, given: Mapping[str, Any]) -> Columns:
     for role in filter(is_open, Columns._fields):
         if (name := named_as(role, spare())) is not None:
             chosen[role] = name
+    if "user" in chosen and "item" not in chosen and (name := named_as("title", spare(), as_role="item")) is not None:
+        chosen["item"] = name
     for place, role in enumerate(("user", "item")):
         if role in chosen:
             continue
@@ -107,12 +111,12 @@ def _role_by_cells(table: Table, name: Name) -> str | None:
     if cells.dtype.kind not in "biuf":
         # Without a header, words in the rating's place are not passed over in silence.
         return "rating" if not table.named and name == table.names[2] else None
-    if _are_times(cells):
+    if are_times(cells):
         return None if table.named else "time"
     return None if table.named and _bare(name).endswith("id") else "rating"
 
 
-def _are_times(values: Array) -> bool:
+def are_times(values: Array) -> bool:
     known = values[values == values]
     return bool(len(known) and known.min() >= _EARLIEST_TIME)
 
@@ -121,20 +125,19 @@ def find_feedback(values: Array, name: Name, given: str) -> Feedback:
     """What the values of the rating column mean. Those that could be several things are refused."""
     if given not in ("auto", "ratings", "counts"):
         raise ValueError(f"feedback must be 'auto', 'ratings' or 'counts', not {given!r}.")
-    known = values[values == values]
-    if not len(known):
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if math.isnan(low):
         raise ValueError(f"Column {name!r} is empty. If every row is simply a like, pass rating=False.")
     if given == "ratings" and name is None:
         raise ValueError("feedback is 'ratings', but no column holds them. Name it with rating=.")
     if given != "auto":
         return "ratings" if given == "ratings" else "counts"
-    low, high = known.min(), known.max()
     if low < _EARLIEST_TIME and re.fullmatch(_COUNTS, _bare(name)):
         return "counts"
     if low == high == 1:
         return "likes"
     is_named = re.fullmatch(_RATINGS, _bare(name))
-    mostly_low = not is_named and high > 2 and low >= 0 and np.median(known) <= max(1, high / 10)
+    mostly_low = not is_named and high > 2 and low >= 0 and np.nanmedian(values) <= max(1, high / 10)
     if mostly_low or max(high, -low) > _WIDEST_SCALE:
         raise ValueError(
             f"The values of {name!r} run from {low:,.10g} to {high:,.10g}{', mostly low' * bool(mostly_low)}, "

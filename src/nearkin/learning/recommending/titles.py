@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.ids import Ids
-from nearkin.learning.recommending.reading import Rows
+from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.roles import named_as
 from nearkin.tables.columns import label, object_array
 from nearkin.tables.names import Name, listing, match_names, quoted
