@@ -89,7 +89,9 @@ def speed(make: Callable[[], pd.DataFrame], case: str, settings: Settings) -> It
         return calling(f"implicit, {kind.__name__}", run)
 
     def ours(ratings: object, **options: int) -> Contestant:
-        return calling("nearkin", lambda: nk.Recommender(n_jobs=threads, **options).fit(ratings).recommend(n=N))
+        return calling(
+            "nearkin", lambda: nk.Recommender(n_jobs=threads, **options).fit(ratings).recommend(n=N)
+        )
 
     by_default, laps = race(ours(frame), [theirs(ItemItemRecommender), theirs(CosineRecommender)])
     alike = min(timed(ours(likes, n_neighbors=20).build())[0] for _ in range(ROUNDS))
@@ -97,7 +99,10 @@ def speed(make: Callable[[], pd.DataFrame], case: str, settings: Settings) -> It
     if len(lists) != N * likes.shape[0] or len(lists.merge(frame, on=["userId", "movieId"])):
         raise Disagreement(f"not every user has {N} unseen items")
     fastest, case = min(laps, key=lambda lap: lap.search), f"{case}, {len(frame):,} ratings"
-    for label, seconds in (("each side's defaults", by_default.search), ("20 neighbours, from the matrix", alike)):
+    for label, seconds in (
+        ("each side's defaults", by_default.search),
+        ("20 neighbours, from the matrix", alike),
+    ):
         yield Row(SECTION, f"{case}: {label}", seconds, fastest.name, fastest.search, (Target(2),))
 
 
@@ -152,7 +157,10 @@ def accuracy() -> Iterator[tuple[str, float, float | None]]:
     def rmse(predicted: np.ndarray) -> float:
         return float(np.sqrt(np.mean((predicted - held["rating"].to_numpy()) ** 2)))
 
-    for name, ratings in (("nearkin", training), ("nearkin, without times", training.drop(columns="timestamp"))):
+    for name, ratings in (
+        ("nearkin", training),
+        ("nearkin, without times", training.drop(columns="timestamp")),
+    ):
         model = nk.Recommender().fit(ratings)
         top = model.recommend(n=N)
         yield name, recall(top["user"], top["item"]), rmse(model.predict(held))

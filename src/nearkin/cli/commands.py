@@ -18,6 +18,7 @@ from nearkin.cli.options import (
     Votes,
     with_option_groups,
 )
+from nearkin.cli.recommend_options import Fitting, Question, Titles
 
 app = Typer(
     rich_markup_mode=None,  # Rich's panels show every flag as if it took a <bool>.
@@ -236,3 +237,32 @@ def impute(
     from nearkin.cli.impute import impute_file
 
     impute_file(source, distance, query, k, votes, output)
+
+
+@_command(
+    "recommend ratings.csv --items movies.csv --user 42",
+    "recommend ratings.csv --items movies.csv --save films.nk",
+    "recommend films.nk --like 'Toy Story' --like Jumanji -n 5",
+    "recommend films.nk --similar-to 'The Matrix'",
+    "recommend films.nk --predict pairs.csv -o stars.csv",
+    "recommend ratings.csv --evaluate",
+)
+def recommend(
+    *,
+    file: Annotated[
+        Path,
+        Argument(
+            metavar="FILE", help="Rows of a user, an item and perhaps a rating and a time, or a saved model."
+        ),
+    ],
+    question: Question,
+    titles: Titles,
+    save: Annotated[Path | None, Option(metavar="MODEL", help="Save the recommender in this file.")] = None,
+    output: Output,
+    fitting: Fitting,
+    reading: Reading,
+) -> None:
+    """Recommend items, from what users have liked."""
+    from nearkin.cli.recommend import recommend_from_file
+
+    recommend_from_file(file, reading, fitting, titles, question, save, output)

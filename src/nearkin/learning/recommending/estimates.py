@@ -1,4 +1,4 @@
-"""Predicted ratings: what is usual for the user and the item, moved by the user's ratings of similar items."""
+"""Predicted ratings: what is usual for the user and item, moved by the user's ratings of similar items."""
 
 import numpy as np
 

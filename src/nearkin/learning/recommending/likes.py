@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
+from nearkin.compiled.memory import require_memory
 from nearkin.compiled.threads import Job, cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.lines import Lines, blocks, evidence
@@ -46,7 +47,9 @@ class Likes:
         self._by_item = self._by_user.transposed(self._width)
         self._steps = np.bincount(items, self._by_user.lengths[users], self._width)
 
-        self._neighbors = Best.empty(self._width, min(n_neighbors, self._width))
+        k = min(n_neighbors, self._width)
+        require_memory(8 * k * len(self._most_liked), "The items' neighbours", "Lower n_neighbors.")
+        self._neighbors = Best.empty(self._width, k)
         self._is_known = self._steps == 0
 
     def similar(self, items: Array, n: int, job: Job) -> Best:
@@ -81,7 +84,8 @@ class Likes:
         job.run(find, blocks(self._with_sweeps(self._steps[items], k), job.threads))
 
     def _with_sweeps(self, steps: Array, k: int) -> Array:
-        return np.add(steps + 16 * k, np.minimum(steps, self._width // COLUMNS_PER_STEP))
+        """The steps of each row, with those of finding and sorting its k best."""
+        return np.asarray(steps + np.minimum(steps, self._width // COLUMNS_PER_STEP) + 16 * k)
 
     def _rank(self, liked: Lines, times: Array | None, seen: Lines, n: int, job: Job) -> Ranking:
         is_needed = np.zeros(self._width, bool)

@@ -39,14 +39,18 @@ class Lines(NamedTuple):
     def entries(self) -> Array:
         """Where the entries lie, row after row."""
         lengths = self.lengths
-        return np.arange(lengths.sum()) + np.repeat(self.ends - np.cumsum(lengths), lengths)
+        return np.asarray(np.arange(lengths.sum()) + np.repeat(self.ends - np.cumsum(lengths), lengths))
 
     def transposed(self, width: int) -> Self:
         """Of lines as `of` makes them."""
         from scipy.sparse import csr_array
 
-        edges = np.append(self.starts, len(self.columns)).astype(np.int32 if len(self.columns) < 2**31 else int)
-        flipped = csr_array((self.values, self.columns.view(np.int32), edges), (len(self.starts), width)).tocsc()
+        edges = np.append(self.starts, len(self.columns)).astype(
+            np.int32 if len(self.columns) < 2**31 else int
+        )
+        flipped = csr_array(
+            (self.values, self.columns.view(np.int32), edges), (len(self.starts), width)
+        ).tocsc()
         edges = flipped.indptr.astype(np.int64)
         return type(self)(edges[:-1], edges[1:], _unsigned(flipped.indices), flipped.data)
 

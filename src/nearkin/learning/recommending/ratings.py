@@ -63,7 +63,8 @@ class Ratings:
         kept = self.take(order[is_last])
         if add_up:
             firsts = np.flatnonzero(np.roll(is_last, 1))
-            kept.values[:] = np.add.reduceat(np.nan_to_num(self.values[order]), firsts)
+            totals = np.add.reduceat(np.nan_to_num(self.values[order]), firsts)
+            np.copyto(kept.values, totals, where=kept.values == kept.values)
         return kept
 
     def with_items(self, item_ids: Ids) -> tuple[Self, Array]:
@@ -93,8 +94,12 @@ def _grouped(users: Array, items: Array, height: int) -> tuple[Array, Array, Arr
         return starts, np.arange(len(users)), items.astype(np.int64)
     from scipy.sparse import csc_array
 
-    matrix = csc_array((items, users, np.arange(len(users) + 1)), (height, len(users))).tocsr()  # counts, not sorts
-    starts, order, items = (np.asarray(part, np.int64) for part in (matrix.indptr, matrix.indices, matrix.data))
+    matrix = csc_array(
+        (items, users, np.arange(len(users) + 1)), (height, len(users))
+    ).tocsr()  # counts, not sorts
+    starts, order, items = (
+        np.asarray(part, np.int64) for part in (matrix.indptr, matrix.indices, matrix.data)
+    )
     return starts, order, items
 
 

@@ -59,7 +59,9 @@ def _as_fitted(table: Table, fitted: Columns) -> dict[str, Any]:
     places = match_names(fitted, table.names)
     if not table.named and None in places[:2]:
         return {}
-    chosen = {role: table.names[at] for role, at in zip(Columns._fields, places, strict=True) if at is not None}
+    chosen = {
+        role: table.names[at] for role, at in zip(Columns._fields, places, strict=True) if at is not None
+    }
     return chosen | ({"time": False} if fitted.time is None else {})
 
 

@@ -12,17 +12,16 @@ from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.ids import Ids
 from nearkin.learning.recommending.likes import Ranking
-from nearkin.learning.recommending.ratings import Ratings
 from nearkin.learning.recommending.reading import read_first, read_more, read_pairs
-from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.results import Recommendations
 from nearkin.learning.recommending.roles import Columns, Feedback
+from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.scoring import Scores, hold_out, score
 from nearkin.learning.recommending.tastes import Tastes, usual_min_like
 from nearkin.learning.recommending.titles import read_titles
 from nearkin.saving import Document, FilePath
 from nearkin.tables.columns import object_array
-from nearkin.tables.names import Name, listing, match_names, quoted
+from nearkin.tables.names import Name, listing, quoted
 
 _BYTES_PER_RESULT = 100
 
@@ -183,6 +182,10 @@ class Recommender:
         """The ids of the items that have a rating or a title."""
         return self._fitted().ratings.item_ids.values.copy()
 
+    def __contains__(self, user: Any) -> bool:
+        """Whether it has ratings by this user."""
+        return bool(self._fitted().ratings.user_ids.find([user])[0] >= 0)
+
     def __len__(self) -> int:
         """The pairs of a user and an item that it holds."""
         return 0 if self._tastes is None else len(self._tastes.ratings)
@@ -197,8 +200,9 @@ class Recommender:
             "Columns: " + ", ".join(f"{role}={quoted(name)}" for role, name in self.columns_.items()),
         ]
         if tastes.min_like is not None:
-            likes = np.count_nonzero(tastes.strengths(ratings.values))
-            lines.append(f"Likes: the {likes:,} {tastes.feedback} of {tastes.min_like:g} or more")
+            likes = ratings.values[tastes.strengths(ratings.values) > 0]
+            lowest = likes.min() if len(likes) else tastes.min_like
+            lines.append(f"Likes: the {len(likes):,} {tastes.feedback} of {lowest:g} or more")
         if gaps := np.count_nonzero(np.isnan(ratings.values)):
             lines.append(f"Gaps: {gaps:,}, taken as seen but not rated")
         return "\n  ".join(lines)

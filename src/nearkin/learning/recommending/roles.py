@@ -22,7 +22,7 @@ _NAMES = {
     "item": f"(item|movie|film|book|product|song|track|artist|game|article|show|anime|recipe|video){_ID}|"
     "iid|isbn|asin|sku|stockcode",
     "rating": f"{_RATINGS}|{_COUNTS}",
-    "time": ".*(timestamp|date|datetime)|(unix|review|unixreview|event)?time|ts|when|(created|rated|updated)at",
+    "time": ".*(timestamp|date|datetime)|(unix)?(review|event)?time|ts|when|(created|rated|updated)at",
     "title": "(item|movie|film|book|product|song|track|game)?(title|name)",
 }
 _WIDEST_SCALE = 100
@@ -55,53 +55,59 @@ def _bare(name: Name) -> str:
 def find_columns(table: Table, given: Mapping[str, Any]) -> Columns:
     """Columns as given, then by their names, then by their order. False is given for a role that none has."""
     chosen = {
-        role: table.resolve(name, by_position=True)
+        role: None if name is False else table.resolve(name, by_position=True)
         for role, name in given.items()
-        if name is not None and name is not False
+        if name is not None
     }
-    if len(set(chosen.values())) < len(chosen):
-        raise ValueError(f"One column has two roles in {chosen}. Give each role a column of its own.")
+    taken = [name for name in chosen.values() if name is not None]
+    if len(set(taken)) < len(taken):
+        raise ValueError(f"Column {max(taken, key=taken.count)!r} has two roles. Give each its own column.")
 
     def spare() -> list[Name]:
-        return [name for name in table.names if name not in chosen.values()]
+        return [name for name in table.names[_is_index(table) :] if name not in chosen.values()]
 
-    def is_open(role: str) -> bool:
-        return role not in chosen and given.get(role) is not False
-
-    for role in filter(is_open, Columns._fields):
-        if (name := named_as(role, spare())) is not None:
+    for role in Columns._fields:
+        if role not in chosen and (name := named_as(role, spare())) is not None:
             chosen[role] = name
-    if "user" in chosen and "item" not in chosen and (name := named_as("title", spare(), as_role="item")) is not None:
-        chosen["item"] = name
-    for place, role in enumerate(("user", "item")):
-        if role in chosen:
-            continue
-        # A column in its usual place, or the only one left. Beside others, only the names could tell.
-        usual = [name for name in table.names[place : place + 1] if name in spare()]
-        is_plain = not table.named or (len(table.names) <= len(Columns._fields) and not _is_index(table))
-        if len(spare()) != 1 and not (usual and is_plain):
-            raise ValueError(
-                f"Cannot tell which column holds the {role} among {listing(table.names, 12) or 'none'}. "
-                f"Give rows of a user and an item, or name the column with {role}=."
-            )
-        chosen[role] = (usual or spare())[0]
-    for name in spare()[_is_index(table) and table.names[0] in spare() :]:
-        if not is_open("rating") and (table.named or not is_open("time")):
+    for role in ("user", "item"):
+        if chosen.get(role) is None:
+            chosen[role] = _by_order(role, table, spare())
+    for name in spare():
+        if "rating" in chosen and (table.named or "time" in chosen):
             break
-        role = _role_by_cells(table, name)
-        if role == "rating" and table.named and is_open(role):
+        guess = _role_by_cells(table, name)
+        if guess == "rating" and table.named:
             raise ValueError(
                 f"Column {name!r} may or may not hold ratings. If it does, pass rating={name!r}. If every "
                 "row is simply a like, pass rating=False."
             )
-        if role and is_open(role):
-            chosen[role] = name
+        if guess:
+            chosen.setdefault(guess, name)
     return Columns(*map(chosen.get, Columns._fields))
+
+
+def _by_order(role: str, table: Table, spare: list[Name]) -> Name:
+    """The only column left, or the one in the usual place. Among many named ones, order says nothing."""
+    if len(spare) == 1 and len(table.names) > 1:
+        return spare[0]
+    if role == "item" and (title := named_as("title", spare, as_role="item")) is not None:
+        return title
+    names, place = table.names[_is_index(table) :], Columns._fields.index(role)
+    if (
+        len(names) > place
+        and names[place] in spare
+        and (len(names) <= len(Columns._fields) or not table.named)
+    ):
+        return names[place]
+    raise ValueError(
+        f"Cannot tell which column holds the {role} among {listing(table.names, 12)}. Give rows of a user "
+        f"and an item, or choose the column with {role}=."
+    )
 
 
 def _is_index(table: Table) -> bool:
     """Whether the first column numbers the rows, as when pandas or R saved them."""
-    return table.named and bool(table.names) and _bare(table.names[0]) in ("", "id", "index", "unnamed0")
+    return table.named and len(table.names) > 2 and _bare(table.names[0]) in ("", "index", "unnamed0")
 
 
 def _role_by_cells(table: Table, name: Name) -> str | None:
@@ -117,8 +123,7 @@ def _role_by_cells(table: Table, name: Name) -> str | None:
 
 
 def are_times(values: Array) -> bool:
-    known = values[values == values]
-    return bool(len(known) and known.min() >= _EARLIEST_TIME)
+    return bool(_EARLIEST_TIME <= np.fmin.reduce(values) < math.inf)
 
 
 def find_feedback(values: Array, name: Name, given: str) -> Feedback:
@@ -139,9 +144,9 @@ def find_feedback(values: Array, name: Name, given: str) -> Feedback:
     is_named = re.fullmatch(_RATINGS, _bare(name))
     mostly_low = not is_named and high > 2 and low >= 0 and np.nanmedian(values) <= max(1, high / 10)
     if mostly_low or max(high, -low) > _WIDEST_SCALE:
+        spread = f"from {low:,.12g} to {high:,.12g}" + " and are mostly low" * bool(mostly_low)
         raise ValueError(
-            f"The values of {name!r} run from {low:,.10g} to {high:,.10g}{', mostly low' * bool(mostly_low)}, "
-            "which is unlike ratings. Pass feedback='counts' if they count plays or purchases, "
-            "feedback='ratings' if they are ratings, or rating=False if they are neither."
+            f"The values of {name!r} run {spread}, which is unlike ratings. Pass feedback='counts' if they "
+            "count plays or purchases, feedback='ratings' if they are ratings, or rating=False if neither."
         )
     return "ratings"

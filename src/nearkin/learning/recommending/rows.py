@@ -56,7 +56,7 @@ class Rows:
                 f"Row {gaps.argmax()} has nothing in column {name!r} ({gaps.sum():,} in all). Fill in or "
                 "remove such rows."
             )
-        cells = self._own_cells(name) if len(column) and not column.holds_numbers else None
+        cells = self._own_cells(name) if len(column) else None
         if cells is not None:
             distinct, codes = factorize(cells)
             column = Column(object_array(distinct), codes)
@@ -65,11 +65,13 @@ class Rows:
     def _own_cells(self, name: Name) -> list[Any] | None:
         """The column's cells as they were given, if the table has changed their type."""
         data = self._data
-        if isinstance(data, Table | np.ndarray):
+        if isinstance(data, Table | np.ndarray) or self.is_matrix:
             return None
         if isinstance(data, Sequence):
             key = name if isinstance(data[0], Mapping) else self.table.names.index(name)
             return [row[key] for row in data] if isinstance(data[0][key], _RECAST) else None
+        if not hasattr(data, "columns") and not isinstance(data, Mapping):
+            return None
         cells = data[name]
         as_list = getattr(type(cells), "to_pylist", list)  # Arrow's cells are not Python's own
         return as_list(cells) if isinstance(as_list(cells[:1])[0], _RECAST) else None

@@ -27,14 +27,12 @@ class Scores(NamedTuple):
     """From the mean rating and each user's and item's offset alone."""
 
     def __repr__(self) -> str:
-        lines = [
-            f"Recall@{self.n} {self.recall:.3f} over {self.users:,} users (popularity {self.popular_recall:.3f})"
-        ]
+        text = f"Recall@{self.n} {self.recall:.3f} over {self.users:,} users"
+        text += f" (popularity {self.popular_recall:.3f})"
         if self.rmse is not None:
-            lines.append(
-                f"RMSE {self.rmse:.3f} over {self.ratings:,} ratings (user and item means {self.usual_rmse:.3f})"
-            )
-        return "\n".join(lines)
+            text += f"\nRMSE {self.rmse:.3f} over {self.ratings:,} ratings"
+            text += f" (user and item means {self.usual_rmse:.3f})"
+        return text
 
 
 def hold_out(tastes: Tastes) -> tuple[Tastes, Ratings]:

@@ -35,9 +35,7 @@ class Tastes:
     def strengths(self, values: Array) -> Array:
         """How much of a like each value is, or 0."""
         is_like = values > 0 if self.min_like is None else values >= self.min_like
-        if self.feedback == "counts":
-            return np.log2(1 + values, where=is_like, out=np.zeros(len(values)))
-        return is_like
+        return np.log2(1 + np.where(is_like, values, 0)) if self.feedback == "counts" else is_like
 
     @cached_property
     def likes(self) -> Likes:

@@ -11,8 +11,8 @@ import numpy as np
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.ids import Ids
-from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.roles import named_as
+from nearkin.learning.recommending.rows import Rows
 from nearkin.tables.columns import label, object_array
 from nearkin.tables.names import Name, listing, match_names, quoted
 from nearkin.tables.words import fold
