@@ -115,6 +115,7 @@ def test_columns_are_found_by_name_or_order(rows, settings, expected):
     ("rows", "settings", "message"),
     [
         ([], {}, "no ratings"),
+        (np.ones((9, 9)), {}, "must be a sparse matrix"),
         ([[1], [2]], {}, "which column holds the item"),
         (dict.fromkeys("abcde", USERS), {}, "which column holds the user"),
         ({"user": USERS, "customer": USERS, "item": ITEMS}, {}, "user could be any"),
@@ -194,6 +195,7 @@ def test_ratings_without_a_like_give_empty_lists():
     [
         (ROWS, [(1, 2)], "these rows have none"),
         (ROWS, [(1, 2, TIMES[0])], "holds times"),
+        (ROWS, [(1, 2, 55)], "run from 1 to 5"),
         ([(1, 2)], [(1, 2, 3)], "holds plain likes"),
     ],
 )

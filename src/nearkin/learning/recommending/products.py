@@ -27,9 +27,9 @@ from nearkin.learning.recommending.lines import Lines
 from nearkin.search.sorting import SCRATCH, sort_places
 
 #: A row is swept whole, in vector lanes, once it has taken a step for every so many columns.
-COLUMNS_PER_STEP = 32
+COLUMNS_PER_STEP = 64
 
-_AHEAD = 2
+_AHEAD = 4  # rows
 _TOP = 2**31 - 1  # a total's bits are taken from this, so that the largest sorts first
 _FLOOR_STEP = 2**17  # the floor is found to within 2%
 

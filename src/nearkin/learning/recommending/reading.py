@@ -12,6 +12,8 @@ from nearkin.learning.recommending.tastes import Tastes
 from nearkin.tables import Table
 from nearkin.tables.names import Name, match_names
 
+_STRAY_FACTOR = 10  # the first few ratings need not have reached the top of their scale
+
 
 def read_first(rows: Rows, chosen: dict[str, Any], feedback: str) -> tuple[Ratings, Columns, Feedback]:
     _require_rows(rows)
@@ -39,6 +41,8 @@ def read_more(rows: Rows, tastes: Tastes, ignore_ratings: bool) -> Ratings:
         raise ValueError(f"Column {name!r} holds times, where the model had {tastes.feedback}. Add those.")
     if tastes.feedback == "counts":
         _check_counts(ratings.values, name)
+    else:
+        _check_scale(ratings.values, tastes.ratings.values, name)
     return ratings
 
 
@@ -81,4 +85,13 @@ def _check_counts(values: Array, name: Name) -> None:
         raise ValueError(
             f"Row {is_negative.argmax()} of {name!r} is {values[is_negative][0]:g}, but a count cannot be "
             "negative. Remove such rows, or pass feedback='ratings'."
+        )
+
+
+def _check_scale(values: Array, known: Array, name: Name) -> None:
+    low, high = np.fmin.reduce(known), np.fmax.reduce(known)
+    if (is_stray := np.abs(values) > _STRAY_FACTOR * max(-low, high, 1)).any():
+        raise ValueError(
+            f"Row {is_stray.argmax()} of {name!r} is {values[is_stray][0]:g}, but the ratings held run from "
+            f"{low:g} to {high:g}. Correct the cell, or put the ratings on that scale."
         )

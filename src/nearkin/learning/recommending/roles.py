@@ -87,21 +87,17 @@ def find_columns(table: Table, given: Mapping[str, Any]) -> Columns:
 
 
 def _by_order(role: str, table: Table, spare: list[Name]) -> Name:
-    """The only column left, or the one in the usual place. Among many named ones, order says nothing."""
+    """The only column left, or the one in the usual place. Among many, order says nothing."""
     if len(spare) == 1 and len(table.names) > 1:
         return spare[0]
     if role == "item" and (title := named_as("title", spare, as_role="item")) is not None:
         return title
     names, place = table.names[_is_index(table) :], Columns._fields.index(role)
-    if (
-        len(names) > place
-        and names[place] in spare
-        and (len(names) <= len(Columns._fields) or not table.named)
-    ):
+    if place < len(names) <= len(Columns._fields) and names[place] in spare:
         return names[place]
     raise ValueError(
         f"Cannot tell which column holds the {role} among {listing(table.names, 12)}. Give rows of a user "
-        f"and an item, or choose the column with {role}=."
+        f"and an item, or choose the column with {role}=. A grid of users by items must be a sparse matrix."
     )
 
 
