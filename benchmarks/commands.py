@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -83,3 +84,15 @@ def predicting(
     script, peer = min(scripts), "pandas and scikit-learn"
     yield Row(SECTION, case, our_run.seconds, peer, script.seconds, (Target(3),))
     yield Row(SECTION, f"{case}: peak memory", our_run.megabytes, peer, script.megabytes, unit="MB")
+
+
+CASES = [
+    ("Adult, 26,049 rows and 6,512 queries", partial(predicting, adult, 26_049, 6_512)),
+    ("Adult drawn again, 100,000 rows and 10,000 queries", partial(predicting, adult, 10**5, 10**4)),
+    ("Adult drawn again, a million rows and 10,000 queries", partial(predicting, adult, 10**6, 10**4)),
+    ("Adult drawn again, 10,000 rows and a million queries", partial(predicting, adult, 10**4, 10**6)),
+    (
+        "10 numbers and 10 categories, a million rows and 10,000 queries",
+        partial(predicting, mixed, 10**6, 10**4),
+    ),
+]

@@ -1,5 +1,6 @@
 """`fit`, `add`, and `predict` from what they save."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -197,3 +198,19 @@ def test_reasons_in_a_file_count_the_votes(run):
 def test_reasons_in_a_terminal_show_the_neighbours_cells(run_in_terminal, distance):
     shown = run_in_terminal(f"predict fruit.csv --target fruit --query new.csv --explain {distance}").out
     assert all(words in shown for words in ("Row 1", "Prediction: banana", "f-01", "colour", "120"))
+
+
+def test_ratings_are_added_to_a_saved_recommender(run):
+    Path("likes.csv").write_text("user,item\na,tea\na,jam\nb,tea\nb,jam\nc,rum\n")
+    Path("more.csv").write_text("item;user\ntea;d\ntea;a\n")
+    run("recommend likes.csv --save m.nk")
+    assert "2 rows, with 1 new pair" in run("add m.nk more.csv").err
+    assert run("recommend m.nk --user d -n 1").column("item") == ["jam"]
+    assert "4 users" in run("describe m.nk").out
+
+
+@pytest.mark.parametrize("query", ["NA,9\n", "NA,a,9\n"])
+def test_piped_queries_match_by_position_with_or_without_the_target(run, monkeypatch, query):
+    Path("plain.csv").write_text("EU,a,9\nNA,b,1\nEU,a,8\nNA,b,2\nAF,a,9\nAS,a,9\n")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(query.encode())))
+    assert run("predict plain.csv --target 1 -k 1 --query -").column("prediction") == ["b"]

@@ -9,7 +9,8 @@ from nearkin.cli.inputs import read_source
 from nearkin.cli.notes import counted, note
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
-from nearkin.cli.saved import is_saved, load_model
+from nearkin.cli.saved import checked_model, is_saved
+from nearkin.loading import load
 from nearkin.tables import Schema, Table, label
 from nearkin.tables.columns import Column as Cells
 
@@ -63,8 +64,12 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
 
 def _of_model(source: Source, goal: Goal, output: Output) -> tuple[list[Column], int]:
     from nearkin.cli.training import describe_model
+    from nearkin.learning.recommending.recommender import Recommender
 
-    model = load_model(source, goal)
+    if isinstance(saved := load(source.file), Recommender):
+        lines = [line.strip() for line in repr(saved).splitlines()]
+        return [computed("recommender", np.array(lines))], len(lines)
+    model = checked_model(saved, source, goal)
     note(f"A model of {counted(len(model), 'row')}.")
     describe_model(model)
     schema = model.whole_schema

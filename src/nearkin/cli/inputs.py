@@ -1,7 +1,10 @@
 """From options to the table and the queries."""
 
+import io
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from nearkin.cli.notes import counted
 from nearkin.cli.options import Reading, Source
@@ -41,7 +44,8 @@ def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Ta
     """Read a query file as the source was read. `searched` is the whole source less any target."""
     if str(path) == str(source.file) == "-":
         raise ValueError("Standard input can be only one of the two tables. Save the other to a file.")
-    rows = table = read_file(path, source.reading, like=searched)
+    reopen = _reopener(path)
+    rows = table = read_file(reopen(), source.reading, like=searched)
     if table.named and whole.named:
         counterparts = {name: name for name in whole.names if name in table}
     else:
@@ -53,17 +57,32 @@ def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Ta
                 "Give both files a header, or the same columns in the same order."
             )
         if layout is not searched:
-            table = read_file(path, source.reading, like=whole)
+            table = read_file(reopen(), source.reading, like=whole)
         counterparts = dict(zip(layout.names, table.names, strict=True))
         rows = table.select([counterparts[name] for name in searched.names])
     measured = {counterparts.get(name) for name in set(searched.names) - set(searched.ignored)}
     return Queries(table, rows, counterparts, [name for name in table.names if name not in measured])
 
 
-def read_file(path: Path, reading: Reading, **options: Any) -> Table:
+def _reopener(path: Path) -> Callable[[], Path | BinaryIO]:
+    """What lets a file be read twice, even if it is a pipe."""
+    if not (path.is_fifo() or (str(path) == "-" and sys.stdin and not sys.stdin.isatty())):
+        return lambda: path
+    data = path.read_bytes() if path.is_fifo() else sys.stdin.buffer.read()
+
+    def reopen() -> BinaryIO:
+        stream = io.BytesIO(data)
+        stream.name = str(path)
+        return stream
+
+    return reopen
+
+
+def read_file(path: Path | BinaryIO, reading: Reading, **options: Any) -> Table:
     """`options` are further arguments of `read_table`."""
     return read_table(
         path,
+        sheet=reading.sheet,
         separator="\t" if reading.separator in ("tab", r"\t") else reading.separator,
         header=reading.header,
         decimal=reading.decimal,

@@ -20,6 +20,7 @@ Task = Annotated[
 class Reading:
     """How to read every file that a command is given, where the files themselves leave it open."""
 
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")] = None
     separator: Annotated[str | None, Option(metavar="CHAR", help="What separates cells, or 'tab'.")] = None
     header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")] = None

@@ -11,13 +11,14 @@ from nearkin.cli.notes import counted, listed, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
 from nearkin.cli.reasons import reason_columns, show_reasons
-from nearkin.cli.saved import is_saved, load_model
+from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.scoring import Scored, Shift, scored
 from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
 from nearkin.learning.ballots import Integers
 from nearkin.learning.evaluation import make_folds
 from nearkin.learning.models import Examples, Model, of_examples, tuning_steps
 from nearkin.learning.targets import Target
+from nearkin.loading import load
 from nearkin.tables import Table, label
 
 # One ordinary query in a thousand is this remote.
@@ -44,7 +45,7 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
     if is_saved(source.file):
         if query is None:
             raise ValueError(f"Give the rows for {source.file} to predict, with --query FILE.")
-        model = load_model(source, goal)
+        model = checked_model(load(source.file), source, goal)
         queries = read_queries(query, source, model.whole_schema, model.schema)
         asked = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
         target, positive = model.target, _positive(model.target, wishes)

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from nearkin.cli.columns import Column, computed, copied
-from nearkin.cli.destinations import check_destination
 from nearkin.cli.inputs import read_file
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Output, Reading
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
 from nearkin.cli.recommend_options import Fitting, Question, Titles
-from nearkin.cli.saved import is_saved
+from nearkin.cli.saved import check_model_path, is_saved, refuse_settled
 from nearkin.learning.recommending.recommender import Recommender
 from nearkin.learning.recommending.results import Recommendations
 from nearkin.learning.recommending.scoring import Scores
@@ -64,22 +63,25 @@ def recommend_from_file(
         write_result(*result, output)
 
 
+def add_ratings(model: Recommender, file: Path, reading: Reading) -> None:
+    """Give a recommender the ratings in a file."""
+    table, before = read_file(file, reading), len(model)
+    with _in_option_terms():
+        model.partial_fit(table)
+    pairs = counted(len(model) - before, "new pair")
+    note(f"Read {counted(len(table), 'row')}, with {pairs} of user and item.")
+
+
 def _check_model_path(path: Path, inputs: list[Path | None], output: Output) -> None:
-    check_destination(path, inputs, "--save")
-    whole = path.expanduser().resolve()
-    if output.path and output.path.expanduser().resolve() == whole:
+    check_model_path(path, inputs, "--save")
+    if output.path and output.path.expanduser().resolve() == path.expanduser().resolve():
         raise ValueError(f"--save and -o both name {path}. Give each a file of its own.")
-    if whole.is_file() and whole.stat().st_size and not is_saved(path):
-        raise ValueError(f"{path} exists, and is not a model. Give --save another name, such as model.nk.")
 
 
 def _loaded(path: Path, fitting: Fitting) -> Recommender:
     if not isinstance(model := load(path), Recommender):
         raise ValueError(f"{path} is a saved model, but no recommender. Make one with `recommend --save`.")
-    for name, value in vars(fitting).items():
-        if value is not None:
-            option = "-k" if name == "k" else f"--{name.replace('_', '-')}"
-            raise ValueError(f"{option} was settled when {path} was fitted. Leave it out, or fit again.")
+    refuse_settled(vars(fitting), path)
     return model
 
 

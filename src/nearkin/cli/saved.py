@@ -1,10 +1,11 @@
 """Saved models, where a command takes one in place of a table."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nearkin.cli.destinations import check_destination
 from nearkin.cli.options import Goal, Source
-from nearkin.loading import load
 from nearkin.saving.container import MAGIC
 
 if TYPE_CHECKING:
@@ -19,19 +20,29 @@ def is_saved(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def load_model(source: Source, goal: Goal) -> "Model":
-    """Open a model that predicts a column, and refuse the options that its fit has settled."""
-    model = as_model(load(source.file), source.file)
+def check_model_path(path: Path, inputs: Iterable[Path | None], option: str = "-o") -> None:
+    """A model may replace an older one, but no other file: -o names a result in the other commands."""
+    check_destination(path, inputs, option)
+    if path.expanduser().is_file() and path.expanduser().stat().st_size and not is_saved(path):
+        raise ValueError(f"{path} exists, and is not a model. Give {option} another name, such as model.nk.")
+
+
+def refuse_settled(options: dict[str, Any], path: Path) -> None:
+    """Refuse any of these options that was given, since a saved model's fit has decided it."""
+    for name, value in options.items():
+        if value is not None:
+            option = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+            raise ValueError(f"{option} was settled when {path} was fitted. Leave it out, or fit again.")
+
+
+def checked_model(saved: Any, source: Source, goal: Goal) -> "Model":
+    """What was loaded from the source, if it predicts a column and no option contradicts its fit."""
+    model = as_model(saved, source.file)
     settled = vars(goal) | vars(goal.distance) | {"kind": source.kind, "ignore": source.ignore}
     del settled["distance"]
     if goal.target and model.target_column and model.whole_schema.resolve(goal.target) == model.target_name:
         del settled["target"]
-    for name, value in settled.items():
-        if value is not None:
-            option = "-k" if name == "k" else f"--{name}"
-            raise ValueError(
-                f"{option} was settled when {source.file} was fitted. Leave it out, or fit again."
-            )
+    refuse_settled(settled, source.file)
     return model
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
 
 from nearkin.tables.cells import narrow, recode
 from nearkin.tables.columns import Column, Spelling
@@ -40,7 +43,7 @@ _UNSUPPORTED = {
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | BinaryIO,
     *,
     kinds: Kinds | None = None,
     like: Table | Schema | None = None,
@@ -64,8 +67,8 @@ def read_table(
     stops the reading with a ValueError that names it. So does a spelling that could mean two things.
 
     Args:
-        path: A local file or pipe, gzipped or not, a folder, or "-" for standard input. It is never taken
-            as a pattern or a URL.
+        path: A local file or pipe, gzipped or not, a folder, "-" for standard input, or a file opened for
+            bytes. It is never taken as a pattern or a URL.
         kinds: Kinds to use instead of the inferred ones, by column name or position.
         like: The training table or its schema. Columns that it shares with this file are read with
             its names, kinds and spellings, which a file of a few queries could not show by itself.
@@ -107,10 +110,11 @@ def read_table(
         header = False  # With words alone and few rows, nothing in the file itself could show it.
     request = Request(kinds, like, header, Spelling(decimal, dayfirst, any_case=not keep_case, gaps=markers))
 
-    file = local_path(path)
-    source = "standard input" if file == STANDARD_INPUT else repr(str(file))
+    file = path if isinstance(path, io.BufferedIOBase | io.RawIOBase) else local_path(path)
+    name = str(file if isinstance(file, Path) else getattr(file, "name", "the stream"))
+    source = "standard input" if name == str(STANDARD_INPUT) else repr(name)
     try:
-        if file != STANDARD_INPUT and file.is_dir():
+        if isinstance(file, Path) and file != STANDARD_INPUT and file.is_dir():
             found: Grid | Table = read_folder(file, encoding)
         else:
             found = _read(content(file), request, sheet, separator, quotes, encoding)

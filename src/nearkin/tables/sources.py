@@ -20,11 +20,12 @@ _CONTROL_CODES = re.compile(rb"[\0-\x08]")
 _OPENING = 4096
 
 
-def local_path(path: str | os.PathLike[str]) -> Path:
+def local_path(path: object) -> Path:
     """The file, folder or pipe that is meant, or `STANDARD_INPUT`."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(
-            f"read_table takes a path, not {type(path).__name__}. For data in memory, use as_table."
+            f"read_table takes a path or a file opened for bytes, not {type(path).__name__}. "
+            "For data in memory, use as_table."
         )
     file = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for a name like "~$book.xlsx"
     if file == STANDARD_INPUT or (path and file.exists()):
@@ -34,13 +35,17 @@ def local_path(path: str | os.PathLike[str]) -> Path:
     raise FileNotFoundError(f"There is no file {os.fspath(path)!r}. Check the path.")
 
 
-def content(file: Path) -> bytes:
-    """All the bytes of a file or a pipe, unpacked if they are gzipped."""
+def _read_bytes(file: Path) -> bytes:
     if file == STANDARD_INPUT and (not sys.stdin or sys.stdin.isatty()):
         raise ValueError("Nothing is piped into it. Pipe a table in, or give a file's path.")
     if file.is_char_device() and not file.is_symlink():
         raise ValueError("It is a device. Give the path of a file, a folder or a pipe.")
-    data = sys.stdin.buffer.read() if file == STANDARD_INPUT else file.read_bytes()
+    return sys.stdin.buffer.read() if file == STANDARD_INPUT else file.read_bytes()
+
+
+def content(file: Path | io.IOBase) -> bytes:
+    """All the bytes of a file or a pipe, unpacked if they are gzipped."""
+    data: bytes = _read_bytes(file) if isinstance(file, Path) else file.read()
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:
