@@ -35,6 +35,8 @@ def load(path: FilePath, *, functions: Functions | None = None, cache_bytes: int
         from nearkin.learning.saving import FORMS
     elif document.tag.startswith("fitted."):
         from nearkin.learning.models.saving import FORMS
+    elif document.tag == "recommender":
+        from nearkin.learning.recommending.saving import FORMS
     else:
         from nearkin.search.saving import FORMS
     return document.build(FORMS, functions)
