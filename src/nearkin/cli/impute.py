@@ -46,7 +46,8 @@ def impute_file(
     counts, unfilled = {}, []
     for at, values in enumerate(filled.values() if asked.named else filled.T):
         name, gaps = asked.names[at], empty_cells(asked, at)
-        if gaps.any() and (donors.names[at] in measure.ignored or empty_cells(donors, at).all()):
+        is_never_filled = donors.names[at] in measure.ignored or measure.kinds[donors.names[at]] == "text"
+        if gaps.any() and (is_never_filled or empty_cells(donors, at).all()):
             unfilled.append(name)
         elif gaps.any():
             columns[name] = _filled(columns[name], gaps, values, _decimal_places(donors, at))
