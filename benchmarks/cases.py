@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from benchmarks import (
     bits,
+    commands,
     disk,
     estimators,
     measures,
     pairs,
+    reading,
+    recommending,
     rectangles,
     selection,
     sparse,

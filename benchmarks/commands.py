@@ -14,12 +14,19 @@ import pandas as pd
 
 from benchmarks import data
 from benchmarks.machine import Settings
-from benchmarks.race import ROUNDS, timed
+from benchmarks.race import ROUNDS
 from benchmarks.results import Row, Target
 
 SECTION = "File to predictions"
 SCRIPT = Path(__file__).with_name("predict_script.py")
 K = "10"
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 class Run(NamedTuple):
@@ -46,18 +53,14 @@ def mixed(count: int) -> pd.DataFrame:
     return frame.assign(target=np.where(is_high, "yes", "no"))
 
 
-def run(*command: str | Path) -> Run:
-    def peak_kilobytes() -> int:
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-            notes = process.stderr.read()
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise RuntimeError(notes.decode())
-        return usage.ru_maxrss
-
-    seconds, kilobytes = timed(peak_kilobytes)
-    return Run(seconds, kilobytes / 1024)
+def run(*arguments: str | Path) -> Run:
+    # Installed packages come with their bytecode, so ours must be allowed to keep its own.
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = sys.executable, "-c", LAUNCHER, sys.executable, *arguments
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Run(*map(float, done.stdout.split()))
 
 
 def predicting(
@@ -72,8 +75,8 @@ def predicting(
         command = ("-m", "nearkin", "predict", known, "--target", "target", "--query", queries, "-k", K)
         commands = [(*command, "-o", ours)]
         commands += [(SCRIPT, known, queries, "target", K, engine, theirs) for engine in ("c", "pyarrow")]
-        run(sys.executable, *commands[0])  # which compiles
-        rounds = [[run(sys.executable, *each) for each in commands] for _ in range(ROUNDS)]
+        run(*commands[0])  # which compiles
+        rounds = [[run(*each) for each in commands] for _ in range(ROUNDS)]
         truth = frame["target"][n_rows:].to_numpy()
         right = [np.mean(pd.read_csv(file)["prediction"] == truth) for file in (ours, theirs)]
     if right[0] < right[1] - 0.02:

@@ -1,8 +1,6 @@
-"""`python -m nearkin` runs the command line."""
+"""`python -m nearkin`."""
 
-import sys
-
-from nearkin.cli import main
+from nearkin.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

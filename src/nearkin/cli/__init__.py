@@ -3,6 +3,6 @@
 Start-up time counts, so each module is imported only by the command that needs it.
 """
 
-from nearkin.cli.entry import main
+from nearkin.cli.entry import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

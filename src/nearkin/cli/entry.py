@@ -1,9 +1,21 @@
 """The entry point, which turns whatever happens into an exit status and at most one line."""
 
+import gc
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 INTERRUPTED = 130
+
+
+def run() -> NoReturn:
+    """The whole life of a process that exists to run one command."""
+    # The objects that imports make all live on. Searching them for cycles, as they come and again at
+    # the exit, would take a third of a short command's time.
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(args: Sequence[str] | None = None) -> int:

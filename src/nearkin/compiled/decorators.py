@@ -1,5 +1,6 @@
 """The ways into compiled code: kernels, their helpers, records with methods, and users' functions."""
 
+import functools
 import inspect
 import os
 from collections.abc import Callable
@@ -20,7 +21,7 @@ Record = TypeVar("Record", bound=type)
 # the tests for gaps. Compiled code allocates nothing, which spares it all reference counting.
 _FLAGS = {"fastmath": False, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-_methods: dict[tuple[type, str], Any] = {}
+_records: set[type] = set()
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit a lock that nobody can release.
@@ -74,10 +75,16 @@ def record(cls: Record) -> Record:
     function, this finds the cache again in the next process. Python can still call any method that
     uses no vectors.
     """
-    for name, member in inspect.getmembers(cls, inspect.isfunction):
-        if not name.startswith("_"):
-            _methods[cls, name] = _bind(inlined(member))
+    _records.add(cls)
     return cls
+
+
+@functools.cache
+def _method(cls: type, name: str) -> type | None:
+    """Made when a kernel first calls it. Making them all would take longer than the rest of the import."""
+    member = getattr(cls, name, None)
+    is_method = cls in _records and inspect.isfunction(member) and not name.startswith("_")
+    return _bind(inlined(member)) if is_method else None
 
 
 def _bind(method: Any) -> type:
@@ -103,5 +110,5 @@ class _RecordMethods(AttributeTemplate):  # type: ignore[misc]
     key = types.BaseNamedTuple
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
-        call = _methods.get((owner.instance_class, name))
+        call = _method(owner.instance_class, name)
         return call and types.BoundFunction(call, owner)
