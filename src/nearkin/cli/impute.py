@@ -55,7 +55,7 @@ def impute_file(
     by_column = listed([f"{name} {count:,}" for name, count in counts.items()], limit=20)
     note(f"Filled {counted(sum(counts.values()), 'gap')}: {by_column}." if counts else "No gap was filled.")
     if unfilled:
-        note(f"Gaps stay in the columns that are empty or not in the distance: {listed(unfilled)}.")
+        note(f"Gaps stay in the columns that are empty, text or not in the distance: {listed(unfilled)}.")
     write_result(list(columns.values()), len(table), output)
 
 

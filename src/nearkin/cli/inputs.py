@@ -60,8 +60,15 @@ def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Ta
             table = read_file(reopen(), source.reading, like=whole)
         counterparts = dict(zip(layout.names, table.names, strict=True))
         rows = table.select([counterparts[name] for name in searched.names])
-    measured = {counterparts.get(name) for name in set(searched.names) - set(searched.ignored)}
+    measured = {counterparts.get(name) for name in set(searched.names) - set(telling(searched))}
     return Queries(table, rows, counterparts, [name for name in table.names if name not in measured])
+
+
+def telling(table: Table | Schema) -> list[Any]:
+    """The columns that tell people which row is which: those left out and, with no identifier, texts."""
+    kinds, ignored = table.kinds, table.ignored
+    shows_texts = "identifier" not in kinds.values()
+    return [name for name in kinds if name in ignored or (shows_texts and kinds[name] == "text")]
 
 
 def _reopener(path: Path) -> Callable[[], Path | BinaryIO]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.cli.columns import Column, computed, copied
-from nearkin.cli.inputs import read_queries
+from nearkin.cli.inputs import read_queries, telling
 from nearkin.cli.notes import counted, listed, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
@@ -82,11 +82,11 @@ def _fit_and_predict(
         asked, rows = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried), queries.rows
     elif len(unknown := examples.left_out):
         asked, rows = (
-            _Asked(whole, unknown, list(features.ignored)),
+            _Asked(whole, unknown, telling(features)),
             whole.drop([examples.name]).take(unknown),
         )
     else:
-        asked = _Asked(whole, examples.rows, [*features.ignored, examples.name])
+        asked = _Asked(whole, examples.rows, [*telling(features), examples.name])
         return asked, _predict_held_out(examples, settings)
     with progress_bar("Predicting", tuning_steps(settings.k, len(features)) + len(rows)) as progress:
         model = settings.fit_all(examples, progress)

@@ -81,8 +81,6 @@ def _sentence(reasons: "Reasons") -> str:
         shift = np.max(reasons.estimate) - np.average(agrees, weights=reasons.votes)
     if reasons.model_vote or reasons.adjustments.any():
         text += f"; the columns' own effects {'add' if shift >= 0 else 'take off'} {rounded(abs(shift))}"
-    if words := list(
-        dict.fromkeys(word for each in getattr(reasons, "shared_words", ())[:3] for word in each)
-    ):
+    if words := list(dict.fromkeys(word for each in reasons.shared_words[:3] for word in each)):
         text += f"; shared words: {listed(words)}"
     return text + "."

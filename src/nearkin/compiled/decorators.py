@@ -82,7 +82,7 @@ def record(cls: Record) -> Record:
 @functools.cache
 def _method(cls: type, name: str) -> type | None:
     """Made when a kernel first calls it. Making them all would take longer than the rest of the import."""
-    member = getattr(cls, name, None)
+    member: Any = getattr(cls, name, None)
     is_method = cls in _records and inspect.isfunction(member) and not name.startswith("_")
     return _bind(inlined(member)) if is_method else None
 

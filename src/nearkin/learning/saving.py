@@ -9,17 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.learning.auto.basis import Basis
-from nearkin.learning.auto.choosing import Choice, Recipe
-from nearkin.learning.auto.comparables import Learned
-from nearkin.learning.auto.conformal import Calibration
+from nearkin.learning import saved_parts
 from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
-from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.auto.scale import Scale
-from nearkin.learning.auto.spaces import Space
-from nearkin.learning.auto.texts import Text
-from nearkin.learning.auto.votes import Vote
-from nearkin.learning.auto.words import WordEffects
 from nearkin.learning.donors import Donors
 from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
@@ -27,15 +18,12 @@ from nearkin.learning.imputer import KNNImputer, _Column
 from nearkin.learning.keeping import Keeper
 from nearkin.learning.projection import PCA, _Centring
 from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
-from nearkin.learning.roster import Roster
 from nearkin.learning.selection.estimator import FeatureSelector
 from nearkin.learning.selection.search import Step, Steps
-from nearkin.learning.targets import Target
 from nearkin.learning.voting import Classifier
 from nearkin.measures.inputs import as_schema
 from nearkin.saving import Form, by_attributes
 from nearkin.saving.forms import Fields
-from nearkin.search import saving
 
 
 def _estimator(kind: Any, derive: Callable[[Any], None], **attributes: str) -> Form:
@@ -113,9 +101,7 @@ _LABELS = {"roster": "_roster", "votes": "_votes", "target_names": "_target_name
 _NUMBERS = _LABELS | {"has_2d_target": "outputs_2d_"}
 
 FORMS = (
-    *saving.FORMS,
-    by_attributes("roster", Roster, "ids targets weights present", rows="index", has_few_rows="is_hasty"),
-    by_attributes("target", Target, "values classes"),
+    *saved_parts.FORMS,
     _estimator(NearestNeighbors, _derive_keeper, roster="_roster"),
     _estimator(KNeighborsTransformer, _derive_graph, roster="_roster"),
     _estimator(RadiusNeighborsTransformer, _derive_graph, roster="_roster"),
@@ -125,17 +111,6 @@ FORMS = (
     _estimator(RadiusNeighborsRegressor, _derive_voters, **_NUMBERS),
     _estimator(AutoKNNClassifier, _derive_voters, **_LABELS, learned="_learned"),
     _estimator(AutoKNNRegressor, _derive_voters, **_NUMBERS, learned="_learned"),
-    by_attributes("auto.rows", Precedents, "schema tables codes"),
-    by_attributes("auto.learned", Learned, "basis scale choice calibration rows strays"),
-    by_attributes("auto.basis", Basis, "marks starts is_amount"),
-    by_attributes("auto.scale", Scale, "classes centre unit", fitted_classes="fitted"),
-    by_attributes("auto.choice", Choice, "recipe space vote effects importances losses texts"),
-    by_attributes("auto.recipe", Recipe, "name effects plain texts"),
-    by_attributes("auto.text", Text, "column vocabulary effects axes cosine"),
-    by_attributes("auto.words", WordEffects, "words effects"),
-    by_attributes("auto.space", Space, "columns spreads positions"),
-    by_attributes("auto.vote", Vote, "k weights adjustment model_share"),
-    by_attributes("auto.calibration", Calibration, "misses least_scale"),
     _estimator(
         KNNImputer,
         _derive_imputer,

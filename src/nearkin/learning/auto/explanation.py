@@ -49,7 +49,7 @@ class Reasons:
     correction: Any
     """What keeps chances between 0 and 1, and numbers in the range of the model's outcomes."""
     distance_parts: dict[Any, Array]
-    """For each column, its part of the distance to each neighbour."""
+    """For each column, its part of a learned distance to each neighbour."""
     _query: tuple[Precedents, Array] = field(kw_only=True)
     _neighbors: tuple[Precedents, Array] = field(kw_only=True)
     _overlaps: Sequence[Overlap] = field(default=(), kw_only=True)
@@ -145,7 +145,9 @@ class Reasons:
         shown = slice(_SHOWN_NEIGHBORS)
         rows, positions = self._neighbors
         cells, ignored = rows.values(positions[shown]), rows.schema.ignored
-        lines: list[list[Any]] = [["id", "of distance", "query", *self.ids[shown].tolist()]]
+        lines: list[list[Any]] = [
+            ["id", "of distance" * bool(self.distance_parts), "query", *self.ids[shown].tolist()]
+        ]
         lines.append(["outcome", "", "", *self.outcomes[shown].tolist()])
         if self.adjustments.any():
             lines.append(
@@ -153,10 +155,14 @@ class Reasons:
             )
         lines.append(["vote", "", "", *(f"{vote:.1%}" for vote in self.votes[shown])])
         lines.append(["distance", "", "", *(f"{distance:.3g}" for distance in self.distances[shown])])
-        names = [*list(ignored)[:1], *self.column_shares][:_SHOWN_COLUMNS]
+        # A given distance is not split by column, so its columns stay in their order.
+        shares = self.column_shares if self.distances.any() else {}
+        measured = self.column_shares or [name for name in cells if name not in ignored]
+        names = [*list(ignored)[:1], *measured][:_SHOWN_COLUMNS]
         for name in names:
-            share = "" if name in ignored or not self.distances.any() else f"{self.column_shares[name]:.0%}"
-            lines.append([name, share, self.query[name], *cells[name]])
+            lines.append(
+                [name, f"{shares[name]:.0%}" if name in shares else "", self.query[name], *cells[name]]
+            )
         hidden = {"neighbours": len(self.ids) - len(positions[shown]), "columns": len(cells) - len(names)}
         footing = " and ".join(
             f"{count:,} more {noun if count > 1 else noun[:-1]}" for noun, count in hidden.items() if count
