@@ -17,6 +17,13 @@ from scipy import sparse
 
 import nearkin as nk
 from nearkin import measures as m
+from nearkin.learning import saving as estimator_forms
+from nearkin.learning.models import Examples, fit_model, of_examples
+from nearkin.learning.models import saving as model_forms
+from nearkin.learning.recommending import saving as recommender_forms
+from nearkin.tables import as_table
+
+FORMS = tuple(dict.fromkeys((*estimator_forms.FORMS, *model_forms.FORMS, *recommender_forms.FORMS)))
 
 
 def gap(x, y):
@@ -118,6 +125,28 @@ def add_rows(subject, case):
         subject.partial_fit(case.rows, case.target)
 
 
+def fitted(**settings):
+    """As `nearkin fit` and then `nearkin add` save it."""
+    table = as_table(PEOPLE.assign(band=np.where(ROW == 2, None, CLASSES))).with_kinds(KINDS)
+
+    def make():
+        examples = Examples.of(table, "band")
+        model = fit_model(examples.features, examples.target, **settings)
+        return of_examples(model, examples).extended(table[:4])
+
+    return Case(make, PEOPLE)
+
+
+def _recommender():
+    ratings = {
+        "user": ROW % 5,
+        "film": [f"f{row * 3 % 7}" for row in ROW],
+        "rating": 5 - ROW % 3,
+        "time": ROW,
+    }
+    return nk.Recommender().fit(ratings, {"film": ["f1", "f2"], "title": ["One", "Two"]})
+
+
 def _weighted_classifier():
     class_weight = [{"low": 0, "mid": 1, "high": 2}, "balanced"]
     return nk.KNeighborsClassifier(3, class_weight=class_weight).fit(NUMBERS, TWO_TARGETS, ROW % 4)
@@ -172,6 +201,9 @@ CASES = {
     "radius-regressor": lived_in(model(nk.RadiusNeighborsRegressor, NUMBERS, AMOUNTS, radius=0.5)),
     "auto-classifier": Case(_auto_with_a_later_class, PEOPLE, CLASSES),
     "auto-regressor": lived_in(model(nk.AutoKNNRegressor, NUMBERS, AMOUNTS)),
+    "fitted-learned": fitted(),
+    "fitted-plain": fitted(k=3, votes="distance"),
+    "recommender": Case(_recommender, pd.DataFrame({"user": ROW % 4, "film": "f2"})),
     "imputer": model(nk.KNNImputer, PEOPLE, metric=GOWER, add_indicator=True),
     "selector": model(nk.FeatureSelector, PEOPLE, AMOUNTS, scoring="merit", kinds=KINDS),
     "own-score": model(nk.FeatureSelector, NUMBERS, AMOUNTS, scoring=fewest, direction="backward"),
@@ -198,6 +230,8 @@ def _answers(subject, queries):
         return {"query": _as_json(subject.query(queries, k=4)), "rows": len(subject)}
     found = {name: getattr(subject, name)(queries) for name in METHODS.split() if hasattr(subject, name)}
     found |= {name: getattr(subject, name) for name in ATTRIBUTES.split() if hasattr(subject, name)}
+    if isinstance(subject, nk.Recommender):
+        found["lists"] = subject.recommend(n=2).columns
     if hasattr(subject, "explain"):
         reasons = subject.explain(queries)[0]
         found["explain"] = [reasons.ids, reasons.votes, reasons.adjustments, reasons.neighbors]

@@ -21,11 +21,14 @@ def each_sample():
 
 
 def write_archive(name):
+    """Of the cases that no archive has yet."""
+    new = CASES.keys() - {sample.stem for sample in each_sample()}
     with (
         tempfile.TemporaryDirectory() as folder,
         zipfile.ZipFile(FOLDER / f"{name}.zip", "x", zipfile.ZIP_DEFLATED) as archive,
     ):
-        for case_name, case in CASES.items():
+        for case_name in sorted(new):
+            case = CASES[case_name]
             subject, file = case.make(), Path(folder, f"{case_name}.nk")
             subject.save(file)
             archive.write(file, file.name)

@@ -18,13 +18,12 @@ from sklearn.exceptions import NotFittedError
 
 import nearkin as nk
 from nearkin.compiled.threads import cached_property
-from nearkin.learning.saving import FORMS
 from nearkin.measures.mixture import MixedRows
 from nearkin.measures.saving import measure_from_bytes, measure_to_bytes
 from nearkin.measures.sparse import SparseRows
 from nearkin.saving import Document, values
 from tests.processes import run_python
-from tests.saved.cases import CASES, CLASSES, FUNCTIONS, LABELS, NUMBERS, PEOPLE, ROW, answers
+from tests.saved.cases import CASES, CLASSES, FORMS, FUNCTIONS, LABELS, NUMBERS, PEOPLE, ROW, answers
 
 
 @pytest.fixture

@@ -6,9 +6,8 @@ import re
 import pytest
 
 import nearkin as nk
-from nearkin.learning.saving import FORMS
 from nearkin.saving import values
-from tests.saved.cases import CASES, FUNCTIONS, answers
+from tests.saved.cases import CASES, FORMS, FUNCTIONS, answers
 from tests.saved.samples import each_sample
 
 
