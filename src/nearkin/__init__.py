@@ -4,12 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nearkin import measures
+    from nearkin import measures, plots
     from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
+    from nearkin.learning.confusion import confusion_table
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
     from nearkin.learning.imputer import KNNImputer
+    from nearkin.learning.leaks import find_leaks
     from nearkin.learning.projection import PCA
+    from nearkin.learning.propensity import calibration_table, lift_table
     from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.loading import load
@@ -36,18 +39,23 @@ __all__ = [
     "RadiusNeighborsTransformer",
     "Table",
     "binary_counts",
+    "calibration_table",
     "check_laws",
+    "confusion_table",
     "conversions",
     "distance",
+    "find_leaks",
+    "lift_table",
     "load",
     "measures",
     "pairwise",
+    "plots",
     "read_table",
     "similarity",
 ]
 
 # Numba and scikit-learn take most of a second each to import, so a name loads on first use.
-_MODULES = {"measures": "measures", "conversions": "measures.conversions"}
+_MODULES = {"measures": "measures", "conversions": "measures.conversions", "plots": "plots"}
 _HOMES = {
     "AutoKNNClassifier": "learning.auto.estimators",
     "AutoKNNRegressor": "learning.auto.estimators",
@@ -65,8 +73,12 @@ _HOMES = {
     "RadiusNeighborsTransformer": "learning.graphs",
     "Table": "tables",
     "binary_counts": "search",
+    "calibration_table": "learning.propensity",
     "check_laws": "search",
+    "confusion_table": "learning.confusion",
     "distance": "search",
+    "find_leaks": "learning.leaks",
+    "lift_table": "learning.propensity",
     "load": "loading",
     "pairwise": "search",
     "read_table": "tables",
