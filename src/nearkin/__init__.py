@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.loading import load
     from nearkin.measures import conversions
+    from nearkin.report import Evaluation, evaluate
     from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
 
@@ -26,6 +27,7 @@ __all__ = [
     "PCA",
     "AutoKNNClassifier",
     "AutoKNNRegressor",
+    "Evaluation",
     "FeatureSelector",
     "IgnoredColumnWarning",
     "Index",
@@ -44,6 +46,7 @@ __all__ = [
     "confusion_table",
     "conversions",
     "distance",
+    "evaluate",
     "find_leaks",
     "lift_table",
     "load",
@@ -59,6 +62,7 @@ _MODULES = {"measures": "measures", "conversions": "measures.conversions", "plot
 _HOMES = {
     "AutoKNNClassifier": "learning.auto.estimators",
     "AutoKNNRegressor": "learning.auto.estimators",
+    "Evaluation": "report",
     "FeatureSelector": "learning.selection.estimator",
     "IgnoredColumnWarning": "tables",
     "Index": "search",
@@ -77,6 +81,7 @@ _HOMES = {
     "check_laws": "search",
     "confusion_table": "learning.confusion",
     "distance": "search",
+    "evaluate": "report",
     "find_leaks": "learning.leaks",
     "lift_table": "learning.propensity",
     "load": "loading",

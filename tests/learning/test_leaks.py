@@ -59,7 +59,7 @@ def test_a_column_left_behind_by_a_class_is_named(customers, rng, reason):
 )
 def test_a_column_derived_from_a_number_is_named(houses, reason, derive):
     (leak,) = nk.find_leaks(houses.assign(leak=derive(houses)), "price")
-    assert str(leak).startswith(f"'leak' {reason}")
+    assert str(leak).startswith(f"Column 'leak' {reason}")
 
 
 def test_a_runaway_column_is_only_suspected_and_an_equal_clears_it(customers, houses, rng):

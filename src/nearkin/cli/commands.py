@@ -116,18 +116,22 @@ def predict(
     predict_file(source, goal, query, Wishes(rank, positive, explain), output)
 
 
-@_command("evaluate customers.csv --target Churn")
+@_command("evaluate customers.csv --target Churn", "evaluate houses.csv --target price --report price.html")
 def evaluate(
     *,
     goal: Goal,
+    positive: Positive = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Chooses which rows are held out together.")] = 0,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write an HTML page, with pictures, to show others.")
+    ] = None,
     output: Output,
     source: Source,
 ) -> None:
     """Score predictions on held-out rows, beside a baseline."""
     from nearkin.cli.evaluate import evaluate_file
 
-    evaluate_file(source, goal, seed, output)
+    evaluate_file(source, goal, positive, seed, report, output)
 
 
 @_command("fit customers.csv --target Churn -o churn.nk", "fit houses.xlsx --target price -k 10 -o price.nk")

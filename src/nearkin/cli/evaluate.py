@@ -1,54 +1,46 @@
 """`nearkin evaluate`: cross-validated scores, with the tuning repeated inside each fold."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
 from nearkin.cli.columns import computed
+from nearkin.cli.destinations import check_destination
 from nearkin.cli.measuring import describe_columns, describe_measure
 from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.training import describe_target, read_examples
-from nearkin.learning.ballots import Integers
-from nearkin.learning.evaluation import cross_validate, make_folds
+from nearkin.learning.evaluation import make_folds
 from nearkin.learning.models import tuning_steps
-from nearkin.learning.outcomes import Predictions
 from nearkin.measures import fit_metric
+from nearkin.report import Evaluation
 
 
-def evaluate_file(source: Source, goal: Goal, seed: int, output: Output) -> None:
-    """Write each score for the neighbours' predictions, and for the baseline."""
+def evaluate_file(
+    source: Source, goal: Goal, positive: str | None, seed: int, report: Path | None, output: Output
+) -> None:
+    """Write each score for the neighbours' predictions and for the baseline, and any report."""
     check_output(output, [source.file])
+    if report:
+        _check_report(report, source, output)
     examples, settings = read_examples(source, goal)
-    features, target, metric = examples.features, examples.target, settings.metric
     # Each fold fits its own statistics. This fit finds unusable cells while rows have the file's numbers.
-    measure, _ = fit_metric(metric or "gower", features)
-    folds = make_folds(target, seed)
-    steps = sum(tuning_steps(goal.k, len(features) - len(fold)) + len(fold) for fold in folds)
-    choices: list[str] = []
-
-    def fit_predict(training: Integers, held_out: Integers) -> Predictions:
-        model = settings.fit(features.take(training), target.take(training), progress)
-        choices.append(model.choice)
-        values, answered, chances, *_ = model.answer(features.take(held_out), progress)
-        return Predictions(values, answered, np.nan * values if chances is None else chances.max(axis=1))
-
+    measure, _ = fit_metric(settings.metric or "gower", examples.features)
+    folds = make_folds(examples.target, seed)
+    steps = sum(tuning_steps(goal.k, len(examples.rows) - len(fold)) + len(fold) for fold in folds)
     with progress_bar("Evaluating", steps) as progress:
-        evaluation = cross_validate(target, folds, fit_predict)
+        evaluation = Evaluation.of(
+            examples, folds, partial(settings.fit, progress=progress), positive, progress
+        )
 
-    if metric is None:
+    if settings.metric is None:
         describe_columns(measure, "Learned distance")
     else:
         describe_measure(measure)
     describe_target(examples)
-    note(f"Scored {counted(evaluation.n_scored, 'row')}, held out in {counted(len(folds), 'fold')}.")
-    if goal.k is None:
-        note(f"Chosen without the held-out rows: {', '.join(choices)}.")
-    note(f"The baseline always predicts the {'mean' if target.classes is None else 'commonest class'}.")
-    if evaluation.n_unanswered:
-        note(
-            f"{counted(evaluation.n_unanswered, 'held-out row')} had no column in common with any other, "
-            "and got the baseline's prediction."
-        )
+    _describe_scoring(evaluation, was_tuned=goal.k is None)
 
     names, spell = list(evaluation.scores), number_format(output)
     columns = [
@@ -57,3 +49,34 @@ def evaluate_file(source: Source, goal: Goal, seed: int, output: Output) -> None
         computed("baseline", np.array([evaluation.baseline[name] for name in names]), spell),
     ]
     write_result(columns, len(names), output)
+    if report:
+        evaluation.save_report(report, source="" if str(source.file) == "-" else source.file.name)
+        note(f"Wrote the report to {report}.")
+
+
+def _check_report(report: Path, source: Source, output: Output) -> None:
+    from nearkin.report.page import check_page_name
+
+    check_destination(report, [source.file], "--report")
+    if output.path and output.path.expanduser().resolve() == report.expanduser().resolve():
+        raise ValueError(f"{report} cannot hold both the report and the scores. Give -o another name.")
+    check_page_name(report)
+
+
+def _describe_scoring(evaluation: Evaluation, was_tuned: bool) -> None:
+    rows, folds = counted(len(evaluation.rows), "row"), counted(len(evaluation.folds), "fold")
+    note(f"Scored {rows}, held out in {folds}.")
+    if was_tuned:
+        note(f"Chosen without the held-out rows: {', '.join(model.choice for model in evaluation.models)}.")
+    note(f"The baseline always predicts the {'mean' if evaluation.classes is None else 'commonest class'}.")
+    if evaluation.lift:
+        note(f"Precision, recall and lift are for the class {evaluation.positive} (--positive).")
+    elif evaluation.positive:
+        note(f"Too few rows differ in being {evaluation.positive} or not for precision, recall and lift.")
+    if n_unanswered := int(np.count_nonzero(~evaluation.held_out.answered)):
+        note(
+            f"{counted(n_unanswered, 'held-out row')} had no column in common with any other, "
+            "and got the baseline's prediction."
+        )
+    for leak in evaluation.leaks:
+        note(f"Possible leak: {leak}")

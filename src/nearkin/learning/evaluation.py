@@ -1,28 +1,64 @@
 """Scoring predictions on rows that neither the fit nor the tuning saw, beside a baseline."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Flags, Integers
-from nearkin.learning.outcomes import Predictions
+from nearkin.learning.scores import classification_scores, propensity_scores, regression_scores
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats
+
+if TYPE_CHECKING:
+    from nearkin.learning.models import Answers
 
 N_FOLDS = 5
 # With this many rows scored, an accuracy has a standard error of at most half a point.
 ENOUGH_ROWS = 10_000
 
 
-class Evaluation(NamedTuple):
-    """Scores by name, for the model and for always predicting the commonest class or the mean."""
+class HeldOut(NamedTuple):
+    """Rows, fold after fold, each with what was predicted for it without its fold."""
 
-    scores: dict[str, float]
-    baseline: dict[str, float]
-    n_scored: int
-    n_unanswered: int
-    """Rows that no neighbour voted on. They are scored with the baseline's prediction."""
+    rows: Integers
+    truth: Target
+    values: NDArray[Any]
+    """Numbers, or classes' positions."""
+    chances: Floats | None
+    """For classes: a column for each."""
+    answered: Flags
+    """False where no neighbour voted. Such a row has the baseline's prediction."""
+    guesses: NDArray[Any]
+    """The baseline's predictions: the commonest class, or the mean."""
+
+    def chances_of(self, position: int) -> Floats:
+        """Return one class's chances, rounded so that equal shares from different sums rank as equal."""
+        assert self.chances is not None
+        return self.chances[:, position].round(12)
+
+    def can_rank(self, position: int | None) -> bool:
+        """Return whether some of the rows have a class, and some do not."""
+        return position is not None and 0 < int(np.sum(self.truth.values == position)) < len(self.rows)
+
+    def scores(self, positive: int | None = None) -> dict[str, float]:
+        """Return the scores by name, with those for ranking by the class at position `positive`."""
+        truth = self.truth.values
+        if self.truth.classes is None:
+            return regression_scores(truth, self.values)
+        scores = classification_scores(truth, self.values)
+        if positive is not None and self.can_rank(positive):
+            scores |= propensity_scores(truth == positive, self.values == positive, self.chances_of(positive))
+        return scores
+
+    def of_baseline(self) -> "HeldOut":
+        """Return the same rows with the baseline's predictions. All get the same chances: no ranking."""
+        chances = self.chances
+        return self._replace(
+            values=self.guesses,
+            chances=None if chances is None else np.broadcast_to(_shares(self.truth), chances.shape),
+        )
 
 
 def make_folds(target: Target, seed: int = 0, enough: int = ENOUGH_ROWS) -> list[Integers]:
@@ -43,68 +79,34 @@ def make_folds(target: Target, seed: int = 0, enough: int = ENOUGH_ROWS) -> list
     return [np.sort(dealt[fold::stride]) for fold in range(n_folds)]
 
 
-def cross_validate(
-    target: Target, folds: Sequence[Integers], fit_predict: Callable[[Integers, Integers], Predictions]
-) -> Evaluation:
-    """Score `fit_predict(training rows, held-out rows)` on the rows of all the folds together."""
-    model, baseline = [], []
-    for held_out in folds:
-        training = np.delete(np.arange(len(target.values)), held_out)
-        model.append(fit_predict(training, held_out))
-        baseline.append(np.full(len(held_out), _typical(target.take(training))))
+def training_rows(n_rows: int, fold: Integers) -> Integers:
+    """Return the rows that are not in a fold."""
+    return np.delete(np.arange(n_rows), fold)
 
-    truth, guesses = target.take(np.concatenate(folds)), np.concatenate(baseline)
-    values, answered, confidence = map(np.concatenate, zip(*model, strict=True))
-    values, confidence = np.where(answered, values, guesses), np.where(answered, confidence, 0.5)
-    return Evaluation(
-        _scores(truth, values, confidence),
-        _scores(truth, guesses, np.full(len(guesses), 0.5)),
-        len(values),
-        int(np.count_nonzero(~answered)),
+
+def pool_answers(target: Target, folds: Sequence[Integers], answers: Sequence["Answers"]) -> HeldOut:
+    """Join the answers for each fold's rows, which came from a model of the other rows."""
+    values, chances, guesses = [], [], []
+    for fold, given in zip(folds, answers, strict=True):
+        training = target.take(training_rows(len(target.values), fold))
+        if given.chances is None:
+            guess = training.values.mean()
+        else:
+            guess = _shares(training).argmax()
+            chances.append(np.where(given.answered[:, None], given.chances, _shares(training)))
+        values.append(np.where(given.answered, given.values, guess))
+        guesses.append(np.full(len(fold), guess))
+    rows = np.concatenate(folds)
+    return HeldOut(
+        rows,
+        target.take(rows),
+        np.concatenate(values),
+        np.concatenate(chances) if chances else None,
+        np.concatenate([given.answered for given in answers]),
+        np.concatenate(guesses),
     )
 
 
-def _typical(target: Target) -> np.generic:
-    typical: np.generic = (
-        target.values.mean() if target.classes is None else np.bincount(target.values).argmax()
-    )
-    return typical
-
-
-def _scores(truth: Target, values: Floats, confidence: Floats) -> dict[str, float]:
-    if truth.classes is None:
-        return regression_scores(truth.values, values)
-    scores = classification_scores(truth.values, values.astype(np.int64))
-    if len(truth.classes) == 2 and truth.values.min() < truth.values.max():
-        # Rounded, so that equal shares reached by different sums rank as equal.
-        chances = np.where(values == 1, confidence, 1 - confidence).round(12)
-        scores["ROC AUC"] = roc_auc(truth.values == 1, chances)
-    return scores
-
-
-def classification_scores(truth: Integers, predicted: Integers) -> dict[str, float]:
-    """Return the accuracy, and the balanced accuracy: the mean over classes of the share found."""
-    sizes = np.bincount(truth)
-    found = np.bincount(truth, predicted == truth)
-    return {
-        "accuracy": float(found.sum() / len(truth)),
-        "balanced accuracy": float(np.mean(found[sizes > 0] / sizes[sizes > 0])),
-    }
-
-
-def roc_auc(positive: Flags, chances: Floats) -> float:
-    """Return how often a positive row has a higher chance than a negative one. A tie counts half."""
-    negatives, positives = np.sort(chances[~positive]), chances[positive]
-    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
-    return float(below.mean() / (2 * len(negatives)))
-
-
-def regression_scores(truth: Floats, predicted: Floats) -> dict[str, float]:
-    """Return the root mean squared error, the mean absolute error and, unless the truth is constant, R²."""
-    errors = predicted - truth
-    # hypot squares nothing, so it cannot overflow.
-    error, spread = np.hypot.reduce(errors), np.hypot.reduce(truth - truth.mean())
-    scores = {"RMSE": float(error / np.sqrt(len(errors))), "MAE": float(np.abs(errors).mean())}
-    if truth.min() < truth.max():
-        scores["R2"] = float(1 - (error / spread) ** 2)
-    return scores
+def _shares(target: Target) -> Floats:
+    assert target.classes is not None
+    return np.bincount(target.values, minlength=len(target.classes)) / len(target.values)

@@ -26,7 +26,7 @@ class Leak(NamedTuple):
     """False if the column is only suspiciously good, as an honest one can be."""
 
     def __str__(self) -> str:
-        return f"{self.column!r} {self.reason}."
+        return f"Column {self.column!r} {self.reason}."
 
 
 def find_leaks(table: Any, target: Any) -> list[Leak]:
@@ -41,7 +41,7 @@ def find_leaks(table: Any, target: Any) -> list[Leak]:
     ...     "churn": ["yes", "no", "no"] * 30,
     ... }
     >>> print(*find_leaks(customers, "churn"))
-    'cancelled' is filled only where churn is yes.
+    Column 'cancelled' is filled only where churn is yes.
     """
     table = as_table(table)
     sample = draw_sample(table, table.resolve(target))

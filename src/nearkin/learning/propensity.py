@@ -122,9 +122,15 @@ def calibration_table(positive: ArrayLike, probabilities: ArrayLike, bins: int =
     90.0%      100.0%    2
     """
     flags, chances = _checked(positive, probabilities, bins)
-    _, levels, sizes = np.unique(chances, return_inverse=True, return_counts=True)
-    middles = sizes.cumsum() - sizes / 2
-    places = np.unique(middles * bins // len(flags), return_inverse=True)[1][levels]
+    in_order = np.sort(chances)
+    starts = [0]
+    for ideal in np.arange(1, bins) * len(flags) // bins:
+        first, past = in_order.searchsorted(in_order[ideal]), in_order.searchsorted(in_order[ideal], "right")
+        start = int(first if ideal - first <= past - ideal else past)
+        # The sliver beside a large tie would show only chance.
+        if min(start - starts[-1], len(flags) - start) >= len(flags) / bins / 2:
+            starts.append(start)
+    places = in_order[starts[1:]].searchsorted(chances, "right")
     rows = np.bincount(places)
     predicted, observed = (np.bincount(places, values) / rows for values in (chances, flags))
     return Reliability(rows, predicted, observed, brier_score(flags, chances))

@@ -27,7 +27,8 @@ class Cells(NamedTuple):
 class Sample(NamedTuple):
     """Some rows in random order. With classes, those of each class lie together."""
 
-    target: Any
+    target: str
+    """What a message calls it."""
     outcomes: NDArray[Any]
     """Numbers, or positions in `classes`."""
     classes: list[str] | None
@@ -54,9 +55,8 @@ def draw_sample(table: Table, target: Any) -> Sample | None:
     if len(rows) < FEWEST_ROWS:
         return None
     sample = table.drop([target, *table.ignored]).take(rows)
-    return Sample(
-        target, outcomes, classes, {name: _read(sample[name], kinds[name]) for name in sample.names}
-    )
+    columns = {name: _read(sample[name], kinds[name]) for name in sample.names}
+    return Sample(str(target) if table.named else f"column {target}", outcomes, classes, columns)
 
 
 def _read(cells: NDArray[Any], kind: str, binned: bool = True) -> Cells:
@@ -81,6 +81,17 @@ def ranks(numbers: NDArray[Any]) -> NDArray[np.float64]:
     _, inverse, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     places: NDArray[np.float64] = (sizes.cumsum() - sizes / 2)[inverse]
     return places
+
+
+def column_strengths(table: Table, target: Any) -> dict[Any, float]:
+    """Return how far each column alone goes from guessing (0) to perfect (1). Too few rows give nothing."""
+    if (sample := draw_sample(table, target)) is None:
+        return {}
+    guess = 0 if sample.classes is None else 0.5
+    return {
+        name: max(0, (strength(cells, sample) - guess) / (1 - guess))
+        for name, cells in sample.columns.items()
+    }
 
 
 def strength(cells: Cells, sample: Sample) -> float:

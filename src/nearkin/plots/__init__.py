@@ -6,9 +6,10 @@ changes Matplotlib's settings. Labels are drawn as they are, never read as mathe
 
 from nearkin.plots.classes import calibration, confusion, gains, lift
 from nearkin.plots.models import importance, score_against_k
-from nearkin.plots.rows import residuals, row_map
+from nearkin.plots.rows import actual_against_predicted, residuals, row_map
 
 __all__ = [
+    "actual_against_predicted",
     "calibration",
     "confusion",
     "gains",

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nearkin.learning.targets import Target
 from nearkin.plots.style import (
@@ -12,23 +12,44 @@ from nearkin.plots.style import (
     CLASS_COLOURS,
     MUTED,
     REFERENCE,
+    WASH,
     add_legend,
     prepared,
     short_number,
     spelled,
 )
 
+_MOST_DOTS = 1000
 
-def residuals(actual: ArrayLike, predicted: ArrayLike, ax: Axes | None = None, most_dots: int = 1500) -> Axes:
-    """Draw each row's error against its prediction. Of more than `most_dots`, a seeded sample is drawn."""
-    truth, guesses = Target.of_numbers(actual).values, Target.of_numbers(predicted).values
-    if len(truth) != len(guesses):
-        raise ValueError(f"There are {len(truth):,} outcomes but {len(guesses):,} predictions.")
-    rows = np.random.default_rng(0).permutation(len(truth))[:most_dots]
-    sample = f" ({len(rows):,} of {len(truth):,} rows)" * (len(rows) < len(truth))
-    ax = prepared(ax, f"Predicted{sample}", "Actual minus predicted", "both")
-    ax.scatter(guesses[rows], (truth - guesses)[rows], color=BLUE, **_dots(len(rows), 0.4))
+
+def residuals(actual: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Draw each row's error against its prediction. Of many rows, a seeded sample is drawn."""
+    truth, guesses = _numbers(actual, predicted)
+    ax = _against_predictions(guesses, truth - guesses, ax, "Actual minus predicted")
     ax.axhline(0, **REFERENCE)
+    return ax
+
+
+def actual_against_predicted(actual: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Draw each row's outcome against its prediction. Of many rows, a seeded sample is drawn."""
+    truth, guesses = _numbers(actual, predicted)
+    ax = _against_predictions(guesses, truth, ax, "Actual")
+    ax.axline((guesses[0], guesses[0]), slope=1, **REFERENCE)
+    return ax
+
+
+def _numbers(actual: ArrayLike, predicted: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    truth, guesses = Target.of_numbers(actual).values, Target.of_numbers(predicted).values
+    if len(truth) != len(guesses) or not len(truth):
+        raise ValueError(f"There are {len(truth):,} outcomes and {len(guesses):,} predictions to pair.")
+    return truth, guesses
+
+
+def _against_predictions(guesses: NDArray[Any], heights: NDArray[Any], ax: Axes | None, name: str) -> Axes:
+    rows = np.random.default_rng(0).permutation(len(guesses))[:_MOST_DOTS]
+    sample = f" ({len(rows):,} of {len(guesses):,} rows)" * (len(rows) < len(guesses))
+    ax = prepared(ax, f"Predicted{sample}", name, "both")
+    ax.scatter(guesses[rows], heights[rows], color=BLUE, **_dots(len(rows), 0.35))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(short_number)
     return ax
@@ -59,14 +80,11 @@ def row_map(points: ArrayLike, outcomes: Any, ax: Axes | None = None) -> Axes:
         add_legend(
             ax, [ax.scatter(x[rows], y[rows], color=colour, **dots) for rows, colour in groups], labels
         )
-    ax.set(xticks=[], yticks=[])
+    ax.set(xticks=[], yticks=[], facecolor=WASH)
     ax.set_aspect("equal", adjustable="datalim")
     return ax
 
 
 def _dots(count: int, alpha: float) -> dict[str, Any]:
-    return (
-        {"s": 16, "alpha": alpha, "linewidths": 0}
-        if count > 150
-        else {"s": 32, "alpha": 0.8, "linewidths": 0}
-    )
+    size, alpha = (20, alpha) if count > 150 else (36, 0.8)
+    return {"s": size, "alpha": alpha, "linewidths": 0}

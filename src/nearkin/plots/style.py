@@ -9,10 +9,13 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from nearkin.tables import label, printable
 
-INK, MUTED, FAINT, BLUE, ORANGE = "#1d2733", "#5b6775", "#e3e7ec", "#2166ac", "#d9730d"
+INK, MUTED, FAINT, WASH = "#1d2733", "#5b6775", "#e3e7ec", "#f4f7fb"
+BLUE, ORANGE = "#2166ac", "#d9730d"
 # After Okabe and Ito, whose colours stay apart in colour-blind eyes.
 CLASS_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#56b4e9", "#e6c229", "#7a4fa3", "#8c510a")
-BLUES = LinearSegmentedColormap.from_list("blues", ["#f4f7fb", BLUE])
+BLUES = LinearSegmentedColormap.from_list("blues", [WASH, BLUE])
+
+_LEGEND_WIDTH = 50  # characters
 
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 REFERENCE: dict[str, Any] = {"color": MUTED, "linestyle": (0, (4, 3)), "linewidth": 1}
@@ -43,7 +46,8 @@ def spelled(values: Iterable[Any], width: int = 22) -> list[str]:
 
 def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     """Put a legend above the plot, where it hides nothing."""
-    columns = max(1, 52 // (max(map(len, labels)) + 6))
+    widths = [len(words) + 6 for words in labels]
+    columns = len(labels) if sum(widths) <= _LEGEND_WIDTH else max(1, _LEGEND_WIDTH // max(widths))
     legend = ax.legend(
         handles,
         ["-"] * len(handles),  # Matplotlib may drop a label that starts with an underscore.
@@ -54,6 +58,7 @@ def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> No
         borderaxespad=0,
         borderpad=0.2,
         handletextpad=0.4,
+        handlelength=1.6,
         columnspacing=1.2,
     )
     for text, words in zip(legend.get_texts(), labels, strict=True):
@@ -69,4 +74,4 @@ def short_number(number: float, _position: object = None) -> str:
     for size, unit, suffix in ((1e12, 1, ""), (1e9, 1e9, "bn"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
         if abs(number) >= size:
             return f"{number / unit:.8g}{suffix}"
-    return f"{round(number, 12) + 0 if abs(number) > 1e-9 else number + 0:.8g}"
+    return f"{number:z.8g}"
