@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 
 def scores(result, column="nearkin"):
@@ -11,8 +12,11 @@ def scores(result, column="nearkin"):
 def test_scores_stand_beside_a_baseline(run):
     Path("split.csv").write_text("x,y\n" + "".join(f"{x},low\n" for x in range(30)) + "99,high\n" * 10)
     result = run("evaluate split.csv --target y")
-    assert scores(result) == {"accuracy": 1, "balanced accuracy": 1, "ROC AUC": 1}
-    assert scores(result, "baseline") == {"accuracy": 0.75, "balanced accuracy": 0.5, "ROC AUC": 0.5}
+    perfect = dict.fromkeys(["accuracy", "balanced accuracy", "ROC AUC", "precision", "recall"], 1)
+    assert scores(result) == pytest.approx(perfect | {"Brier score": 0, "top-decile lift": 4}, abs=0.01)
+    assert list(scores(result, "baseline").values()) == pytest.approx([0.75, 0.5, 0.5, 0, 0, 0.1875, 1])
+    assert "for the class high" in result.err
+    assert "Column 'x' alone tells y" in result.err
     assert "Scored 40 rows, held out in 5 folds" in result.err
 
 
@@ -25,3 +29,34 @@ def test_noise_scores_no_better_than_chance_and_the_seed_settles_the_folds(run):
     result = run(command)
     assert scores(result)["R2"] < 0.05
     assert run(command).out == result.out != run(command, "--seed", 1).out
+
+
+def test_the_positive_class_can_be_named(run):
+    assert "for the class banana" in run("evaluate fruit.csv --target fruit -k 1 --positive Banana").err
+    assert "no class 'pear'" in run("evaluate fruit.csv --target fruit --positive pear").err
+    assert "is a number" in run("evaluate fruit.csv --target grams --positive 120").err
+
+
+def test_a_report_is_written_beside_the_scores(run):
+    result = run("evaluate fruit.csv --target fruit -k 1 --ignore colour --report fruit.html")
+    assert scores(result)["accuracy"] == 1
+    page = Path("fruit.html").read_text(encoding="utf-8")
+    assert "fruit.csv" in page
+    assert "<b>colour</b>:" in page
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--report fruit.csv", "is an input"),
+        ("--report new.csv", "only an .html file"),
+        ("--report nowhere/page.html", "does not exist"),
+        ("--report out.csv -o ./out.csv", "both the report and the scores"),
+    ],
+)
+def test_a_report_destroys_nothing(run, folder, options, message):
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    result = run(f"evaluate fruit.csv --target fruit {options}")
+    assert (result.status, result.out) == (1, "")
+    assert message in result.err
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before

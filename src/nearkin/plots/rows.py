@@ -19,7 +19,7 @@ from nearkin.plots.style import (
     spelled,
 )
 
-_MOST_DOTS = 1000
+_MOST_DOTS = 750
 
 
 def residuals(actual: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:

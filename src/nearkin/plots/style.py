@@ -40,8 +40,13 @@ def prepared(ax: Axes | None, xlabel: str, ylabel: str, grid: Literal["x", "y", 
 
 
 def spelled(values: Iterable[Any], width: int = 22) -> list[str]:
-    """Return a user's labels, short enough to leave room for the plot."""
-    return [printable(printable(label(value), None), width) for value in values]
+    """Return a user's labels, short enough to leave room for the plot. Ends often differ, so both are kept.
+
+    >>> spelled(["department number 12", 3.0], width=12)
+    ['departm…r 12', '3']
+    """
+    texts, tail = [printable(label(value), None) for value in values], width // 3
+    return [text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}" for text in texts]
 
 
 def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 from nearkin.learning.auto.explanation import Reasons
 from nearkin.learning.evaluation import training_rows
 from nearkin.report.evaluation import Evaluation
-from nearkin.report.words import amount, column, percent, text
+from nearkin.report.words import amount, cell, column, percent, text
 
-_NEIGHBORS, _COLUMNS, _CELL_WIDTH = 3, 6, 160
+_NEIGHBORS, _COLUMNS = 3, 6
 
 
 class Case(NamedTuple):
@@ -59,11 +59,11 @@ def _case(evaluation: Evaluation, title: str, place: int) -> Case:
     reasons = evaluation.models[at].explain(examples.features.take(own))[0]
     neighbors = training_rows(len(examples.rows), evaluation.folds[at])[reasons.ids[:_NEIGHBORS]]
     rows = examples.rows[np.r_[own, neighbors]]
+    kinds = evaluation.models[at].schema.kinds
 
     def cells(name: Any) -> list[str]:
-        return [text(cell, _CELL_WIDTH) for cell in examples.whole.labels(name, rows)]
+        return [cell(value, kinds.get(name) == "text") for value in examples.whole.labels(name, rows)]
 
-    kinds = evaluation.models[at].schema.kinds
     identifiers = [name for name in kinds if kinds[name] == "identifier"]
     used = evaluation.importances or [name for name in kinds if name not in evaluation.ignored]
     shown = [(column(name), cells(name)) for name in [*identifiers[:1], *list(used)[:_COLUMNS]]]

@@ -21,7 +21,7 @@ from nearkin.report.words import column, percent, text
 _SETTINGS = {
     "svg.fonttype": "none",
     "svg.hashsalt": "nearkin",
-    "font.size": 10,
+    "font.size": 10.5,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
 }
 _INCHES = (4.8, 3.5)
@@ -97,7 +97,7 @@ def picture_of_rows(evaluation: Evaluation) -> Picture:
     return _picture(
         "Map of the rows",
         f"{len(points):,} {which}, coloured by {column(evaluation.examples.name)}. Rows that the model finds "
-        f"alike lie close together. A flat map can show only {percent(faithfulness)} of their differences.",
+        f"alike lie close together. The flat map keeps {percent(faithfulness)} of their differences.",
         partial(plots.row_map, points, outcomes),
         inches=(5.6, 3.8),
     )

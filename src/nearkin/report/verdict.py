@@ -127,7 +127,7 @@ def meanings(evaluation: Evaluation) -> dict[str, str]:
     return {
         "accuracy": "The share of rows put in the right class",
         "balanced accuracy": "The same, with each class counting equally",
-        "ROC AUC": f"How often a {positive} row is ranked above another row",
+        "ROC AUC": f"How often a row that is {positive} ranks above one that is not",
         "precision": f"Of the rows predicted to be {positive}, the share that were",
         "recall": f"Of the {positive} rows, the share predicted to be",
         "Brier score": "The mean squared error of the probabilities",

@@ -1,15 +1,28 @@
 """How the page spells a user's values and its own figures."""
 
+import re
 from typing import Any
 
 from nearkin.tables import label, printable
 
+_LONG_FRACTION = re.compile(r"-?\d{1,6}\.\d{9,}(e[-+]\d+)?")
 _PERCENT_SCORES = ("accuracy", "balanced accuracy", "precision", "recall")
 
 
 def text(value: Any, width: int | None = 60) -> str:
     """Return a user's value, cut to a width, on one line and with control codes spelled out."""
     return printable(" ".join(label(value).split()), width)
+
+
+def cell(value: str, is_free_text: bool) -> str:
+    """Return a cell for a narrow table.
+
+    >>> cell("0.30000000000000004", False), cell("12345678901234567", False)
+    ('0.3', '12345678901234567')
+    """
+    if _LONG_FRACTION.fullmatch(value):
+        return f"{float(value):.6g}"
+    return text(value, 200 if is_free_text else 40)
 
 
 def column(name: Any) -> str:
