@@ -1,8 +1,13 @@
+import doctest
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+from tests.processes import ROOT
 
 
 def scores(result, column="nearkin"):
@@ -60,3 +65,20 @@ def test_a_report_destroys_nothing(run, folder, options, message):
     assert (result.status, result.out) == (1, "")
     assert message in result.err
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_the_tutorials_commands_run_on_its_files(run, folder):
+    tutorial = (ROOT / "docs" / "propensity.md").read_text(encoding="utf-8")
+    names = {}
+    for example in doctest.DocTestParser().get_examples(tutorial.partition("\n## 1.")[0]):
+        exec(example.source, names)
+    with names["temporary"] as made:
+        shutil.copytree(made, folder, dirs_exist_ok=True)
+    leaky, honest, ranking = map(run, re.findall("^nearkin (.*)", tutorial, re.MULTILINE))
+    assert "'exit_survey' is filled only" in leaky.err
+    assert "leak" not in honest.err
+    assert "The data predicts churn well" in Path("churn.html").read_text(encoding="utf-8")
+    assert ranking.status == 0
+    ranked = pd.read_csv("ranked.csv")
+    assert ranked["probability"].is_monotonic_decreasing
+    assert ranked["customer_id"][0] in tutorial

@@ -75,3 +75,12 @@ def test_the_verdict_tells_signal_from_noise_and_from_a_leak(customers, target):
     assert headline().startswith(f"The data predicts {target}")
     assert "no clear sign" in headline(**{target: np.roll(customers[target], 1)})
     assert "too good to be true" in headline(copy=customers[target])
+
+
+def test_a_large_table_scores_each_k_on_some_held_out_rows(table, monkeypatch):
+    monkeypatch.setattr("nearkin.report.evaluation._LARGE_ROWS", 100)
+    result = nk.evaluate(table, "churn", metric="euclidean", k=7)
+    some = np.isin(result.held_out.rows, np.concatenate(result.folds_for_k))
+    assert some.mean() == pytest.approx(0.2, abs=0.02)
+    expected = metrics.roc_auc_score(result.actual[some] == "Yes", result.probabilities[some])
+    assert result.scores_by_k[7] == pytest.approx(expected)

@@ -25,6 +25,7 @@ from nearkin.tables import Table, as_table
 
 _KS = (1, 2, 3, 5, 10, 20, 50, 100)
 _MAPPED_ROWS = 700
+_LARGE_ROWS, _RARE = 100_000, 0.02
 _ROWS_PER_BIN = 30  # with fewer, an observed rate is mostly chance
 
 
@@ -153,14 +154,22 @@ class Evaluation:
     @cached_property
     def scores_by_k(self) -> dict[int, float]:
         """The main score of the same models, had they had another number of voters."""
-        queries = [self.examples.features.take(fold) for fold in self.folds]
-        in_use = {model.k for model in self.models}
+        folds, in_use = self.folds_for_k, {model.k for model in self.models}
+        queries = [self.examples.features.take(fold) for fold in folds]
         scores = {}
         for k in sorted(k for k in {*_KS, *in_use} if k <= min(map(len, self.models))):
             answers = [model.with_k(k).answer(rows) for model, rows in zip(self.models, queries, strict=True)]
-            pooled = pool_answers(self.examples.target, self.folds, answers)
+            pooled = pool_answers(self.examples.target, folds, answers)
             scores[k] = pooled.scores(self.positive_position)[self.main_score]
         return scores
+
+    @property
+    def folds_for_k(self) -> Sequence[Integers]:
+        """Each k takes a search, so a large table's are scored on a fifth of the held-out rows."""
+        is_rare = self.lift and min(self.lift.base_rate, 1 - self.lift.base_rate) < _RARE
+        if len(self.examples.rows) <= _LARGE_ROWS or is_rare:
+            return self.folds
+        return [fold[make_folds(self.examples.target.take(fold))[0]] for fold in self.folds]
 
     @cached_property
     def map(self) -> Mapped:

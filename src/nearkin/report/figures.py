@@ -77,9 +77,11 @@ def pictures_of_results(evaluation: Evaluation) -> Iterator[Picture]:
 def pictures_of_model(evaluation: Evaluation) -> Iterator[Picture]:
     yield from _importance(evaluation)
     name, by_k = evaluation.main_score, evaluation.scores_by_k
+    n_rows = sum(map(len, evaluation.folds_for_k))
+    sample = f", on {n_rows:,} of the rows" * (n_rows < len(evaluation.rows))
     yield _picture(
         "Score against k",
-        f"How the {name} changes with the number of neighbours that vote. "
+        f"How the {name} changes with the number of neighbours that vote{sample}. "
         f"{'Lower' if name in LOWER_IS_BETTER else 'Higher'} is better.",
         partial(
             plots.score_against_k,
