@@ -84,13 +84,17 @@ def ranks(numbers: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def column_strengths(table: Table, target: Any) -> dict[Any, float]:
-    """Return how far each column alone goes from guessing (0) to perfect (1). Too few rows give nothing."""
+    """Return how far each column alone goes from guessing (0) to perfect (1).
+
+    Free text cannot be judged in this way, and too few rows give nothing.
+    """
     if (sample := draw_sample(table, target)) is None:
         return {}
-    guess = 0 if sample.classes is None else 0.5
+    guess, kinds = 0 if sample.classes is None else 0.5, table.kinds
     return {
         name: max(0, (strength(cells, sample) - guess) / (1 - guess))
         for name, cells in sample.columns.items()
+        if kinds[name] != "text"
     }
 
 

@@ -67,18 +67,33 @@ def _case(evaluation: Evaluation, title: str, place: int) -> Case:
     identifiers = [name for name in kinds if kinds[name] == "identifier"]
     used = evaluation.importances or [name for name in kinds if name not in evaluation.ignored]
     shown = [(column(name), cells(name)) for name in [*identifiers[:1], *list(used)[:_COLUMNS]]]
-    return Case(title, *_in_words(evaluation, reasons), rows.tolist(), cells(examples.name), shown)
+    prediction, reason = _prediction(evaluation, reasons), _reason(evaluation, reasons)
+    return Case(title, prediction, reason, rows.tolist(), cells(examples.name), shown)
 
 
-def _in_words(evaluation: Evaluation, reasons: Reasons) -> tuple[str, str]:
-    count = len(reasons.ids)
+def _prediction(evaluation: Evaluation, reasons: Reasons) -> str:
+    if evaluation.classes is None:
+        return amount(reasons.estimate)
+    at = _class_of_interest(evaluation, reasons)
+    return f"{percent(reasons.estimate[at])} likely to be “{text(evaluation.classes[at])}”"
+
+
+def _reason(evaluation: Evaluation, reasons: Reasons) -> str:
+    if not (count := len(reasons.ids)):
+        return "It has no known word, so no row is like it."
     voters = "most similar row" if count == 1 else f"{count:,} most similar rows"
     is_adjusted = reasons.model_vote or reasons.adjustments.any()
     also = " The prediction also allows for how this row differs from them." * bool(is_adjusted)
     if evaluation.classes is None:
         mean = amount(float(np.average(reasons.values, weights=reasons.votes)))
-        return amount(reasons.estimate), f"Its {voters} came to {mean}{' on average' * (count > 1)}.{also}"
-    at = reasons.estimate.argmax() if evaluation.positive_position is None else evaluation.positive_position
+        return f"Its {voters} came to {mean}{' on average' * (count > 1)}.{also}"
+    at = _class_of_interest(evaluation, reasons)
     name, alike = f"“{text(evaluation.classes[at])}”", int(reasons.values[:, at].sum())
-    reason = f"Of its {voters}, {alike:,} {'was' if alike == 1 else 'were'} {name}.{also}"
-    return f"{percent(reasons.estimate[at])} likely to be {name}", reason
+    if count == 1:
+        return f"Its {voters} was {'not ' * (not alike)}{name}.{also}"
+    return f"Of its {voters}, {alike:,} {'was' if alike == 1 else 'were'} {name}.{also}"
+
+
+def _class_of_interest(evaluation: Evaluation, reasons: Reasons) -> int:
+    position = evaluation.positive_position
+    return int(reasons.estimate.argmax()) if position is None else position

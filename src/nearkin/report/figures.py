@@ -91,9 +91,10 @@ def pictures_of_model(evaluation: Evaluation) -> Iterator[Picture]:
             chosen={model.k for model in evaluation.models},
         ),
     )
+    yield _map(evaluation)
 
 
-def picture_of_rows(evaluation: Evaluation) -> Picture:
+def _map(evaluation: Evaluation) -> Picture:
     points, outcomes, faithfulness, n_held_out = evaluation.map
     which = "held-out rows" if n_held_out == len(points) else f"rows ({n_held_out:,} of them held out)"
     return _picture(
@@ -106,16 +107,17 @@ def picture_of_rows(evaluation: Evaluation) -> Picture:
 
 
 def _importance(evaluation: Evaluation) -> Iterator[Picture]:
-    draw = partial(plots.importance, flagged=[leak.column for leak in evaluation.leaks])
-    leaks = " Orange marks a possible leak." * bool(evaluation.leaks)
     if shares := evaluation.importances:
-        caption = f"How much each column counts in the predictions. This shows no cause or effect.{leaks}"
-        yield _picture("Column importance", caption, partial(draw, shares))
-    elif shares := column_strengths(
-        evaluation.examples.whole.drop(evaluation.ignored), evaluation.examples.name
-    ):
-        caption = f"The distance was given, not learned. This is how well each column predicts alone.{leaks}"
-        yield _picture("Column importance", caption, partial(draw, shares, name="From guessing to perfect"))
+        name = "Share of the importance"
+        caption = "How much each column counts in the predictions. This shows no cause or effect."
+    else:
+        table = evaluation.examples.whole.drop(evaluation.ignored)
+        shares, name = column_strengths(table, evaluation.examples.name), "From guessing to perfect"
+        caption = "The distance was given, not learned. This is how well each column predicts alone."
+    leaks = [leak.column for leak in evaluation.leaks]
+    if len(shares) > 1:
+        draw = partial(plots.importance, shares, name=name, flagged=leaks)
+        yield _picture("Column importance", caption + " Orange marks a possible leak." * bool(leaks), draw)
 
 
 def _picture(

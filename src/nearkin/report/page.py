@@ -54,7 +54,6 @@ def render_page(evaluation: Evaluation, source: str) -> str:
         lower_is_better=LOWER_IS_BETTER,
         results=list(figures.pictures_of_results(evaluation)),
         workings=list(figures.pictures_of_model(evaluation)),
-        map=figures.picture_of_rows(evaluation),
         cases=explained_cases(evaluation),
         kinds=Counter(spec.kind for spec in model.schema.used).most_common(),
         measure=model.measure.name if isinstance(model, PlainModel) else None,
