@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from benchmarks import (
     bits,
+    commands,
     disk,
     estimators,
     measures,
     pairs,
+    reading,
+    recommending,
     rectangles,
     selection,
     sparse,
@@ -104,6 +107,9 @@ CASES = [
     *(Case("k-d-b tree", *case) for case in disk.CASES),
     *(Case("planner", *case) for case in trees.PLANNER_CASES),
     *(Case("learning", *case) for case in [*tuning.CASES, *estimators.CASES, *selection.CASES]),
+    *(Case("reading", *case) for case in reading.CASES),
+    *(Case("file to predictions", *case) for case in commands.CASES),
+    *(Case("recommending", *case) for case in recommending.CASES),
     Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
     Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),
     Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from nearkin.learning.projection import PCA
     from nearkin.learning.propensity import calibration_table, lift_table
     from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+    from nearkin.learning.recommending.recommender import Recommender
     from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.loading import load
     from nearkin.measures import conversions
@@ -39,6 +40,7 @@ __all__ = [
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
+    "Recommender",
     "Table",
     "binary_counts",
     "calibration_table",
@@ -75,6 +77,7 @@ _HOMES = {
     "RadiusNeighborsClassifier": "learning.radius_estimators",
     "RadiusNeighborsRegressor": "learning.radius_estimators",
     "RadiusNeighborsTransformer": "learning.graphs",
+    "Recommender": "learning.recommending.recommender",
     "Table": "tables",
     "binary_counts": "search",
     "calibration_table": "learning.propensity",

@@ -3,47 +3,34 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import getitem
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, cached_property, count_threads
+from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
-from nearkin.learning.auto.additive import AdditiveFit, predictions
-from nearkin.learning.auto.basis import Basis, Cells
-from nearkin.learning.auto.lineups import IndexedLineup, PairedLineup, line_up
+from nearkin.learning.auto.rehearsal import Fold, Problem, Rehearsal
 from nearkin.learning.auto.relevance import learn_weights
-from nearkin.learning.auto.spaces import Space, effect_space, plain_space, summed_effects
+from nearkin.learning.auto.spaces import Space, effect_space
+from nearkin.learning.auto.texts import Points, Text, learned_metric
 from nearkin.learning.auto.votes import ADJUSTMENTS, K_LADDER, MODEL_SHARES, Poll, Vote
-from nearkin.learning.evaluation import N_FOLDS, make_folds
-from nearkin.learning.targets import Target
+from nearkin.learning.auto.words import is_clear_gain
 from nearkin.learning.weightings import WEIGHTINGS
+from nearkin.search import FixedIndex
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_ENOUGH_HELD_OUT = 4000
-_MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
 _LEAST_VARIANCE = 0.02  # of an outcome, so that no sure row takes all the emphasis
 _LEAST_ROWS_TO_WEIGH = 150
 _SHARE_THAT_WEIGHS = 0.6  # of the held-out rows; the rest judge the learned weights
-
-
-class Problem(NamedTuple):
-    basis: Basis
-    cells: Cells
-    target: Target
-    outcomes: Array
-    weights: Array
-    originals: Array  # for each row, the first that it repeats
+_TEXT_WEIGHTS = (0.25, 1.0, 4.0, 16.0)  # beside the other columns' mean distance of 1
 
 
 class Recipe(NamedTuple):
-    """A space, as weights for the effects and for each plain column."""
+    """A space, as weights for the effects, for each plain column, and for the texts."""
 
     name: str
     effects: float
     plain: Array | float
+    texts: float = 0.0
 
     def stretches(self, effects: Space, plain: Space) -> Array:
         """For each axis of the two spaces, side by side."""
@@ -58,6 +45,7 @@ class Recipe(NamedTuple):
 
 
 _PLAIN = Recipe("plain", 0, 1)
+_WORDS = Recipe("words", 0, 0, 1)
 _RECIPES = (Recipe("effects", 1, 0), _PLAIN, Recipe("blended", 1, 1))
 
 STEPS = len(_RECIPES) + 2
@@ -70,6 +58,7 @@ class Choice(NamedTuple):
     effects: Array
     importances: Array
     losses: dict[str, float]  # the least loss in each space that was tried
+    texts: tuple[Text, ...] = ()  # those that have not faded
 
     def __str__(self) -> str:
         k, weights, adjustment, model_share = self.vote
@@ -82,14 +71,6 @@ class HeldOut(NamedTuple):
     rows: Array
     predicted: Array  # by the choice
     spreads: Array  # of their neighbours' adjusted outcomes
-
-
-class _Fold(NamedTuple):
-    held_out: Array
-    n_others: int
-    effects: Space
-    modelled: Array
-    lineup: PairedLineup | IndexedLineup
 
 
 @dataclass
@@ -110,65 +91,37 @@ class _Trial:
         return self.predictions[0]
 
 
-def _make_folds(target: Target, originals: Array) -> list[Array]:
-    """Of the rows that can be predicted from others, each once. There are none if those are too few."""
-    candidates = rows = np.flatnonzero(originals == np.arange(len(originals)))
-    if target.classes is not None:
-        candidates = rows[np.bincount(target.values[rows])[target.values[rows]] > 1]
-    if len(candidates) < max(N_FOLDS, len(rows) / 2):
-        return []
-    return [candidates[fold] for fold in make_folds(target.take(candidates), enough=_ENOUGH_HELD_OUT)]
-
-
-class _Chooser:
+class _Chooser(Rehearsal):
     def __init__(self, problem: Problem, n_jobs: int | None) -> None:
-        basis, cells, target, outcomes, weights, originals = problem
-        self.basis, self.cells, self.threads = basis, cells, count_threads(n_jobs)
-        self.outcomes, self.weights = outcomes, weights
-        self.classifies = target.classes is not None
-        # Tied rows rank by position here, so their order must tell nothing.
-        order = np.random.default_rng(0).permutation(len(outcomes))
-        fitted = np.sort(order[: max(2000, _MOST_FITTED_CELLS // cells.slots.shape[1])])
-        sample = cells.take(fitted)
-        self.shares = basis.shares(sample)
-        self.plain = plain_space(basis, self.shares)
-        model = AdditiveFit(basis, self.shares, sample, outcomes[fitted], weights[fitted], self.classifies)
-        self.effects = model.effects()
-        folds = _make_folds(target, originals)
-
-        def leave_out(held_out: Array) -> _Fold:
-            is_out = np.isin(originals, held_out, kind="table")
-            effects, others = model.effects(np.flatnonzero(is_out[fitted])), order[~is_out[order]]
-            modelled = predictions(summed_effects(cells, effects), self.classifies)
-            space, threads = effect_space(basis, self.shares, effects), max(1, self.threads // len(folds))
-            lineup = line_up(space.beside(self.plain), basis, cells, held_out, others, threads)
-            return _Fold(held_out, len(others), space, modelled, lineup)
-
-        self.folds = self._for_each(leave_out, folds)
-        self.held_out = np.concatenate([*folds, np.arange(0)])
-        self.emphasis = weights.copy()
-        if self.classifies and folds:
+        super().__init__(problem, n_jobs)
+        self.emphasis = self.weights.copy()
+        if self.classifies and self.folds:
             # A small error matters more where a chance is small, which squared errors alone would miss.
             chances = self.held_out_modelled()
             self.emphasis[self.held_out] /= np.sqrt((chances * (1 - chances)).sum(axis=1) + _LEAST_VARIANCE)
 
-    def _for_each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Folds are small, so threads do better to take whole ones than to share each search."""
-        results: dict[int, Result] = {}
-        Job(self.threads).run(lambda at: results.update({at: work(items[at])}), range(len(items)))
-        return [results[at] for at in range(len(items))]
+    def _nearest(self, fold: Fold, recipe: Recipe, k: int) -> tuple[Array, Array]:
+        if not recipe.texts:
+            return fold.lineup.nearest(recipe.stretches(fold.effects, self.plain), k)
+        effects, sums, _ = fold.fitted
+        texts = self.texts(effects, {at: own[fold.others] for at, own in sums.items()}, recipe.texts)
+        table = recipe.space(fold.effects, self.plain).chart(self.basis).place(self.cells)
+        points = Points.of(table, texts, [self.corpora[at].vectors for at in sums], list(sums.values()))
+        index = FixedIndex(points[fold.others], learned_metric(points, texts), n_jobs=self.threads_each)
+        distances, places = index.query(points[fold.held_out], k)
+        return distances, fold.others[places]
 
     def attempt(self, recipe: Recipe) -> tuple[_Trial, _Trial]:
         """With the vote of least loss, and with a steady one, of many voters and much of the model."""
-        available = min(fold.n_others for fold in self.folds)
+        available = min(len(fold.others) for fold in self.folds)
         ks = [k for k in K_LADDER if k <= available]
 
-        def score(fold: _Fold) -> tuple[Poll, Array]:
-            nearest = fold.lineup.nearest(recipe.stretches(fold.effects, self.plain), ks[-1])
-            poll = Poll(*nearest, fold.held_out, self.outcomes, fold.modelled, self.weights, self.emphasis)
+        def score(fold: Fold) -> tuple[Poll, Array]:
+            nearest, modelled = self._nearest(fold, recipe, ks[-1]), fold.fitted.modelled
+            poll = Poll(*nearest, fold.held_out, self.outcomes, modelled, self.weights, self.emphasis)
             return poll, poll.losses(ks)
 
-        polls, by_fold = zip(*self._for_each(score, self.folds), strict=True)
+        polls, by_fold = zip(*self.for_each(score, self.folds), strict=True)
         totals = np.sum(by_fold, axis=0).clip(min=0) / self.emphasis[self.held_out].sum()
         options: list[Sequence[Any]] = [list(WEIGHTINGS), ks, ADJUSTMENTS, MODEL_SHARES]
 
@@ -182,9 +135,6 @@ class _Chooser:
         many = max(k for k in ks if k <= max(1, available // 4))
         return trial(*map(getitem, options, least)), trial("uniform", many, 1.0, 0.5)
 
-    def held_out_modelled(self) -> Array:
-        return np.concatenate([fold.modelled[fold.held_out] for fold in self.folds])
-
     def weighed(self, best: _Trial, learners: Array) -> Recipe:
         """Weights learned from some of the held-out rows, for what the adjustment leaves unexplained."""
         # The folds' effects differ in their axes, so one fold's place all the rows.
@@ -196,12 +146,15 @@ class _Chooser:
         weights = learn_weights(points, groups, space.spreads, targets)
         return Recipe("weighted", float(weights[0]), weights[1:])
 
-    def importances(self, effects: Space, space: Space, best: _Trial | None) -> Array:
+    def importances(self, effects: Space, space: Space, texts: Sequence[Text], best: _Trial | None) -> Array:
         """What the additive model explains is shared out by its effects, and the rest by the distance."""
         columns = len(self.basis.is_amount)
         by_effects, by_distance = (
             np.bincount(each.columns, each.spreads, columns) for each in (effects, space)
         )
+        text_shares = self.text_shares()
+        by_effects = by_effects * (1 - text_shares.sum()) + text_shares
+        by_distance[[text.column for text in texts]] += np.array([text.cosine for text in texts])
         importances: Array = by_distance / (by_distance.sum() or 1)
         if best is None:
             return importances
@@ -217,33 +170,57 @@ class _Chooser:
         """By a standard error, on some of the held-out rows."""
         truth, weights = self.outcomes[self.held_out], self.emphasis[self.held_out]
         errors = [weights * np.square(trial.blended - truth).sum(axis=1) for trial in (best, challenger)]
-        gains = (errors[0] - errors[1])[judges]
-        return challenger.loss < best.loss and bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+        return challenger.loss < best.loss and is_clear_gain((errors[0] - errors[1])[judges])
+
+
+def _without_texts(chooser: _Chooser, step_done: Callable[[], object]) -> tuple[list[_Trial], _Trial, _Trial]:
+    """The trials of spaces in which words do not count, the best of them, and a steady one."""
+    attempts = []
+    for recipe in _RECIPES:
+        attempts.append(chooser.attempt(recipe))
+        step_done()
+    trials = [least for least, _ in attempts]
+    best, held_out = min(trials, key=lambda trial: trial.loss), len(chooser.held_out)
+    if held_out >= _LEAST_ROWS_TO_WEIGH and chooser.plain.spreads.any():
+        learners = np.random.default_rng(0).permutation(held_out) < _SHARE_THAT_WEIGHS * held_out
+        trials.append(chooser.attempt(chooser.weighed(best, learners))[0])
+        best = trials[-1] if chooser.is_better(trials[-1], best, ~learners) else best
+    return trials, best, attempts[0][1]
+
+
+def _contest(chooser: _Chooser, step_done: Callable[[], object]) -> tuple[list[_Trial], _Trial, _Trial]:
+    """The same, with the texts."""
+    if chooser.only_text:
+        best, steady = chooser.attempt(_WORDS)
+        for _ in _RECIPES:
+            step_done()
+        return [best], best, steady
+    trials, best, steady = _without_texts(chooser, step_done)
+    if not chooser.effects.words:
+        return trials, best, steady
+    recipes = (
+        best.recipe._replace(name=f"{best.recipe.name} and words", texts=each) for each in _TEXT_WEIGHTS
+    )
+    challenger, its_steady = min(map(chooser.attempt, recipes), key=lambda pair: pair[0].loss)
+    # Texts slow the search. But where they say most, only rows with like texts are fair precedents.
+    if chooser.text_shares().sum() > 0.5 or chooser.is_better(challenger, best, slice(None)):
+        best, steady = challenger, its_steady
+    return [*trials, challenger], best, steady
 
 
 def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]) -> tuple[Choice, HeldOut]:
     """`step_done` is called STEPS times."""
     chooser = _Chooser(problem, n_jobs)
-    effects = effect_space(problem.basis, chooser.shares, chooser.effects)
+    slots = chooser.effects.slots
+    effects = effect_space(problem.basis, chooser.shares, slots)
     step_done()
     if not chooser.folds:
         space = _PLAIN.space(effects, chooser.plain)
-        choice = Choice(
-            _PLAIN, space, Vote(1, "uniform"), chooser.effects, chooser.importances(effects, space, None), {}
-        )
+        texts = tuple(Text.unlearned(corpus, slots.shape[1]) for corpus in problem.corpora)
+        importances = chooser.importances(effects, space, texts, None)
+        choice = Choice(_PLAIN, space, Vote(1, "uniform"), slots, importances, {}, texts)
         return choice, HeldOut(chooser.held_out, problem.outcomes[:0], np.empty(0))
-    attempts = []
-    for recipe in _RECIPES:
-        attempts.append(chooser.attempt(recipe))
-        step_done()
-    trials, steady = [least for least, _ in attempts], attempts[0][1]
-    best = min(trials, key=lambda trial: trial.loss)
-    if len(chooser.held_out) >= _LEAST_ROWS_TO_WEIGH and chooser.plain.spreads.any():
-        learners = np.random.default_rng(0).permutation(len(chooser.held_out)) < _SHARE_THAT_WEIGHS * len(
-            chooser.held_out
-        )
-        trials.append(chooser.attempt(chooser.weighed(best, learners))[0])
-        best = trials[-1] if chooser.is_better(trials[-1], best, ~learners) else best
+    trials, best, steady = _contest(chooser, step_done)
     # The least of hundreds of losses is partly luck.
     best = best if chooser.is_better(best, steady, slice(None)) else steady
     step_done()
@@ -254,6 +231,7 @@ def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]
     )
     losses = {trial.recipe.name: trial.loss for trial in trials}
     space = best.recipe.space(effects, chooser.plain)
-    importances = chooser.importances(effects, space, best)
-    choice = Choice(best.recipe, space, best.vote, chooser.effects, importances, losses)
+    texts = chooser.texts(chooser.effects, chooser.sums(chooser.effects), best.recipe.texts)
+    importances = chooser.importances(effects, space, texts, best)
+    choice = Choice(best.recipe, space, best.vote, slots, importances, losses, texts)
     return choice, HeldOut(chooser.held_out, predicted, best.predictions[1])
