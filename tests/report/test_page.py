@@ -1,9 +1,11 @@
 import re
 
 import matplotlib
+import numpy as np
 import pytest
 
 import nearkin as nk
+from nearkin.report.cases import explained_cases
 from nearkin.report.page import render_page
 
 ALWAYS = ["Column importance", "Score against k", "Map of the rows"]
@@ -58,3 +60,18 @@ def test_only_a_page_is_replaced(tmp_path):
         result.save_report(data)
     assert (data.read_text(), page.read_bytes()[:15]) == ("old", b"<!doctype html>")
     assert set(tmp_path.iterdir()) == {data, page}
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 3}])
+def test_texts_are_explained_by_the_words_that_they_share(options):
+    rng = np.random.default_rng(0)
+    topics = {"food": "bread cheese apple soup rice", "sport": "goal team match coach score"}
+    labels = rng.choice(list(topics), 80).tolist()
+    texts = [" ".join(rng.choice(f"{topics[label]} the and very".split(), 8)) for label in labels]
+    result = nk.evaluate({"note": ["?!", *texts], "topic": ["food", *labels]}, "topic", **options)
+    top = explained_cases(result)[0]
+    (_, notes), (name, shared) = top.cells
+    assert name == "Shared words"
+    assert shared[1].split(", ")[0] in notes[0]
+    assert shared[1].split(", ")[0] in notes[1]
+    assert shared[1] in render_page(result, "")

@@ -9,7 +9,7 @@ from nearkin.learning.evaluation import training_rows
 from nearkin.report.evaluation import Evaluation
 from nearkin.report.words import amount, cell, column, percent, text
 
-_NEIGHBORS, _COLUMNS = 3, 6
+_NEIGHBORS, _COLUMNS, _WORDS = 3, 6, 6
 
 
 class Case(NamedTuple):
@@ -67,6 +67,8 @@ def _case(evaluation: Evaluation, title: str, place: int) -> Case:
     identifiers = [name for name in kinds if kinds[name] == "identifier"]
     used = evaluation.importances or [name for name in kinds if name not in evaluation.ignored]
     shown = [(column(name), cells(name)) for name in [*identifiers[:1], *list(used)[:_COLUMNS]]]
+    if any(shared := reasons.shared_words[:_NEIGHBORS]):
+        shown.append(("Shared words", ["", *(text(", ".join(words[:_WORDS]), 100) for words in shared)]))
     prediction, reason = _prediction(evaluation, reasons), _reason(evaluation, reasons)
     return Case(title, prediction, reason, rows.tolist(), cells(examples.name), shown)
 
