@@ -4,17 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nearkin import measures
+    from nearkin import measures, plots
     from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
+    from nearkin.learning.confusion import confusion_table
     from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
     from nearkin.learning.imputer import KNNImputer
+    from nearkin.learning.leaks import find_leaks
     from nearkin.learning.projection import PCA
+    from nearkin.learning.propensity import calibration_table, lift_table
     from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from nearkin.learning.recommending.recommender import Recommender
     from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.loading import load
     from nearkin.measures import conversions
+    from nearkin.report import Evaluation, evaluate
     from nearkin.search import Index, binary_counts, check_laws, distance, pairwise, similarity
     from nearkin.tables import IgnoredColumnWarning, Table, read_table
 
@@ -24,6 +28,7 @@ __all__ = [
     "PCA",
     "AutoKNNClassifier",
     "AutoKNNRegressor",
+    "Evaluation",
     "FeatureSelector",
     "IgnoredColumnWarning",
     "Index",
@@ -38,21 +43,28 @@ __all__ = [
     "Recommender",
     "Table",
     "binary_counts",
+    "calibration_table",
     "check_laws",
+    "confusion_table",
     "conversions",
     "distance",
+    "evaluate",
+    "find_leaks",
+    "lift_table",
     "load",
     "measures",
     "pairwise",
+    "plots",
     "read_table",
     "similarity",
 ]
 
 # Numba and scikit-learn take most of a second each to import, so a name loads on first use.
-_MODULES = {"measures": "measures", "conversions": "measures.conversions"}
+_MODULES = {"measures": "measures", "conversions": "measures.conversions", "plots": "plots"}
 _HOMES = {
     "AutoKNNClassifier": "learning.auto.estimators",
     "AutoKNNRegressor": "learning.auto.estimators",
+    "Evaluation": "report",
     "FeatureSelector": "learning.selection.estimator",
     "IgnoredColumnWarning": "tables",
     "Index": "search",
@@ -68,8 +80,13 @@ _HOMES = {
     "Recommender": "learning.recommending.recommender",
     "Table": "tables",
     "binary_counts": "search",
+    "calibration_table": "learning.propensity",
     "check_laws": "search",
+    "confusion_table": "learning.confusion",
     "distance": "search",
+    "evaluate": "report",
+    "find_leaks": "learning.leaks",
+    "lift_table": "learning.propensity",
     "load": "loading",
     "pairwise": "search",
     "read_table": "tables",
