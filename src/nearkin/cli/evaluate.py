@@ -78,5 +78,3 @@ def _describe_scoring(evaluation: Evaluation, was_tuned: bool) -> None:
             f"{counted(n_unanswered, 'held-out row')} had no column in common with any other, "
             "and got the baseline's prediction."
         )
-    for leak in evaluation.leaks:
-        note(f"Possible leak: {leak}")

@@ -15,7 +15,7 @@ from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.scoring import Scored, Shift, scored
 from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
 from nearkin.learning.ballots import Integers
-from nearkin.learning.evaluation import make_folds
+from nearkin.learning.evaluation import make_folds, training_rows
 from nearkin.learning.models import Examples, Model, of_examples, tuning_steps
 from nearkin.learning.targets import Target
 from nearkin.loading import load
@@ -104,7 +104,7 @@ def _predict_held_out(examples: Examples, settings: Settings) -> Scored:
     steps = sum(tuning_steps(settings.k, n_rows - len(fold)) for fold in folds) + n_rows
 
     def fit_without(fold: Integers) -> Model:
-        rows = np.delete(examples.rows, fold)
+        rows = training_rows(n_rows, fold)
         others = examples._replace(rows=rows, features=features.take(rows), target=examples.target.take(rows))
         return of_examples(settings.fit(others.features, others.target, progress), others)
 

@@ -35,10 +35,8 @@ def _visited_leaves(formula: BoundedFormula, trees: Sequence[Drawn], query: Arra
 
 
 def _new_axes() -> Any:
-    try:
-        from matplotlib import pyplot
-    except ImportError:
-        raise ImportError("A plot needs Matplotlib. Install it with: pip install matplotlib") from None
+    from matplotlib import pyplot
+
     return pyplot.subplots()[1]
 
 
