@@ -20,6 +20,7 @@ from benchmarks.results import Row, Target
 SECTION = "File to predictions"
 SCRIPT = Path(__file__).with_name("predict_script.py")
 K = "10"
+LONG = 10  # seconds, beside which noise is slight
 # A child's peak memory starts at its parent's, so a small process stands between.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -76,14 +77,19 @@ def predicting(
         commands = [(*command, "-o", ours)]
         commands += [(SCRIPT, known, queries, "target", K, engine, theirs) for engine in ("c", "pyarrow")]
         run(*commands[0])  # which compiles
-        rounds = [[run(*each) for each in commands] for _ in range(ROUNDS)]
+        best = [run(*each) for each in commands]
+        for _ in range(ROUNDS - 1):
+            best = [
+                min(so_far, run(*each)) if so_far.seconds < LONG else so_far
+                for so_far, each in zip(best, commands, strict=True)
+            ]
         truth = frame["target"][n_rows:].to_numpy()
         right = [np.mean(pd.read_csv(file)["prediction"] == truth) for file in (ours, theirs)]
     if right[0] < right[1] - 0.02:
         raise RuntimeError(
             f"nearkin is right in {right[0]:.1%} of the queries, and the script in {right[1]:.1%}"
         )
-    our_run, *scripts = map(min, zip(*rounds, strict=True))
+    our_run, *scripts = best
     script, peer = min(scripts), "pandas and scikit-learn"
     yield Row(SECTION, case, our_run.seconds, peer, script.seconds, (Target(3),))
     yield Row(SECTION, f"{case}: peak memory", our_run.megabytes, peer, script.megabytes, unit="MB")

@@ -132,7 +132,7 @@ def against_scikit_learn(
     model = (nk.AutoKNNClassifier if tunes else nk.KNeighborsClassifier)(n_jobs=settings.threads)
     ours, laps = race(contestant("nearkin", model), [peer(None), peer(settings.threads)])
     best = min(laps, key=lambda lap: lap.search)
-    yield Row("Learning", f"{case}, {len(rows):,} rows", ours.search, best.name, best.search, (Target(2),))
+    yield Row("Documents", f"{case}, {len(rows):,} rows", ours.search, best.name, best.search, (Target(2),))
 
 
 def growth(case: str, settings: Settings) -> Iterator[Row]:
@@ -143,7 +143,7 @@ def growth(case: str, settings: Settings) -> Iterator[Row]:
         for count in (1500, 5400, None)
     )
     yield Row(
-        "Learning", f"{case}, 44,000 rows", many, "a tenth of the rows", few, (Target(12),), is_budget=True
+        "Documents", f"{case}, 44,000 rows", many, "a tenth of the rows", few, (Target(12),), is_budget=True
     )
 
 

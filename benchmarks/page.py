@@ -87,18 +87,19 @@ the k-d tree's and the scan's, so lower is better.""",
 Against scikit-learn's estimators. The grid search has five folds, seven values of k and both weightings, and
 its encoding is not timed. Where the other figure is nearkin's own on fewer rows, a lower ratio is better.""",
     "Reading": """\
-A fresh process reads a CSV file, with the reader's import. nearkin also infers the kinds and encodes the rows,
-which the peers do not. Arrow's parser does nearkin's splitting, so it is the floor.""",
+A fresh process reads a CSV file, with the reader's import. nearkin also infers the kinds and encodes the
+rows, which the peers do not. Arrow's parser does nearkin's splitting, so it is the floor.""",
     "File to predictions": """\
 The whole process of `nearkin predict -k 10`, with an identifier column, against that of
-`benchmarks/predict_script.py` with the quicker of pandas' two parsers. The script searches one-hot rows by
-Euclidean distance, and gives no familiarity and no leak check. The run fails if nearkin is right in fewer
-queries, by 2 points.""",
+`benchmarks/predict_script.py` with the quicker of pandas' two parsers. The script searches one-hot rows
+by Euclidean distance, and gives no familiarity and no leak check. The run fails if nearkin is right in
+fewer queries, by 2 points. A script
+that takes over 10 seconds is run once.""",
     "Documents": "A fit and predictions from raw texts, against scikit-learn's vectoriser and estimators.",
     "Recommendations": """\
-A fit and every user's top 10, against the quickest of `implicit`'s item kNN models, which is given a matrix of
-the likes and keeps 20 neighbours. nearkin starts from the frame, keeps 100, and finds the reasons. The second row
-of a case gives both sides the matrix and 20 neighbours.""",
+A fit and every user's top 10, against the quickest of `implicit`'s item kNN models, which is given a
+matrix of the likes and keeps 20 neighbours. nearkin starts from the frame, keeps 100, and finds the
+reasons. The second row of a case gives both sides the matrix and 20 neighbours.""",
     "Memory": """\
 Measured by `tracemalloc`. The ratio is nearkin's figure over the other, so lower is better. An index is
 measured after a search, with its copy of the rows. A search's figure is its peak beyond its results. With

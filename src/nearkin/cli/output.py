@@ -45,7 +45,7 @@ def rounded(number: float) -> str:
     size = abs(number)
     if size >= 1e15 or 0 < size < 1e-4:
         return f"{number:.3g}"
-    if 0 < size < 1:
+    if 0 < size < 0.9995:
         return f"{number:#.3g}"
     return f"{number:,.{max(0, 4 - len(str(int(size))))}f}"
 
