@@ -1,6 +1,7 @@
 """The options that several commands share, each declared once."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
@@ -122,12 +123,17 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gathered(**values: Any) -> None:
-        _call(command, values)
+        _call(command, {name: _expanded(value) for name, value in values.items()})
 
     spread = list(_spread(command))
     gathered.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     gathered.__annotations__ = {each.name: each.annotation for each in spread}
     return gathered
+
+
+def _expanded(value: Any) -> Any:
+    """A shell leaves the ~ of --query=~/new.csv alone. Path's own method raises for Excel's ~$book.xlsx."""
+    return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
 
 
 def _spread(function: Any) -> Iterator[inspect.Parameter]:

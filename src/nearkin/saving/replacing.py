@@ -20,7 +20,7 @@ def resolved(path: FilePath) -> Path:
     """The file that a name leads to, through any `~` and links, from any later working directory."""
     if (name := os.fsdecode(path)).endswith(("/", os.sep)):  # a Path would drop the slash
         raise OSError(errno.EISDIR, _NOT_A_FILE, name)
-    return Path(os.path.realpath(Path(name).expanduser()))
+    return Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111 - Path's own raises for "~$a"
 
 
 @contextlib.contextmanager
