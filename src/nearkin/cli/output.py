@@ -31,6 +31,11 @@ def to_terminal(output: Output) -> bool:
     return output.path is None and output.format is None and sys.stdout.isatty()
 
 
+def format_of(output: Output) -> str:
+    """csv, json or jsonl."""
+    return output.format or _FORMATS.get(output.path.suffix.lower() if output.path else "", "csv")
+
+
 def number_format(output: Output) -> Callable[[float], str]:
     """Return how to spell a result: every digit for a program, and enough of them for a person."""
     return rounded if to_terminal(output) else repr
@@ -58,7 +63,7 @@ def write_result(columns: Sequence[Column], n_rows: int, output: Output) -> None
         return
     step = max(1, min(ROWS_AT_A_TIME, CELLS_AT_A_TIME // len(columns)))
     spans = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-    form = output.format or _FORMATS.get(output.path.suffix.lower() if output.path else "")
+    form = format_of(output)
     with opened(output.path) as stream:
         if form in ("json", "jsonl"):
             stream.writelines(json_text(columns, spans, as_lines=form == "jsonl"))
