@@ -183,6 +183,7 @@ def folder(tmp_path):
     return fill
 
 
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
 def test_a_folder_has_a_row_for_each_document_that_is_not_hidden(folder):
     files = {
         "1/b.txt": "Café\r\nopen\r\n".encode("cp1252"),

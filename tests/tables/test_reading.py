@@ -81,6 +81,7 @@ SAVED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
 @pytest.mark.parametrize("way", SAVED)
 def test_ways_of_saving_give_the_clean_result(read, way):
     table = read(SAVED[way])
@@ -243,6 +244,12 @@ def test_other_encodings_when_named(read, encoding):
     assert read("town,n\nШиш,1\n".encode(encoding), encoding=encoding).labels("town") == ["Шиш"]
 
 
+def test_a_guess_at_the_code_page_is_reported(read):
+    with pytest.warns(UnicodeWarning, match="read as Windows-1252"):
+        read("town,n\nШиш,1\n".encode("cp1251"))
+
+
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("rows_above", [0, 50_000])
 def test_a_lone_accent_is_decoded_wherever_it_stands(read, encoding, rows_above):
@@ -398,3 +405,17 @@ def test_a_file_in_another_unit_is_refused_even_when_read_by_itself(read):
     schema = Schema.fit(read("mass,n\n3500 g,1\n4000 g,2\n"))
     with pytest.raises(ValueError, match="'mass' is in 'kg', but the training rows are in 'g'"):
         schema.encode(read("mass,n\n4 kg,1\n"))
+
+
+@pytest.mark.parametrize(
+    ("training", "queries", "rows"),
+    [
+        ("a,b\n1,2\n8,3\n", "8,\n", [["8"], [""]]),
+        ("age,colour\n1,red\n2,blue\n", "?,Red\n3,blue\n", [["", "3"], ["red", "blue"]]),
+        ("colour,size\nred,S\nblue,M\n", "red,XL\n", [["red"], ["XL"]]),
+        ("1,red\n2,blue\n3,red\n", ",red\n", [[""], ["red"]]),
+    ],
+)
+def test_queries_without_a_header_keep_their_first_row_and_last_column(read, training, queries, rows):
+    table = read(queries, like=read(training))
+    assert [table.labels(name) for name in table.names] == rows

@@ -83,9 +83,7 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
 
     lines = _head(data)
     try:
-        layout = find_layout(
-            _records(lines, separator, enclosing), request.header, request.training_names, separator
-        )
+        layout = find_layout(_records(lines, separator, enclosing), request, separator)
         if not given:
             _check_separator(lines, layout, separator)
         start = sum(len(line.encode()) for line in lines[: layout.start])

@@ -9,9 +9,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from nearkin.tables.dates import read_date
+from nearkin.tables.grids import Request
 from nearkin.tables.limits import check_width
-from nearkin.tables.names import Name, fold_name, quoted
+from nearkin.tables.names import fold_name, quoted
 from nearkin.tables.numerals import read_numeral
+from nearkin.tables.schema import Schema
 from nearkin.tables.words import marks_gap
 
 HEAD_RECORDS = 200
@@ -40,20 +42,17 @@ class Layout(NamedTuple):
     """The first rows."""
 
 
-def find_layout(
-    records: Sequence[Record], header: bool | None, expected: Sequence[Name], separator: str | None
-) -> Layout:
-    """The layout that the first records show. `expected` are names that the header is likely to have.
-
-    A sheet has no separator.
-    """
+def find_layout(records: Sequence[Record], request: Request, separator: str | None) -> Layout:
+    """The layout that the first records show. A sheet has no separator."""
     if not records:
         raise ValueError("It is empty.")
     width = _usual_width(records)
     check_width(width)
 
-    known = set(map(fold_name, expected))
+    header, known = request.header, set(map(fold_name, request.training_names))
     recognised = [at for at, r in enumerate(records[:_ROWS_JUDGED]) if _names_columns(r.cells, known)]
+    if header is None and not recognised and request.like and _is_like_a_row(records[0].cells, request.like):
+        header = False
     top = recognised[0] if recognised and header is not False else _first_full_record(records, width)
     under_title = _is_title(records[:top], records[top], width)
     if header is False and not under_title:
@@ -109,6 +108,16 @@ def _is_rule(cells: list[str], below: list[str]) -> bool:
 
 def _names_columns(cells: list[str], known: set[str]) -> bool:
     return bool(known) and sum(fold_name(cell) in known for cell in cells) > len(known) / 2
+
+
+def _is_like_a_row(cells: list[str], like: Schema) -> bool:
+    """Whether most of a record's words are categories of the training rows, and none names a column."""
+    words = [cell for cell in cells if not (marks_gap(cell) or is_quantity(cell))]
+    if set(map(fold_name, words)) & set(map(fold_name, like.names)):
+        return False
+    found = [spec.lookup.find(words, any_case=True) for spec in like.columns if spec.levels]
+    known = sum(any(at is not None for at in places) for places in zip(*found, strict=True))
+    return known > 0 and known >= len(words) / 2
 
 
 def _first_full_record(records: Sequence[Record], width: int) -> int:

@@ -102,6 +102,17 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return _vote(read_numeral(text) for text in texts if "." in text or "," in text)
 
 
+def affixes(texts: Iterable[str]) -> tuple[str, str]:
+    """What stands before and after the digits, in the first of these numbers that has a unit.
+
+    >>> affixes(["7", "-$12"]), affixes(["3,5 kg"])
+    (('$', ''), ('', ' kg'))
+    """
+    matches = (_NUMERAL.fullmatch(unicodedata.normalize("NFKC", text).strip("()")) for text in texts)
+    found = ((match["currency"], match["unit"] or "") for match in matches if match)
+    return next(filter(any, found), ("", ""))
+
+
 def are_padded_codes(texts: Sequence[str]) -> bool:
     """Whether texts are digits padded with zeros, as codes are. One "05" among 5, 7 and 12.5 is a slip."""
     padded = list(filter(_ZERO_PADDED.fullmatch, texts))

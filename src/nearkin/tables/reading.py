@@ -168,7 +168,9 @@ def _tidy(grid: Grid, request: Request) -> Table:
     # A separator at the end of each line, or a sheet's margin, makes a column with neither name nor value.
     kept = [at for at in range(width) if (header and header[at]) or len(columns[at].values)] or [0]
     if header is None:
-        kept = list(range(kept[-1] + 1))
+        # A few queries may all have gaps in their last columns.
+        needed = min(width, len(request.like.columns)) if request.like else 0
+        kept = list(range(max(kept[-1] + 1, needed)))
     all_names, expected = column_names(header, width), request.expectations(header, width)
     names, columns = [all_names[at] for at in kept], [columns[at] for at in kept]
     levels = [spec.levels if (spec := expected[at]) else () for at in kept]

@@ -8,6 +8,7 @@ import io
 import os
 import re
 import sys
+import warnings
 import zlib
 from pathlib import Path
 
@@ -85,4 +86,13 @@ def _decode(data: bytes) -> bytes | None:
         cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
         preemptive_behaviour=False,
     ).best()
-    return None if match is None else data if match.encoding == "utf_8" else str(match).encode()
+    if match is None:
+        return None
+    if match.encoding == "cp1252" and not data.isascii():  # Nearly any other code page fits it too.
+        warnings.warn(
+            "Text that is not Unicode was read as Windows-1252. If its letters look wrong, name its "
+            "encoding, as in encoding='cp1251'.",
+            UnicodeWarning,
+            stacklevel=1,
+        )
+    return data if match.encoding == "utf_8" else str(match).encode()

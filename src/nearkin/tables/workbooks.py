@@ -48,7 +48,7 @@ def read_workbook(data: bytes, sheet: str | int | None, request: Request) -> Gri
     head = [
         Record([label(plain_value(c)).strip() for c in rows[at]], at, at + 1) for at in numbers[:HEAD_RECORDS]
     ]
-    layout = find_layout(head, request.header, request.training_names, separator=None)
+    layout = find_layout(head, request, separator=None)
     body = [rows[at] for at in numbers if at >= layout.start]
     if len(body) > 1 and layout.width > 2 and numbers[-1] - numbers[-2] > 1:
         _check_no_footnote(body[-1], numbers[-1])
