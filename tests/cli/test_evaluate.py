@@ -56,7 +56,7 @@ def test_a_report_is_written_beside_the_scores(run):
         ("--report fruit.csv", "is an input"),
         ("--report new.csv", "only an .html file"),
         ("--report nowhere/page.html", "does not exist"),
-        ("--report out.csv -o ./out.csv", "both the report and the scores"),
+        ("--report out.csv -o ./out.csv", "a file of its own"),
     ],
 )
 def test_a_report_destroys_nothing(run, folder, options, message):

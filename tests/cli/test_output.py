@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -141,3 +142,22 @@ def test_json_has_numbers_text_and_nulls(run, monkeypatch, options, as_lines, n_
 def test_text_is_not_written_under_another_formats_name(run):
     assert "not written as .xlsx" in run(NEIGHBORS, "-o", "out.xlsx").err
     assert not Path("out.xlsx").exists()
+
+
+@pytest.mark.parametrize("command", [NEIGHBORS, "fit fruit.csv --target fruit -k 1"])
+def test_no_file_is_named_as_standard_input_is(run, command):
+    assert "the name of a file" in run(command, "-o", "-").err
+    assert not Path("-").exists()
+
+
+def test_a_name_may_start_with_a_tilde(run):
+    Path("fruit.csv").rename("~$fruit.csv")
+    assert run("describe ~$fruit.csv -o ~out.csv").status == 0
+    assert "colour" in Path("~out.csv").read_text()
+
+
+def test_a_warning_speaks_of_options(run):
+    Path("towns.csv").write_bytes("town,n\nШиш,1\n".encode("cp1251"))
+    with warnings.catch_warnings(action="default"):
+        assert "--encoding cp1251" in run("describe towns.csv").err
+    assert run("describe towns.csv --encoding cp1251").column("values")[0] == "Шиш"

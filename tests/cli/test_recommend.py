@@ -89,3 +89,13 @@ def test_the_command_loads_no_scikit_learn():
     ).stdout
     assert "numba" in modules.split()
     assert "sklearn" not in modules.split()
+
+
+@pytest.mark.parametrize("command", ["add likes.nk", "recommend likes.nk --held-out", "recommend"])
+def test_a_first_like_is_never_taken_for_a_header(run, command):
+    Path("likes.csv").write_text("who,what\nann,emma\nann,dracula\nbo,emma\n")
+    Path("more.csv").write_text("cy,emma\ndi,dracula\n")
+    assert run("recommend likes.csv --header --save likes.nk").status == 0
+    assert "(cy, emma) could be the header" in run(command, "more.csv").err
+    assert "Saved 5 likes" in run("add likes.nk more.csv --no-header").err
+    assert run("add likes.nk likes.csv").status == 0

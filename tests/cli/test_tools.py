@@ -1,6 +1,8 @@
 """`describe`, `select`, `distances` and `impute`."""
 
+import io
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -114,3 +116,29 @@ def test_impute_fills_a_query_file_from_the_table(run, table, query, expected):
     Path("t.csv").write_text(table)
     Path("q.csv").write_text(query)
     assert run("impute t.csv --query q.csv -k 1").out.endswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("table", "filled"),
+    [
+        (
+            "x,price,rate,day,colour\n1,$12,7%,31/01/2024,Red\n2,-$20.50,9%,31/01/2024,red\n3,,,,\n",
+            "x,price,rate,day,colour\n1,$12,7%,31/01/2024,Red\n2,-$20.50,9%,31/01/2024,red\n"
+            "3,-$4.2,8%,31/01/2024,red\n",
+        ),
+        (
+            "id;x;price\n?;1;1.250,5 €\nb;2;-2,5 €\nc;3;n/a\n",
+            'id,x,price\n?,1,"1.250,5 €"\nb,2,"-2,5 €"\nc,3,624 €\n',
+        ),
+    ],
+)
+def test_impute_leaves_cells_as_written_and_spells_new_ones_alike(run, monkeypatch, table, filled):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(table.encode())))
+    assert run("impute - -k 2 --ignore id" if "id;" in table else "impute - -k 2").out == filled
+
+
+def test_impute_gives_a_query_the_tables_decimal_mark_and_json_its_numbers(run):
+    Path("t.csv").write_text("x;mass\n1;1,5 kg\n9;2,5 kg\n")
+    Path("q.csv").write_text("x;mass\n2;\n")
+    assert run("impute t.csv --query q.csv -k 1").column("mass") == ["1,5"]
+    assert run("impute t.csv -k 1 --format jsonl").out.startswith('{"x": 1, "mass": 1.5}')

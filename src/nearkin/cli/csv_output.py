@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nearkin.cli.columns import Column
+from nearkin.tables.numerals import read_numeral
 
-_NUMBER = r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-# A sign alone or before a number is not a formula.
-_FORMULA = re.compile(rf"\s*(?!({_NUMBER}|[+-])\s*\Z)[=+\-@]")
+# A sign alone is not a formula.
+_FORMULA = re.compile(r"\s*([=@]|[+-]\s*\S)")
 # Semicolons and tabs too, since a spreadsheet may split there and find a formula in the second part.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 
@@ -15,10 +15,10 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 def defused(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula.
 
-    >>> [defused(cell) for cell in ("=1+1", "-2.5", "-2+3", "a=b")]
-    ["'=1+1", '-2.5', "'-2+3", 'a=b']
+    >>> [defused(cell) for cell in ("=1+1", "-2.5", "-1.250,50 €", "-2+3", "a=b")]
+    ["'=1+1", '-2.5', '-1.250,50 €', "'-2+3", 'a=b']
     """
-    return "'" + cell if _FORMULA.match(cell) else cell
+    return "'" + cell if _FORMULA.match(cell) and not read_numeral(cell) else cell
 
 
 def csv_text(columns: Sequence[Column], spans: Sequence[slice]) -> Iterator[str]:

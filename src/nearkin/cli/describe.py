@@ -9,7 +9,7 @@ from nearkin.cli.inputs import read_source
 from nearkin.cli.notes import counted, note
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
-from nearkin.cli.saved import checked_model, is_saved
+from nearkin.cli.saved import checked_model, is_saved, refuse_settled
 from nearkin.loading import load
 from nearkin.tables import Schema, Table, label
 from nearkin.tables.columns import Column as Cells
@@ -67,6 +67,7 @@ def _of_model(source: Source, goal: Goal, output: Output) -> tuple[list[Column],
     from nearkin.learning.recommending.recommender import Recommender
 
     if isinstance(saved := load(source.file), Recommender):
+        refuse_settled({"target": goal.target, "kind": source.kind, "ignore": source.ignore}, source.file)
         lines = [line.strip() for line in repr(saved).splitlines()]
         return [computed("recommender", np.array(lines))], len(lines)
     model = checked_model(saved, source, goal)

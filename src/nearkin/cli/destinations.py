@@ -17,14 +17,15 @@ def check_destination(path: Path | None, inputs: Iterable[Path | None], option: 
         if sys.stdout is None:
             raise ValueError("Standard output is closed. Use -o FILE.")
         return
-    path = path.expanduser()
+    if str(path) == "-":
+        raise ValueError(f"Give {option} the name of a file. Results go to standard output without it.")
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give {option} the name of a file.")
     if not path.parent.is_dir():
         raise ValueError(
             f"The folder {path.parent} does not exist. Create it, or give {option} another path."
         )
-    sources = [source.expanduser() for source in inputs if source]
+    sources = [source for source in inputs if source]
     if any(source.is_dir() and path.resolve().is_relative_to(source.resolve()) for source in sources):
         raise ValueError(f"{path} is inside a folder of texts that is an input. Give {option} another path.")
     if not path.is_file():
@@ -33,6 +34,12 @@ def check_destination(path: Path | None, inputs: Iterable[Path | None], option: 
         raise ValueError(f"{path} is an input, and would be overwritten. Give {option} another name.")
     if not os.access(path, os.W_OK):
         raise ValueError(f"{path} is read-only. Give {option} another name.")
+
+
+def check_apart(path: Path, option: str, output: Path | None) -> None:
+    """Refuse to write the file of an option where -o sends the result."""
+    if output and output.resolve() == path.resolve():
+        raise ValueError(f"{option} and -o both name {path}. Give each a file of its own.")
 
 
 def _is_same_file(path: Path, source: Path) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.cli.columns import computed
-from nearkin.cli.destinations import check_destination
+from nearkin.cli.destinations import check_apart, check_destination
 from nearkin.cli.measuring import describe_columns, describe_measure
 from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
@@ -58,8 +58,7 @@ def _check_report(report: Path, source: Source, output: Output) -> None:
     from nearkin.report.page import check_page_name
 
     check_destination(report, [source.file], "--report")
-    if output.path and output.path.expanduser().resolve() == report.expanduser().resolve():
-        raise ValueError(f"{report} cannot hold both the report and the scores. Give -o another name.")
+    check_apart(report, "--report", output.path)
     check_page_name(report)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nearkin.cli.inputs import read_file
+from nearkin.cli.inputs import read_file, with_rows
 from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Reading, Source
 from nearkin.cli.recommend import add_ratings
@@ -27,26 +27,24 @@ def fit_file(source: Source, goal: Goal, path: Path) -> None:
 def add_file(path: Path, rows: Path, reading: Reading, destination: Path | None) -> None:
     """Save a model with more rows, in its own place unless another is given."""
     destination = destination or path
-    before = path.expanduser().stat()
+    before = path.stat()
     if not is_saved(path):
         raise ValueError(f"{path} is not a saved model. Give the model first, and then the new rows.")
     check_model_path(destination, [rows])
     if isinstance(model := load(path), Recommender):
         add_ratings(model, rows, reading)
     else:
-        model = _with_rows(as_model(model, path), rows, reading)
-    now = path.expanduser().stat()
+        model = _extended(as_model(model, path), rows, reading)
+    now = path.stat()
     if (now.st_ino, now.st_mtime_ns) != (before.st_ino, before.st_mtime_ns):
         raise ValueError(f"{path} was changed meanwhile, so nothing was added. Run the command again.")
     model.save(destination)
-    held = counted(len(model), "rating" if isinstance(model, Recommender) else "row")
+    held = counted(len(model), model.feedback_.removesuffix("s") if isinstance(model, Recommender) else "row")
     note(f"Saved {held} in {destination}.")
 
 
-def _with_rows(model: Model, rows: Path, reading: Reading) -> Model:
-    table = read_file(rows, reading, like=model.whole_schema)
-    if not len(table):
-        raise ValueError(f"{rows} has a header but no rows.")
+def _extended(model: Model, rows: Path, reading: Reading) -> Model:
+    table = with_rows(read_file(rows, reading, like=model.whole_schema), rows)
     larger = model.extended(table)
     first, n_added = len(model.roster.present), len(larger) - len(model)
     note(f"Added {counted(n_added, 'row')}, numbered from {first:,}.")

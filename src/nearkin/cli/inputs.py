@@ -2,7 +2,9 @@
 
 import io
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -10,6 +12,8 @@ from nearkin.cli.notes import counted
 from nearkin.cli.options import Reading, Source
 from nearkin.cli.saved import is_saved
 from nearkin.tables import Schema, Table, read_table
+
+Reopen = Callable[[], Path | BinaryIO]
 
 
 class Queries(NamedTuple):
@@ -23,10 +27,11 @@ class Queries(NamedTuple):
     """For each column of the source that the file has, its name in the file."""
     carried: list[Any]
     """The file's columns that take no part in the distance, such as identifiers."""
+    reopen: Reopen | None = None
 
 
-def read_source(source: Source) -> Table:
-    """Read the main table, with the kinds that the options declare."""
+def read_source(source: Source, stream: Path | BinaryIO | None = None) -> Table:
+    """Read the main table, with the kinds that the options declare. `stream` stands in for its file."""
     if is_saved(source.file):
         raise ValueError(f"{source.file} is a saved model, and this command takes a table.")
     kinds: dict[str, str | list[str]] = {}
@@ -34,17 +39,26 @@ def read_source(source: Source) -> Table:
         kinds[name] = [level.strip() for level in kind.split(",")] if "," in kind else kind
     for names in source.ignore or ():
         kinds |= dict.fromkeys(names.split(","), "ignore")
-    table = read_file(source.file, source.reading, kinds=kinds)
+    return with_rows(read_file(stream or source.file, source.reading, kinds=kinds), source.file)
+
+
+def with_rows(table: Table, path: Path) -> Table:
+    """The table that was read from `path`, unless it has no rows."""
     if not len(table):
-        raise ValueError(f"{source.file} has a header but no rows.")
+        raise ValueError(f"{path} has a header but no rows.")
     return table
+
+
+def check_one_pipe(paths: Iterable[Path | None]) -> None:
+    """Refuse to read standard input twice."""
+    if [str(path) for path in paths].count("-") > 1:
+        raise ValueError("Standard input can be only one of the tables. Save the others to files.")
 
 
 def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Table | Schema) -> Queries:
     """Read a query file as the source was read. `searched` is the whole source less any target."""
-    if str(path) == str(source.file) == "-":
-        raise ValueError("Standard input can be only one of the two tables. Save the other to a file.")
-    reopen = _reopener(path)
+    check_one_pipe([source.file, path])
+    reopen = reopener(path)
     rows = table = read_file(reopen(), source.reading, like=searched)
     if table.named and whole.named:
         counterparts = {name: name for name in whole.names if name in table}
@@ -61,7 +75,7 @@ def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Ta
         counterparts = dict(zip(layout.names, table.names, strict=True))
         rows = table.select([counterparts[name] for name in searched.names])
     measured = {counterparts.get(name) for name in set(searched.names) - set(telling(searched))}
-    return Queries(table, rows, counterparts, [name for name in table.names if name not in measured])
+    return Queries(table, rows, counterparts, [n for n in table.names if n not in measured], reopen)
 
 
 def telling(table: Table | Schema) -> list[Any]:
@@ -71,7 +85,7 @@ def telling(table: Table | Schema) -> list[Any]:
     return [name for name in kinds if name in ignored or (shows_texts and kinds[name] == "text")]
 
 
-def _reopener(path: Path) -> Callable[[], Path | BinaryIO]:
+def reopener(path: Path) -> Reopen:
     """What lets a file be read twice, even if it is a pipe."""
     if not (path.is_fifo() or (str(path) == "-" and sys.stdin and not sys.stdin.isatty())):
         return lambda: path
@@ -83,6 +97,13 @@ def _reopener(path: Path) -> Callable[[], Path | BinaryIO]:
         return stream
 
     return reopen
+
+
+def as_written(table: Table, stream: Path | BinaryIO, reading: Reading, like: Table | None) -> Table:
+    """A table's file again, with each cell as the text that it has there."""
+    reading = replace(reading, gap=[])
+    with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
+        return read_file(stream, reading, like=like, kinds=dict.fromkeys(table.names, "ignore"))
 
 
 def read_file(path: Path | BinaryIO, reading: Reading, **options: Any) -> Table:

@@ -86,6 +86,8 @@ def describe_left_out(ignored: dict[Any, str]) -> None:
 
 def check_k(k: int, available: int) -> None:
     """Refuse a number of neighbours that the rows cannot supply."""
+    if not available:
+        raise ValueError("The table has only one row, so there is no other to compare it with.")
     if not 1 <= k <= available:
         raise ValueError(
             f"-k is {k}, but it must be from 1 to the {counted(available, 'row')} to choose from."

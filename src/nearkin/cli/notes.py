@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from nearkin.cli.wording import in_option_terms
+
 # Control codes, line separators, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -91,7 +93,7 @@ def library_notes() -> Iterator[None]:
         with warnings.catch_warnings():
             # Ignored columns get a note of their own. They are matched by text to keep NumPy out of --help.
             warnings.filterwarnings("ignore", "Left out of the distance")
-            warnings.showwarning = lambda message, *args, **kwargs: note(str(message))
+            warnings.showwarning = lambda message, *args, **kwargs: note(in_option_terms(str(message)))
             yield
     finally:
         logger.removeHandler(notice)

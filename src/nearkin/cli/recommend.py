@@ -1,16 +1,14 @@
 """`nearkin recommend`: items for users, similar items, predicted ratings, and how good they are."""
 
-import re
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearkin.cli.columns import Column, computed, copied
-from nearkin.cli.inputs import read_file
+from nearkin.cli.destinations import check_apart
+from nearkin.cli.inputs import check_one_pipe, read_file, with_rows
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Output, Reading
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
@@ -18,16 +16,13 @@ from nearkin.cli.recommend_options import Fitting, Question, Titles
 from nearkin.cli.saved import check_model_path, is_saved, refuse_settled
 from nearkin.learning.recommending.recommender import Recommender
 from nearkin.learning.recommending.results import Recommendations
+from nearkin.learning.recommending.roles import named_as
 from nearkin.learning.recommending.scoring import Scores
 from nearkin.loading import load
 from nearkin.tables import Table, as_table
+from nearkin.tables.names import match_names
 
 Result = tuple[list[Column], int]
-
-_COLUMN = re.compile(
-    r"""(?:(?<=[Pp]ass |with )|(?<= or ))(user|item|rating|time|title)=(?:(False)|(['"])(.*?)\3)?"""
-)
-_FEEDBACK = re.compile(r"\bfeedback='(ratings|counts)'")
 
 
 def recommend_from_file(
@@ -42,20 +37,19 @@ def recommend_from_file(
     """Answer the question. With `save` and no question or output, only save."""
     others = [titles.items, question.predict, question.held_out]
     check_output(output, [file, *others])
-    if [str(path) for path in (file, *others)].count("-") > 1:
-        raise ValueError("Standard input can be only one of the tables. Save the others to files.")
+    check_one_pipe([file, *others])
     if save:
-        _check_model_path(save, others if is_saved(file) else [file, *others], output)
-    with _in_option_terms():
-        model = _loaded(file, fitting) if is_saved(file) else _fitted(read_file(file, reading), fitting)
-        if titles.items:
-            model.title = titles.title_column or model.title
-            model.partial_fit(items=read_file(titles.items, reading))
-        if save or not is_saved(file):
-            for line in repr(model).splitlines():
-                note(f"{line.strip()}.")
-        is_asked = question.asked or not save or output != Output()
-        result = _answer(model, question, reading, output) if is_asked else None
+        check_model_path(save, others if is_saved(file) else [file, *others], "--save")
+        check_apart(save, "--save", output.path)
+    model = _loaded(file, fitting) if is_saved(file) else _fitted(file, reading, fitting)
+    if titles.items:
+        model.title = titles.title_column or model.title
+        model.partial_fit(items=read_file(titles.items, reading))
+    if save or not is_saved(file):
+        for line in repr(model).splitlines():
+            note(f"{line.strip()}.")
+    is_asked = question.asked or not save or output != Output()
+    result = _answer(model, question, reading, output) if is_asked else None
     if save:
         model.save(save)
         note(f"Saved the recommender in {save}.")
@@ -65,17 +59,25 @@ def recommend_from_file(
 
 def add_ratings(model: Recommender, file: Path, reading: Reading) -> None:
     """Give a recommender the ratings in a file."""
-    table, before = read_file(file, reading), len(model)
-    with _in_option_terms():
-        model.partial_fit(table)
+    table, before = with_rows(_read_pairs(file, reading, model.columns_.values()), file), len(model)
+    model.partial_fit(table)
     pairs = counted(len(model) - before, "new pair")
     note(f"Read {counted(len(table), 'row')}, with {pairs} of user and item.")
 
 
-def _check_model_path(path: Path, inputs: list[Path | None], output: Output) -> None:
-    check_model_path(path, inputs, "--save")
-    if output.path and output.path.expanduser().resolve() == path.expanduser().resolve():
-        raise ValueError(f"--save and -o both name {path}. Give each a file of its own.")
+def _read_pairs(file: Path, reading: Reading, expected: Iterable[Any]) -> Table:
+    """Rows of a user and an item. Where all are words, only its names can show that a line is a header."""
+    table = read_file(file, reading)
+    names = list(table.names)
+    if reading.header is not None or not table.named or {"numeric", "date"} & set(table.kinds.values()):
+        return table
+    is_expected = any(at is not None for at in match_names(list(filter(None, expected)), names))
+    if is_expected or any(named_as(role, [name]) for role in ("user", "item", "title") for name in names):
+        return table
+    raise ValueError(
+        f"The first line of {file} ({listed(names)}) could be the header or the first row. Say which with "
+        "--header or --no-header, or start the file with a line that names the user and the item."
+    )
 
 
 def _loaded(path: Path, fitting: Fitting) -> Recommender:
@@ -85,7 +87,9 @@ def _loaded(path: Path, fitting: Fitting) -> Recommender:
     return model
 
 
-def _fitted(ratings: Table, fitting: Fitting) -> Recommender:
+def _fitted(file: Path, reading: Reading, fitting: Fitting) -> Recommender:
+    ratings = with_rows(_read_pairs(file, reading, [fitting.user_column, fitting.item_column]), file)
+
     def column(name: str | None) -> Any:
         return False if name == "none" and name not in ratings else name
 
@@ -102,12 +106,13 @@ def _fitted(ratings: Table, fitting: Fitting) -> Recommender:
 
 
 def _answer(model: Recommender, question: Question, reading: Reading, output: Output) -> Result:
+    names = model.columns_.values()
     if question.predict:
-        pairs = read_file(question.predict, reading)
+        pairs = _read_pairs(question.predict, reading, names)
         predicted = computed("predicted_rating", model.predict(pairs), number_format(output))
         return [*copied(pairs, pairs.names, np.arange(len(pairs))), predicted], len(pairs)
     if question.evaluate or question.held_out:
-        held_out = read_file(question.held_out, reading) if question.held_out else None
+        held_out = _read_pairs(question.held_out, reading, names) if question.held_out else None
         return _scores(model.evaluate(held_out, question.n), output)
     if question.similar_to:
         lists = model.similar(question.similar_to, question.n)
@@ -142,25 +147,3 @@ def _scores(scores: Scores, output: Output) -> Result:
     names, spell = ("measure", "score", "baseline", "baseline_score"), number_format(output)
     cells = map(np.array, zip(*lines, strict=True))
     return list(map(computed, names, cells, (str, spell, str, spell))), len(lines)
-
-
-@contextmanager
-def _in_option_terms() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(_reworded(str(error))) from error
-
-
-def _reworded(message: str) -> str:
-    """A message whose remedies are options.
-
-    >>> _reworded("Choose with user=. If so, pass rating='My stars' or feedback='counts'.")
-    "Choose with --user-column. If so, pass --rating-column 'My stars' or --feedback counts."
-    """
-
-    def option(match: re.Match[str]) -> str:
-        value = "none" if match[2] else match[4]
-        return f"--{match[1]}-column" + (f" {shlex.quote(value)}" if value else "")
-
-    return _FEEDBACK.sub(r"--feedback \1", _COLUMN.sub(option, message))

@@ -14,16 +14,16 @@ if TYPE_CHECKING:
 
 def is_saved(path: Path) -> bool:
     """Whether `save` wrote this file. A pipe is never looked into, which would use up its first bytes."""
-    if not path.expanduser().is_file():
+    if str(path) == "-" or not path.is_file():
         return False
-    with path.expanduser().open("rb") as file:
+    with path.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
 
 
 def check_model_path(path: Path, inputs: Iterable[Path | None], option: str = "-o") -> None:
     """A model may replace an older one, but no other file: -o names a result in the other commands."""
     check_destination(path, inputs, option)
-    if path.expanduser().is_file() and path.expanduser().stat().st_size and not is_saved(path):
+    if path.is_file() and path.stat().st_size and not is_saved(path):
         raise ValueError(f"{path} exists, and is not a model. Give {option} another name, such as model.nk.")
 
 
