@@ -78,6 +78,7 @@ def test_every_format_gives_the_same_table(read, way):
 
 
 @pytest.mark.parametrize("save", [*FORMATS.values(), parquet], ids=[*FORMATS, "Parquet"])
+@pytest.mark.filterwarnings("ignore:Read .* by the training rows' decimal mark")
 def test_one_query_takes_the_training_kinds(read, save):
     training = read(json_lines(NAMES, ROWS))
     schema = Schema.fit(training)

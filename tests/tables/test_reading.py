@@ -313,6 +313,7 @@ def test_declared_kinds_see_the_text_as_written(read):
 
 
 @pytest.mark.parametrize("as_schema", [False, True])
+@pytest.mark.filterwarnings("ignore:Read .* by the training rows' decimal mark")
 def test_one_query_is_read_like_the_training_table(read, as_schema):
     training = read(
         "Price;Day;Zone;Area;Size;Sold\n"
@@ -419,3 +420,11 @@ def test_a_file_in_another_unit_is_refused_even_when_read_by_itself(read):
 def test_queries_without_a_header_keep_their_first_row_and_last_column(read, training, queries, rows):
     table = read(queries, like=read(training))
     assert [table.labels(name) for name in table.names] == rows
+
+
+@pytest.mark.parametrize(
+    ("training", "queries"), [("a,b\n1.5,2\n", "a;b\n1,250;2\n"), ("a;b\n1,5;2\n", "a,b\n1.250,2\n")]
+)
+def test_a_decimal_mark_is_not_lent_in_silence_to_a_file_of_another_kind(read, training, queries):
+    with pytest.warns(UserWarning, match="in column 'a' as 1250"):
+        assert read(queries, like=read(training))["a"].tolist() == [1250]

@@ -1,6 +1,7 @@
 """`nearkin impute`: the table again, with each gap filled from the nearest rows."""
 
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from nearkin.tables.filling import empty_cells
 from nearkin.tables.numerals import affixes
 
 DEFAULT_K = 5
+_CELLS_FOR_A_UNIT = 100
 
 
 def impute_file(
@@ -64,11 +66,15 @@ def impute_file(
             spell = _speller(written, _decimal_places(donors, at), mark if shown is not table else None)
             columns[name] = _filled(columns[name], gaps, values, spell)
             counts[name] = int(gaps.sum())
+    _describe_filling(counts, unfilled)
+    write_result(list(columns.values()), len(table), output)
+
+
+def _describe_filling(counts: dict[Any, int], unfilled: list[Any]) -> None:
     by_column = listed([f"{name} {count:,}" for name, count in counts.items()], limit=20)
     note(f"Filled {counted(sum(counts.values()), 'gap')}: {by_column}." if counts else "No gap was filled.")
     if unfilled:
         note(f"Gaps stay in the columns that are empty, text or not in the distance: {listed(unfilled)}.")
-    write_result(list(columns.values()), len(table), output)
 
 
 def _decimal_places(table: Table, at: int) -> int | None:
@@ -82,7 +88,7 @@ def _decimal_places(table: Table, at: int) -> int | None:
 
 def _speller(written: dict[str, str], places: int | None, mark: str | None) -> Callable[[Any], str]:
     """How to write a value like those of its column. `written` has the file's text for each one's label."""
-    before, after = affixes(written.values())
+    before, after = affixes(islice(written.values(), _CELLS_FOR_A_UNIT))
 
     def spell(value: Any) -> str:
         text = label(value if places is None else round(value, places) + 0)  # 0, and never -0

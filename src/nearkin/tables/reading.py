@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nearkin.tables.cells import narrow, recode
-from nearkin.tables.columns import Column, Spelling
+from nearkin.tables.columns import Column, Spelling, label
 from nearkin.tables.folders import read_folder
 from nearkin.tables.grids import Grid, Request, column_names
 from nearkin.tables.inference import Profile
 from nearkin.tables.json_records import JSON_OPENING, read_json
 from nearkin.tables.kinds import Kinds, declarations
+from nearkin.tables.numerals import read_numeral
 from nearkin.tables.schema import Schema
 from nearkin.tables.sources import STANDARD_INPUT, as_utf8, content, local_path
 from nearkin.tables.specs import ColumnSpec
@@ -194,6 +195,7 @@ def _settle(table: Table, request: Request) -> Table:
         if at in declared or not like:
             profile = table.profile(at)
         elif spec:
+            _warn_of_borrowed_mark(columns[at], spec)
             profile = _conform(columns[at], spec)
         else:
             continue
@@ -201,6 +203,23 @@ def _settle(table: Table, request: Request) -> Table:
         if profile.column.values.dtype.kind != "b":  # TRUE and true are cheap to keep as they were written.
             columns[at] = profile.column
     return Table(names, columns, len(table), named=table.named, verdicts=profiles)
+
+
+def _warn_of_borrowed_mark(column: Column, spec: ColumnSpec) -> None:
+    """Queries with another separator than the training rows' may well have another decimal mark too."""
+    own, taught = column.spelling, spec.spelling
+    is_borrowed = column.holds_objects and taught.decimal and not own.decimal
+    if not is_borrowed or own.points_in_doubt == taught.points_in_doubt:
+        return
+    for text in column.values:
+        if (numeral := read_numeral(label(text))) and numeral.with_point != numeral.with_comma:
+            value = numeral.with_comma if taught.decimal == "," else numeral.with_point
+            warnings.warn(
+                f"Read {text!r} in column {spec.name!r} as {label(value)}, by the training rows' decimal "
+                f"mark. If that is wrong, save the file with {taught.decimal!r} for decimals.",
+                stacklevel=4,
+            )
+            return
 
 
 def _conform(column: Column, spec: ColumnSpec) -> Profile:
