@@ -5,7 +5,7 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from numbers import Integral
@@ -28,18 +28,33 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_pool)  # a child has none of its parent's threads
 
 
+_share: ContextVar[int | None] = ContextVar("share", default=None)
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Let nothing that this thread calls use another, whatever its `n_jobs`: for a cluster's tasks."""
+    token = _share.set(1)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
+
 def count_threads(n_jobs: int | None) -> int:
     """The threads that ``n_jobs`` asks for: -1 is all cores, -2 all but one, None the process's share."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}.")
+    if share := _share.get():
+        return share
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
     # joblib and cluster schedulers give each worker process its share of the cores in this variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(share))) if share.isdecimal() else cores
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(given))) if given.isdecimal() else cores
 
 
 class cached_property(functools.cached_property[Value]):  # noqa: TID251

@@ -101,13 +101,20 @@ class Classes:
     dtype = np.int64
 
     def __init__(
-        self, codes: Integers, n_classes: int, first_copies: Integers, row_weights: Floats | None = None
+        self,
+        codes: Integers,
+        n_classes: int,
+        first_copies: Integers,
+        row_weights: Floats | None = None,
+        sizes: Floats | None = None,
     ) -> None:
+        """`sizes` are the classes' weights in all, where these rows are only some of the voters."""
         self._codes = codes
         self.n_classes = n_classes
         self._first_copies = first_copies
         self._row_weights = _in_range(row_weights, len(codes))
-        self._rarities = self._row_weights.sum() - np.bincount(codes, self._row_weights, n_classes)
+        totals = np.bincount(codes, self._row_weights, n_classes) if sizes is None else sizes
+        self._rarities = totals.sum() - totals
         # For each distinct row, the classes among its copies and their weights, as a sparse matrix.
         keys = first_copies.astype(np.int64) * n_classes + codes
         pairs, cells = _distinct(keys, int(keys.max()) + 1)

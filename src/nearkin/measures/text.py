@@ -40,6 +40,11 @@ class Bags:
         """The distinct words in each text."""
         return np.asarray(np.diff(self.counts.indptr))
 
+    @property
+    def holders(self) -> Array:
+        """The texts that have each word."""
+        return np.bincount(self.counts.indices, minlength=len(self.words))
+
     def take(self, rows: Array) -> Self:
         return type(self)(self.words, self.counts[rows])
 
@@ -75,10 +80,13 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, bags: Bags) -> Self:
-        holders = np.bincount(bags.counts.indices, minlength=len(bags.words))
-        texts = max(1, int(np.count_nonzero(bags.lengths)))
-        rarities = 1 + np.log((1 + texts) / (1 + np.append(holders[holders > 0], 1)))
-        return cls(list(compress(bags.words, holders)), rarities)
+        return cls.of_counts(bags.words, bags.holders, int(np.count_nonzero(bags.lengths)))
+
+    @classmethod
+    def of_counts(cls, words: list[str], holders: Array, texts: int) -> Self:
+        """From sorted words, the texts that have each, and the texts that have any."""
+        rarities = 1 + np.log((1 + max(1, texts)) / (1 + np.append(holders[holders > 0], 1)))
+        return cls(list(compress(words, holders)), rarities)
 
     @cached_property
     def _places(self) -> dict[str, int]:

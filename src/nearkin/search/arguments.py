@@ -12,12 +12,17 @@ from nearkin.search.stores import View
 
 
 def checked_k(k: int, view: View, allowed: Array, among_others: bool) -> int:
+    is_counted = allowed is not EVERY_ROW and isinstance(k, Integral)
+    rows = _count_allowed(view, allowed, enough=k + 1) if is_counted else len(view)
+    kind = "other " * among_others + "allowed " * (allowed is not EVERY_ROW)
+    return checked_count(k, max(0, rows - among_others), kind)
+
+
+def checked_count(k: int, available: int, kind: str = "") -> int:
+    """`kind` qualifies the rows that are available, as "other " does."""
     if not isinstance(k, Integral) or isinstance(k, bool):
         raise TypeError(f"k must be a whole number of neighbours, not {k!r}.")
-    rows = len(view) if allowed is EVERY_ROW else _count_allowed(view, allowed, enough=k + 1)
-    available = max(0, rows - among_others)
     if not 1 <= k <= available:
-        kind = "other " * among_others + "allowed " * (allowed is not EVERY_ROW)
         raise ValueError(
             f"k is {k}, but it must be at least 1 and at most the {available:,} {kind}rows to choose from."
         )

@@ -13,8 +13,8 @@ from nearkin.search.sorting import SCRATCH, SHORT, merge_lists, precedes, sort_l
 #: As a mask of the rows that a search may find, it allows them all.
 EVERY_ROW: Final = np.empty(0, bool)
 
-# The key of a place that no row has filled. It is a NaN that ranks after any other.
-_EMPTY = np.iinfo(np.int64).max
+#: The key of a place that no row has filled. It is a NaN that ranks after any other.
+EMPTY_KEY: Final = np.iinfo(np.int64).max
 
 _LINES_AHEAD = 8  # a query's place in the results is fetched while the ones before it are sorted
 
@@ -163,7 +163,7 @@ def _write_nearest(nearest: Nearest, which: Array, keys: Array, ids: Array) -> N
         if not is_sorted:
             sort_places(found_keys, found_ids, count, 0, min(count, nearest.k), nearest.scratch)
         for place in range(nearest.k):
-            keys[which[query], place] = found_keys[place] if place < count else _EMPTY
+            keys[which[query], place] = found_keys[place] if place < count else EMPTY_KEY
             ids[which[query], place] = found_ids[place] if place < count else 0
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure
-from nearkin.measures.formulas import Rows, joined
+from nearkin.measures.formulas import Rows, joined, words_of
 from nearkin.measures.inputs import refuse_empty
-from nearkin.search.arguments import checked_k
-from nearkin.search.collectors import EVERY_ROW
+from nearkin.search.arguments import allowed_by, checked_k
+from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.copies import find_copies
 from nearkin.search.index import Index
 from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
@@ -19,6 +19,7 @@ from nearkin.search.opening import fresh_state
 from nearkin.search.routes import Progress
 from nearkin.search.scan import Scan
 from nearkin.search.segments import Segments, SegmentStore
+from nearkin.search.stores import Request
 
 
 class FixedIndex(Index):
@@ -48,19 +49,45 @@ class FixedIndex(Index):
         index.__setstate__(fresh_state(measure, rows, self._algorithm, self.n_jobs))
         return index
 
+    @cached_property
+    def nbytes(self) -> int:
+        """Of its encoded rows, roughly."""
+        rows = self._scan.rows
+        return int((rows if isinstance(rows, np.ndarray) else words_of(rows)[0]).nbytes)
+
+    def nearest_within(
+        self, Q: Any, k: int, limits: Array | None, among: Array | None
+    ) -> tuple[Array, Array]:
+        """As ``query``, for a caller who has rows within these limits already. Spare places rank last."""
+        view, queries = self._encode(self.measure, self._view, Q)
+        request = Request(self._job(), allowed=allowed_by(among, len(self)))
+        return cast(Segments, view).nearest(queries, k, request, limits)
+
+    def matches_within(self, Q: Any, radii: Array, among: Array | None) -> list[Matches]:
+        """As ``query_radius``, before the matches are split by query."""
+        view, queries = self._encode(self.measure, self._view, Q)
+        return view.within(queries, radii, Request(self._job(), allowed=allowed_by(among, len(self))))
+
     def neighborhoods(
-        self, Q: Any = None, k: int = 10, *, rows: Array | None = None, progress: Progress | None = None
+        self,
+        Q: Any = None,
+        k: int = 10,
+        *,
+        rows: Array | None = None,
+        limits: Array | None = None,
+        progress: Progress | None = None,
     ) -> tuple[int, Iterator[Neighborhoods]]:
         """For votes: the number of queries, and batches of their ``k`` nearest rows with all ties.
 
         Identical rows share one entry. Rows with no column in common with the query are left out.
         With no ``Q``, the queries are the index's own ``rows``, or all of them, each among the others.
+        Rows beyond a query's ``limits`` are left out.
         """
         k = checked_k(k, self._view, EVERY_ROW, among_others=Q is None)
         chosen = slice(None) if rows is None else rows
         scan, queries = (self._scan, self._scan.rows[chosen]) if Q is None else self._scan_for(Q)
         own = self.first_copies[chosen] if Q is None else None
-        search = NeighborhoodSearch(scan, queries, self._copy_counts, own, self._job())
+        search = NeighborhoodSearch(scan, queries, self._copy_counts, own, self._job(), limits)
         return len(queries), search.batches(k, progress)
 
     @cached_property

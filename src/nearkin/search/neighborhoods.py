@@ -37,6 +37,7 @@ class NeighborhoodSearch:
     copy_counts: Array  # by first copy
     own: Array | None  # where the queries are rows: the first copy of each, which then counts for one fewer
     job: Job
+    limits: Array | None = None  # for each query, a distance beyond which no row is wanted
 
     def batches(self, k: int, progress: Progress | None) -> Iterator[Neighborhoods]:
         """Batches of bounded size. The queries with very many ties come last."""
@@ -47,12 +48,14 @@ class NeighborhoodSearch:
         step = 1 + _BATCH_ENTRIES // width
         for start in range(0, len(self.queries), step):
             queries = self.queries[start : start + step]
-            distances, ids = self.scan.nearest(queries, width, Request(self.job, progress), distinct=True)
+            limits = None if self.limits is None else self.limits[start : start + step]
+            request = Request(self.job, progress)
+            distances, ids = self.scan.nearest(queries, width, request, limits, distinct=True)
             numbers = np.arange(start, start + len(queries))
             before_kth = self._count_others(numbers[:, None], ids).cumsum(axis=1) < k
-            kth_best = distances[numbers - start, before_kth.sum(axis=1)]
+            kth_best = distances[numbers - start, before_kth[:, :-1].sum(axis=1)]
             with np.errstate(over="ignore"):
-                cutoffs = np.fmin(kth_best * (1 + TIE_TOLERANCE), np.inf)
+                cutoffs = np.fmin(kth_best * (1 + TIE_TOLERANCE), np.inf if limits is None else limits)
             inside = distances <= cutoffs[:, None]
             if width < distinct and inside[:, -1].any():
                 sure = ~inside[:, -1]

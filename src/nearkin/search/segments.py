@@ -167,9 +167,12 @@ class Segments:
             progress(len(queries))
         return [(part, Request(job, None if at else progress, part.held)) for at, part in enumerate(parts)]
 
-    def nearest(self, queries: Rows, k: int, request: Request) -> tuple[Array, Array]:
+    def nearest(
+        self, queries: Rows, k: int, request: Request, limits: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Rows beyond a query's limit may be left out. Their places then rank last."""
         (first, own), *others = self._searched(queries, request, k)
-        distances, ids = first.scan.nearest(queries, k, own)
+        distances, ids = first.scan.nearest(queries, k, own, limits)
         ids = first.ids_at(ids)
         for part, own in others:
             limits = np.fmin(distances[:, -1], np.inf)

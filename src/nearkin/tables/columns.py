@@ -96,6 +96,12 @@ class Column:
             return self
         return replace(code_array(self.values, self.values != self.values), spelling=self.spelling)
 
+    def gaps(self) -> Array:
+        """Which cells are missing."""
+        if self.is_nested:
+            return np.array([cell is None for cell in self.values], bool)
+        return np.asarray(self.values != self.values if self.codes is None else self.codes == GAP)
+
     def counts(self) -> Array:
         """How many rows hold each value of a coded column."""
         assert self.codes is not None

@@ -89,10 +89,7 @@ def _survives_reading(cell: Any) -> bool:
 
 def empty_cells(table: Table, at: int) -> Array:
     """Which cells of a column came in as gaps."""
-    column = table.column(at)
-    if column.is_nested:
-        return np.array([cell is None for cell in column.values], bool)
-    return np.asarray(column.values != column.values if column.codes is None else column.codes == GAP)
+    return table.column(at).gaps()
 
 
 def without_marker(table: Table, marker: Any) -> Table:

@@ -101,8 +101,7 @@ def read_table(
     if not isinstance(like, Table | Schema | None):
         raise TypeError(f"like must be a Table or a Schema, not {type(like).__name__}. Pass as_table(data).")
     if isinstance(like, Table):
-        specs = (ColumnSpec.fit(name, like.profile(at)) for at, name in enumerate(like.names))
-        like = Schema(tuple(specs), like.named)
+        like = Schema.of_table(like)
     markers = agreed(spec.spelling.gaps for spec in like.columns) if like else None
     if gaps is not None:
         markers = frozenset(map(str, [gaps] if isinstance(gaps, str) else gaps))
@@ -177,6 +176,11 @@ def _tidy(grid: Grid, request: Request) -> Table:
     check_no_second_header(names, columns)
     check_no_totals(names, columns)
     return Table(names, columns, len(columns[0]), named=header is not None)
+
+
+def conformed(table: Table, like: Schema) -> Table:
+    """Some rows in the kinds, types and spellings of a larger table that they are part of."""
+    return _settle(table, Request(None, like, None, Spelling()))
 
 
 def _settle(table: Table, request: Request) -> Table:

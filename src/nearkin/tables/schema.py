@@ -89,6 +89,13 @@ class Schema:
         )
         return Schema(tuple(columns), self.named)
 
+    @classmethod
+    def of_table(cls, table: Table) -> Schema:
+        """The same, with no check and no warning."""
+        return cls(
+            tuple(ColumnSpec.fit(name, table.profile(at)) for at, name in enumerate(table.names)), table.named
+        )
+
     @cached_property
     def used(self) -> tuple[ColumnSpec, ...]:
         """The columns that distances are made of, in the order of `encode`'s result."""

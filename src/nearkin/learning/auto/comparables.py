@@ -1,6 +1,6 @@
 """Predictions from comparable rows, under a distance and a vote that were learned for one target."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from typing import NamedTuple, Self
 
@@ -82,6 +82,17 @@ class Estimates(NamedTuple):
     corrections: Array  # the part of the values that keeps them in their range
 
 
+def mean_tallies(blocks: Iterable[Ballots], n_queries: int, tallies: Array, weighting: str) -> Array:
+    """Over each query's voters. A tally's last entry is its weight."""
+    sums = np.empty((n_queries, tallies.shape[1]))
+    for ballots in blocks:
+        starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
+        votes = ballots.weigh(WEIGHTINGS[weighting]), ballots.ids, starts
+        sums[ballots.numbers] = csr_array(votes, (len(starts) - 1, len(tallies))) @ tallies
+    means: Array = sums[:, :-1] / sums[:, -1:]
+    return means
+
+
 class Comparables:
     """Some rows and their outcomes, ready to vote."""
 
@@ -102,12 +113,25 @@ class Comparables:
         outcomes = self.scale.outcomes(target.values)
         self._usual_outcome = np.average(outcomes, axis=0, weights=self.weights) if self.texts else 0.0
         self._has_gaps = np.isnan(rows.codes[:, rows.schema.text_columns]).any(axis=0)
-        points, modelled = self.place(rows)
-        self._vectors, self._metric = points.vectors, learned_metric(points, self.texts)
-        self.index = FixedIndex(searchable(points, self.texts), self._metric, n_jobs=n_jobs)
-        tallies = np.column_stack([tallied(outcomes, modelled, self.vote), np.ones(len(rows))])
+        placed = self.place(rows)
+        self._vectors, self._metric = placed.points.vectors, learned_metric(placed.points, self.texts)
+        self.index, self._tallies = self.seat(placed, target.values, self.weights, n_jobs)
+
+    def seat(
+        self, rows: Placed, values: Array, weights: Array, n_jobs: int | None
+    ) -> tuple[FixedIndex, Array]:
+        """An index of some rows, and what each adds to a vote."""
+        index = FixedIndex(searchable(rows.points, self.texts), self._metric, n_jobs=n_jobs)
+        tallies = tallied(self.scale.outcomes(values), rows.modelled, self.vote)
         # Copies of a point vote through the first, so that heavy ties cost nothing.
-        self._tallies = csr_array((self.weights, (self.index.first_copies, np.arange(len(rows))))) @ tallies
+        by_first = csr_array((weights, (index.first_copies, np.arange(len(values)))))
+        return index, by_first @ np.column_stack([tallies, np.ones(len(values))])
+
+    def with_range(self, low: float, high: float) -> Self:
+        """For voters whose numbers reach further than its own rows' do."""
+        other = copy(self)
+        other._range = low, high
+        return other
 
     def with_k(self, k: int) -> Self:
         """The same rows and distance, with another number of voters, or all if there are fewer."""
@@ -140,19 +164,9 @@ class Comparables:
         return Placed(points, modelled)
 
     def ballots(self, points: Points, progress: Progress | None = None) -> Iterator[Ballots]:
-        for batch in self.index.neighborhoods(searchable(points, self.texts), self.vote.k, progress=progress)[
-            1
-        ]:
+        _, batches = self.index.neighborhoods(searchable(points, self.texts), self.vote.k, progress=progress)
+        for batch in batches:
             yield from cast_ballots(batch, self.vote.k, 1)
-
-    def _mean_tallies(self, points: Points, weighting: str, progress: Progress | None) -> Array:
-        sums = np.empty((len(points), self._tallies.shape[1]))
-        for ballots in self.ballots(points, progress):
-            starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
-            votes = ballots.weigh(WEIGHTINGS[weighting]), ballots.ids, starts
-            sums[ballots.numbers] = csr_array(votes, (len(starts) - 1, len(self._tallies))) @ self._tallies
-        means: Array = sums[:, :-1] / sums[:, -1:]
-        return means
 
     def are_blank(self, points: Points) -> Array:
         """Whether a query has nothing but texts with no known word. No row is nearer to it than another."""
@@ -165,7 +179,16 @@ class Comparables:
         return self.estimate_placed(self.place(queries), progress)
 
     def estimate_placed(self, queries: Placed, progress: Progress | None = None) -> Estimates:
-        tallies = self._mean_tallies(queries.points, self.vote.weights, progress)
+        def tally(which: Array | None, weighting: str) -> Array:
+            points = queries.points if which is None else queries.points[which]
+            ballots = self.ballots(points, progress if which is None else None)
+            return mean_tallies(ballots, len(points), self._tallies, weighting)
+
+        return self.estimate_by(tally, queries)
+
+    def estimate_by(self, tally: Callable[[Array | None, str], Array], queries: Placed) -> Estimates:
+        """`tally` gives the mean tallies of some of the queries, or of all, under a weighting."""
+        tallies = tally(None, self.vote.weights)
         blended, spreads = from_tallies(tallies, queries.modelled, self.vote)
         is_blank = self.are_blank(queries.points)
         blended[is_blank], spreads[is_blank] = queries.modelled[is_blank], 1  # numbers are standardised
@@ -178,7 +201,7 @@ class Comparables:
         leaders = chances >= chances.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
         if len(tied := np.flatnonzero(leaders.sum(axis=1) > 1)):
             # The class with the nearer neighbours goes ahead, by a rounding step.
-            nearness = self.scale.in_full(self._mean_tallies(queries.points[tied], "distance", None)[:, :-1])
+            nearness = self.scale.in_full(tally(tied, "distance")[:, :-1])
             winners = np.where(leaders[tied], nearness, -np.inf).argmax(axis=1)
             chances[tied, winners] = np.nextafter(chances[tied].max(axis=1), 1)
         return Estimates(chances, spreads, corrections)

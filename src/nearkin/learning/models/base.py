@@ -40,6 +40,17 @@ class Answers(NamedTuple):
     def of_chances(cls, chances: Floats, answered: Flags) -> Self:
         return cls(chances.argmax(axis=1), answered, chances)
 
+    def predictions(self, classes: NDArray[Any] | None) -> NDArray[Any]:
+        """Return numbers or labels, with NaN or None where there is no answer."""
+        if classes is None:
+            return np.where(self.answered, self.values, np.nan)
+        return np.where(self.answered, classes.astype(object)[self.values], np.array(None))
+
+    def probabilities(self) -> Floats:
+        if self.chances is None:
+            raise ValueError("This model predicts a number, which has no chances. Use predict.")
+        return np.where(self.answered[:, None], self.chances, np.nan)
+
 
 class TargetColumn(NamedTuple):
     """Where the target was among the fitted table's columns, and how it was read."""
@@ -126,17 +137,11 @@ class Model(ABC):
 
     def predict(self, queries: Any) -> NDArray[Any]:
         """Return each query's number or label, or NaN or None if no row has a column in common with it."""
-        values, answered, *_ = self.answer(queries)
-        if self.classes_ is None:
-            return np.where(answered, values, np.nan)
-        return np.where(answered, self.classes_.astype(object)[values], np.array(None))
+        return self.answer(queries).predictions(self.classes_)
 
     def predict_proba(self, queries: Any) -> Floats:
         """Return each class's chance, in the order of `classes_`. A query with no prediction has NaN."""
-        _, answered, chances, *_ = self.answer(queries)
-        if chances is None:
-            raise ValueError("This model predicts a number, which has no chances. Use predict.")
-        return np.where(answered[:, None], chances, np.nan)
+        return self.answer(queries).probabilities()
 
     def extended(self, table: Any) -> Self:
         """Return a model with the rows of `table` that have a target too. Ids go on counting every row."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.compiled.threads import cached_property
-from nearkin.learning.auto.comparables import Comparables, Learned
+from nearkin.learning.auto.comparables import Comparables, Estimates, Learned
 from nearkin.learning.auto.explanation import Explanation, explain
 from nearkin.learning.auto.familiarity import Familiarity
 from nearkin.learning.auto.precedents import Precedents
@@ -49,32 +49,33 @@ class LearnedModel(Model):
 
     def answer(self, queries: Any, progress: Progress = None, familiarity: bool = False) -> Answers:
         rows = self._read(queries)
-        estimates = self._comparables.estimate(rows, progress)
-        if self.classes_ is None:
-            intervals = self._comparables.intervals(estimates, COVERAGE)
-            answers = Answers(estimates.values[:, 0], rows.has_a_value, None, intervals=intervals)
-        else:
-            answers = Answers.of_chances(estimates.values, rows.has_a_value)
+        answers = self.answers_of(rows, self.comparables.estimate(rows, progress), self.comparables)
         return answers._replace(familiarity=self._judge.scores(rows)) if familiarity else answers
+
+    def answers_of(self, rows: Precedents, estimates: Estimates, comparables: Comparables) -> Answers:
+        if self.classes_ is not None:
+            return Answers.of_chances(estimates.values, rows.has_a_value)
+        intervals = comparables.intervals(estimates, COVERAGE)
+        return Answers(estimates.values[:, 0], rows.has_a_value, None, intervals=intervals)
 
     def explain(self, queries: Any) -> Explanation:
         rows = self._read(queries)
         if not rows.has_a_value.all():
             raise ValueError(f"Query row {np.argmin(rows.has_a_value)} has no value to find neighbours by.")
-        return explain(self._comparables, rows, self.roster.ids)
+        return explain(self.comparables, rows, self.roster.ids)
 
     def familiarity(self, queries: Any) -> Floats:
         return self._judge.scores(self._read(queries))
 
     def with_k(self, k: int) -> Self:
-        comparables = self._comparables.with_k(k)
+        comparables = self.comparables.with_k(k)
         choice = self.learned.choice._replace(vote=comparables.vote)
         other = replace(self, learned=self.learned._replace(choice=choice))
-        other.__dict__["_comparables"] = comparables  # so that its index is not built again
+        other.__dict__["comparables"] = comparables  # so that its index is not built again
         return other
 
     def distances(self, rows: Any) -> Floats:
-        return self._comparables.distances(self._read(rows))
+        return self.comparables.distances(self._read(rows))
 
     def _with_rows(self, roster: Roster, added: Table) -> Self:
         if self.learned.suits(roster.index):
@@ -87,7 +88,7 @@ class LearnedModel(Model):
         return rows
 
     @cached_property
-    def _comparables(self) -> Comparables:
+    def comparables(self) -> Comparables:
         return Comparables(self.learned, self._rows, self.target, self.roster.weights, None)
 
     @cached_property

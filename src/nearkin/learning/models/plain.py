@@ -14,7 +14,7 @@ from nearkin.learning.polls import Poll, Progress, poll_in_blocks
 from nearkin.learning.remoteness import MOST_NEIGHBORS, rank_remoteness
 from nearkin.learning.roster import Roster
 from nearkin.learning.tuning import Vote
-from nearkin.learning.weightings import Floats, as_weighting
+from nearkin.learning.weightings import Floats, Weighting, as_weighting
 from nearkin.measures import FittedMeasure
 from nearkin.measures.inputs import as_schema
 from nearkin.search import FixedIndex, pairwise
@@ -64,13 +64,7 @@ class PlainModel(Model):
                 remoteness[ballots.numbers[ballots.answered]] = _remoteness(ballots)
                 yield ballots
 
-        counted = Poll(noting_remoteness(), poll.n_searched, poll.positions)
-        if isinstance(outcomes, Classes):
-            [chances] = counted.probabilities([outcomes], weighting)
-            answers = Answers.of_chances(chances, chances.sum(axis=1) > 0)
-        else:
-            [(values, answered, _)] = counted.predict([outcomes], weighting)
-            answers = Answers(values, answered, None)
+        answers = count_poll(poll._replace(blocks=noting_remoteness()), outcomes, weighting)
         if not familiarity:
             return answers
         return answers._replace(familiarity=rank_remoteness(remoteness[poll.positions], self._usual))
@@ -113,6 +107,14 @@ class PlainModel(Model):
         batches = self._index.neighborhoods(k=k, rows=rows)[1]
         blocks = (ballots for batch in batches for ballots in cast_ballots(batch, k, 1))
         return np.sort(np.concatenate([*map(_remoteness, blocks)]))
+
+
+def count_poll(poll: Poll, outcomes: Outcomes, weighting: Weighting) -> Answers:
+    if isinstance(outcomes, Classes):
+        [chances] = poll.probabilities([outcomes], weighting)
+        return Answers.of_chances(chances, chances.sum(axis=1) > 0)
+    [(values, answered, _)] = poll.predict([outcomes], weighting)
+    return Answers(values, answered, None)
 
 
 def _remoteness(ballots: Ballots) -> Floats:

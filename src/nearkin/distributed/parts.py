@@ -1,0 +1,194 @@
+"""A table as parts that workers can load: a Dask collection's blocks, or pieces of files."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import dask
+import numpy as np
+from dask.sizeof import sizeof
+
+from nearkin.compiled.tiles import Array
+from nearkin.distributed.cluster import Graph
+from nearkin.tables import Table, as_table
+from nearkin.tables.filling import empty_cells
+from nearkin.tables.sources import local_path
+
+#: Of a file's cells before compression. A shard and its build take several times as much.
+PART_BYTES = 2**26
+
+_ROW = re.compile(r"\b([Rr]ow) (\d+)")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+class FilePart(ABC):
+    """It is read inside the task that needs it, so no worker holds parts that are not yet due."""
+
+    @abstractmethod
+    def read(self) -> Table: ...
+
+
+@dataclass(frozen=True)
+class _RowGroups(FilePart):
+    file: Path
+    groups: range
+    constants: dict[str, str | None]
+    """Columns that are written in the names of the folders above, as in year=2024."""
+
+    def read(self) -> Table:
+        import pyarrow as pa
+        from pyarrow.parquet import ParquetFile
+
+        with _naming(self.file), ParquetFile(self.file) as source:
+            cells = source.read_row_groups(self.groups, use_threads=False)
+        for name in self.constants.keys() - cells.column_names:
+            cells = cells.append_column(
+                name, pa.repeat(pa.scalar(self.constants[name], "string"), len(cells))
+            )
+        table = as_table(cells)
+        del cells
+        pa.default_memory_pool().release_unused()
+        return table
+
+
+def parts_of(data: Any) -> list[Any] | None:
+    """In the order of the rows, or None if the data is in this process's memory."""
+    if isinstance(data, str | os.PathLike):
+        return parquet_parts(local_path(data))
+    if isinstance(data, FileParts):
+        return list(data)
+    if not dask.is_dask_collection(data) or not hasattr(data, "ndim"):
+        return None
+    if data.ndim != 2:
+        raise ValueError(f"Expected 2-D rows and columns, but got a {data.ndim}-D Dask collection.")
+    return list(data.rechunk({1: -1}).to_delayed()[:, 0] if hasattr(data, "chunks") else data.to_delayed())
+
+
+class FileParts(tuple[Any, ...]):
+    """Parts that have been chosen already."""
+
+
+def load(part: Any) -> Any:
+    """What a part stands for, once Dask has computed it."""
+    return part.read() if isinstance(part, FilePart) else part
+
+
+def load_table(part: Any) -> Table:
+    rows = load(part)
+    return as_table(np.asfortranarray(rows) if type(rows) is np.ndarray else rows)
+
+
+def with_a_value(parts: list[Any], name: Any) -> list[Any]:
+    """The same parts, less the rows that have a gap in one column."""
+    if isinstance(parts[0], FilePart):
+        return [_Filled(part, name) for part in parts]
+    graph = Graph()
+    return graph.delayed([graph.add(_filled, part, name) for part in parts])
+
+
+@dataclass(frozen=True)
+class _Filled(FilePart):
+    part: FilePart
+    name: Any
+
+    def read(self) -> Table:
+        return _filled(self.part, self.name)
+
+
+def _filled(part: Any, name: Any) -> Table:
+    table = as_table(load(part))
+    if not len(table):
+        return table
+    gaps = empty_cells(table, table.names.index(table.resolve(name)))
+    return bare_rows(table, np.flatnonzero(~gaps)) if gaps.any() else table
+
+
+def bare_rows(table: Table, rows: Array) -> Table:
+    """Some rows with no kinds, which one part could not tell, and with none of the other rows' values."""
+    columns = (table.column(at).take(rows) for at in range(len(table.names)))
+    kept = (each if each.codes is None or each.ordered else each.compact() for each in columns)
+    return Table(table.names, kept, len(rows), named=table.named)
+
+
+def rows_of(rows: Array | Table, span: slice) -> Array | Table:
+    return bare_rows(rows, np.arange(len(rows))[span]) if isinstance(rows, Table) else rows[span]
+
+
+def is_parquet(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
+
+
+def parquet_parts(path: Path) -> list[FilePart]:
+    """Of a file, or of a folder's files in the order of their names, where part 2 comes before part 10."""
+    from pyarrow.parquet import read_metadata
+
+    path, parts = path.resolve(), list[FilePart]()
+    for file in _data_files(path) if path.is_dir() else [path]:
+        if not is_parquet(file):
+            raise ValueError(
+                f"{str(file)!r} is not a Parquet file. Give a folder of only those, or a Dask data frame."
+            )
+        with _naming(file):
+            metadata = read_metadata(file)
+        folders = (name.partition("=") for name in file.relative_to(path).parts[:-1] if "=" in name)
+        constants = {unquote(key): None if text == _NO_VALUE else unquote(text) for key, _, text in folders}
+        start = size = 0
+        for at, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups))):
+            # Repeated values take next to nothing in the file.
+            own = max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
+            if size and size + own > PART_BYTES:
+                parts.append(_RowGroups(file, range(start, at), constants))
+                start, size = at, 0
+            size += own
+        parts.append(_RowGroups(file, range(start, metadata.num_row_groups), constants))
+    if not parts:
+        raise ValueError(f"The folder {str(path)!r} has no Parquet files.")
+    return parts
+
+
+def _data_files(folder: Path) -> Iterator[Path]:
+    def naturally(entry: Path) -> list[Any]:
+        return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", entry.name))]
+
+    for entry in sorted(folder.iterdir(), key=naturally):
+        if not entry.name.startswith((".", "_")):  # such as _SUCCESS and _metadata
+            yield from _data_files(entry) if entry.is_dir() else [entry]
+
+
+@contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ValueError(f"A worker cannot find {str(file)!r}. Keep it where every worker has it.") from None
+    except (OSError, ValueError) as error:
+        raise ValueError(f"Cannot read {str(file)!r}: {str(error).splitlines()[0]}") from None
+
+
+@contextmanager
+def counting_from(start: int) -> Iterator[None]:
+    """Let an error about a row of one part give that row's number in the whole table."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        message = _ROW.sub(lambda found: f"{found[1]} {int(found[2]) + start}", str(error), count=1)
+        raise (ValueError if isinstance(error, ValueError) else TypeError)(message) from None
+
+
+@sizeof.register(Table)  # type: ignore[untyped-decorator]
+def _bytes_of(table: Table) -> int:
+    """By which a worker knows when to spill."""
+    columns = map(table.column, range(len(table.names)))
+    return sum(
+        (100 if each.holds_objects else each.values.itemsize) * len(each.values) + 4 * len(each)
+        for each in columns
+    )
