@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.learning.ballots import Integers, UntiedBallots, Voters, cast_ballots, clearly_less
 from nearkin.learning.outcomes import Classes, Outcomes, Predictions
 from nearkin.learning.weightings import Floats, Weighting
-from nearkin.search import FixedIndex
+from nearkin.search import FixedIndex, Neighborhoods
 from nearkin.tables import as_table
 
 Progress: TypeAlias = Callable[[int], None] | None
@@ -92,27 +92,21 @@ def poll_nearest(
 def poll_in_blocks(index: FixedIndex, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:
     """The same, with no shortcut for a lone query."""
     held_out = np.arange(len(index)) if queries is None else None
-    searched, positions = _without_repeats(index, queries, progress)
-    n_searched, batches = index.neighborhoods(searched, k=k, progress=progress)
+    n_searched, batches, positions = _without_repeats(index, queries, k, progress)
     blocks = (cast_ballots(batch, k, breadth, held_out) for batch in batches)
     return Poll(chain.from_iterable(blocks), n_searched, positions)
 
 
-def _without_repeats(index: FixedIndex, queries: Any, progress: Progress) -> tuple[Any, Integers | slice]:
-    """Return the queries to search for, and the position of each given query among them.
+def _without_repeats(
+    index: FixedIndex, queries: Any, k: int, progress: Progress
+) -> tuple[int, Iterator[Neighborhoods], Integers | slice]:
+    """Return the number of searches, their results, and the position of each given query among them.
 
     A query that lacks its one continuous value ties with every row of its categories. Such queries
     come in few patterns, so searching once for each keeps time and memory linear.
     """
-    every = slice(None)
-    if queries is None or not index.measure.measure.takes_gaps:
-        return queries, every
-    table = as_table(queries)
-    if len(table) * len(index) <= _FEW_PAIRS:
-        return table, every
-    firsts, positions = np.unique(index.first_copies_among(table), return_inverse=True)
-    if len(firsts) == len(table):
-        return table, every
-    if progress:
-        progress(len(table) - len(firsts))
-    return table.take(firsts), positions
+    if queries is not None and index.measure.measure.takes_gaps:
+        queries = as_table(queries)
+        if len(queries) * len(index) > _FEW_PAIRS:
+            return index.distinct_neighborhoods(queries, k, progress)
+    return *index.neighborhoods(queries, k=k, progress=progress), slice(None)

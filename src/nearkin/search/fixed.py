@@ -63,6 +63,20 @@ class FixedIndex(Index):
         search = NeighborhoodSearch(scan, queries, self._copy_counts, own, self._job())
         return len(queries), search.batches(k, progress)
 
+    def distinct_neighborhoods(
+        self, Q: Any, k: int, progress: Progress | None = None
+    ) -> tuple[int, Iterator[Neighborhoods], Array]:
+        """The same with identical queries searched for once, and each one's position among those."""
+        k = checked_k(k, self._view, EVERY_ROW, among_others=False)
+        scan, queries = self._scan_for(Q)
+        firsts, positions = np.unique(find_copies(queries, self._job()).firsts(), return_inverse=True)
+        if len(firsts) < len(queries):
+            if progress:
+                progress(len(queries) - len(firsts))
+            queries = queries[firsts]
+        search = NeighborhoodSearch(scan, queries, self._copy_counts, None, self._job())
+        return len(firsts), search.batches(k, progress), positions
+
     @cached_property
     def first_copies(self) -> Array:
         """For each row, the id of the first row whose encoded values are the same, bit for bit."""
