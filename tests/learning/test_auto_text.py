@@ -14,6 +14,9 @@ from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.repeats import originals_with_texts
 from nearkin.learning.auto.spaces import summed_effects
 from nearkin.learning.auto.texts import Corpus
+from nearkin.learning.models import fit_model
+from nearkin.learning.targets import Target
+from nearkin.tables import as_table
 
 
 def about(topics, seed=0):
@@ -172,3 +175,23 @@ def test_spam(data_folder):
     predicted = cross_val_predict(nk.AutoKNNClassifier(), texts, labels, cv=folds)
     assert np.mean(predicted == labels) >= 0.982
     assert np.mean(predicted[labels == "spam"] == "spam") >= 0.87
+
+
+@pytest.mark.parametrize("columns", [["useful"], ["useful", "amount"]])
+def test_a_plain_vote_finds_unknown_words_unfamiliar_however_many_rows_are_blank(columns):
+    table = TABLE.assign(useful=TABLE.useful.where(np.arange(ROWS) % 3 > 0))[columns]
+    model = fit_model(as_table(table), Target.of_labels(TOPICS), k=5)
+    queries = pd.DataFrame({"useful": [TABLE.useful[1], "wo bleibt es", None], "amount": 0.0})
+    known, unknown, gap = model.familiarity(queries[columns])
+    assert unknown == 0 < 0.05 < min(known, gap)
+
+
+def test_unknown_words_dilute_a_lone_text_and_a_blank_one_shows_no_rows():
+    model = fit_model(as_table(TABLE[["useful"]]), Target.of_labels(TOPICS), k=5)
+    text, strange = TABLE.useful[0], " ".join(f"new{n}" for n in range(40))
+    whole, diluted = model.familiarity({"useful": [text, f"{text} {strange}"]})
+    assert diluted < 0.05 < whole
+    [reasons] = model.explain({"useful": [strange]})
+    assert not len(reasons.ids)
+    assert_allclose(reasons.model_vote * reasons.model_estimate, np.bincount(TOPICS) / ROWS)
+    assert "no known word" in repr(reasons)

@@ -29,11 +29,14 @@ class Bags:
         from sklearn.feature_extraction.text import CountVectorizer
 
         distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-        if not any(map(split_words, distinct)):  # which the vectoriser refuses
+        seen: dict[str, str] = {}  # one copy of each word, so that long texts take little memory
+        split = [tuple(map(seen.setdefault, own, own)) for own in map(split_words, distinct)]
+        if not (words := sorted(seen)):  # which the vectoriser refuses
             return cls([], csr_array((len(texts), 0)))
-        vectoriser = CountVectorizer(analyzer=split_words, dtype=np.float64)
-        counts = csr_array(vectoriser.fit_transform(distinct)).sorted_indices()
-        return cls(sorted(vectoriser.vocabulary_), counts[list(map(distinct.get, texts))])
+        # Left to find and sort the words itself, it takes longer.
+        places = dict(zip(words, range(len(words)), strict=True))
+        counts = CountVectorizer(analyzer=iter, vocabulary=places, dtype=np.float64).transform(split)
+        return cls(words, csr_array(counts)[list(map(distinct.get, texts))])
 
     @property
     def lengths(self) -> Array:
@@ -94,6 +97,11 @@ class Vocabulary:
         lengths = np.sqrt(np.bincount(owners, np.square(weights) * (known | diluted)))
         entries = weights[known] / lengths[owners[known]], (owners[known], places[known])
         return SparseRows.read(csr_array(entries, (counts.shape[0], len(self.rarities))))
+
+    def known_shares(self, bags: Bags) -> Array:
+        """The share of each text's squared weight that is in known words."""
+        vectors = self.vectors(bags, diluted=True)
+        return vectors.reduced(np.add, np.square(vectors.entries.values))
 
 
 def cosine_formula(vocabulary: Vocabulary, entries_per_row: float) -> SparseCosine:

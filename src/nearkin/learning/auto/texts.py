@@ -75,9 +75,7 @@ class Text(NamedTuple):
 
     def are_strays(self, bags: Bags) -> Array:
         """Whether each text has most of its weight in unknown words."""
-        vectors = self.vectors(bags)
-        known = vectors.reduced(np.add, np.square(vectors.entries.values))
-        return np.asarray((known < 0.5) & (bags.lengths > 0))
+        return np.asarray((self.vocabulary.known_shares(bags) < 0.5) & (bags.lengths > 0))
 
 
 def mean_distances(points: Array) -> Array:

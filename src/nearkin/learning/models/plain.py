@@ -17,6 +17,8 @@ from nearkin.learning.tuning import Vote
 from nearkin.learning.weightings import Floats, as_weighting
 from nearkin.measures import FittedMeasure
 from nearkin.measures.inputs import as_schema
+from nearkin.measures.mixture import texts_in
+from nearkin.measures.text import Bags
 from nearkin.search import FixedIndex, pairwise
 from nearkin.tables import Schema, Table, as_table
 
@@ -73,7 +75,18 @@ class PlainModel(Model):
             answers = Answers(values, answered, None)
         if not familiarity:
             return answers
-        return answers._replace(familiarity=rank_remoteness(remoteness[poll.positions], self._usual))
+        return answers._replace(familiarity=self._rank(remoteness[poll.positions], queries))
+
+    def _rank(self, remoteness: Floats, queries: Any) -> Floats:
+        """The distance passes over a query's unknown words. Here they count, as each row's own words do."""
+        has_known_words = np.ones(len(remoteness), bool)
+        for text in texts_in(self.measure):
+            cells = text.layout.texts(as_table(queries), text.column)
+            known = text.vocabulary.known_shares(Bags.of(cells))
+            has_known_words &= (known > 0) | np.array([not cell for cell in cells], bool)
+            if text is self.measure:
+                remoteness = 1 - (1 - remoteness) * np.sqrt(known)
+        return rank_remoteness(remoteness, self._usual) * has_known_words
 
     def explain(self, queries: Any) -> "Explanation":
         from nearkin.learning.models.plain_reasons import explain  # which loads SciPy

@@ -9,6 +9,7 @@ from nearkin.learning.auto.overlaps import PlainOverlaps
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.ballots import cast_ballots, each_voter
 from nearkin.learning.weightings import as_weighting
+from nearkin.measures.text import FittedText
 from nearkin.tables import Table
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
     for number, positions, distances, votes in each_voter(
         blocks, as_weighting(model.vote.weights), index.first_copies
     ):
+        # A lone text with no known word ties with every row, and so gets their shares or their mean.
+        is_blank = isinstance(index.measure, FittedText) and distances.min() >= 1
+        if is_blank:
+            positions, distances, votes = positions[:0], distances[:0], votes[:0]
         votes = votes * model.roster.weights[positions]
         own, value = outcomes[positions], answers.values[number]
         values = own if classes is None else np.equal.outer(own, np.arange(len(classes))).astype(float)
@@ -44,9 +49,9 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
             outcomes=own if classes is None else classes[own],
             values=values,
             adjustments=0 * values,
-            votes=votes / votes.sum(),
-            model_vote=0.0,
-            model_estimate=0 * estimate,
+            votes=votes / (votes.sum() or 1),
+            model_vote=float(is_blank),
+            model_estimate=is_blank * estimate,
             correction=0 * estimate,
             distance_parts={},
             _query=(asked, np.array([number])),
