@@ -78,6 +78,20 @@ def test_a_spread_is_a_mean_distance_and_a_gap_is_no_nearer_than_a_value():
     assert distances[is_gap].mean() == pytest.approx(distances[~is_gap].mean())
 
 
+def test_a_column_that_is_nearly_all_gaps_has_little_spread():
+    basis, cells, shares = located({"pool": ["a", "b", "c"] * 5 + [None] * 485})
+    space = Space.of([Axis(0, np.array([0.0, 1.0, 0.5, 0.5, 0.5]))], basis, shares)
+    points = space.chart(basis).place(cells)
+    assert space.spreads.sum() == pytest.approx(cdist(points, points, "cityblock").mean(), rel=0.02)
+
+
+def test_a_few_voters_who_agree_give_no_certainty():
+    points = np.random.default_rng(0).normal(size=(400, 2))
+    points += np.sign(points)  # four clusters, which no additive model tells apart
+    model = nk.AutoKNNClassifier().fit(points, points.prod(axis=1) > 0)
+    assert 0.9 < model.predict_proba(points + 0.01).max() < 0.999
+
+
 def test_the_slopes_are_those_of_a_soft_votes_squared_error():
     random = np.random.default_rng(0)
     points = random.normal(size=(74, 3)).clip(min=0).astype(np.float32)

@@ -1,7 +1,7 @@
 """Choosing a space and a vote by their errors on rows that neither the effects nor the neighbours include."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.search import FixedIndex
 
 _LEAST_VARIANCE = 0.02  # of an outcome, so that no sure row takes all the emphasis
+_LEAST_MODEL_SHARE = 0.05  # for classes: a few voters who agree prove no certainty
 _LEAST_ROWS_TO_WEIGH = 150
 _SHARE_THAT_WEIGHS = 0.6  # of the held-out rows; the rest judge the learned weights
 _TEXT_WEIGHTS = (0.25, 1.0, 4.0, 16.0)  # beside the other columns' mean distance of 1
@@ -223,6 +224,8 @@ def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]
     trials, best, steady = _contest(chooser, step_done)
     # The least of hundreds of losses is partly luck.
     best = best if chooser.is_better(best, steady, slice(None)) else steady
+    if chooser.classifies and best.vote.model_share < _LEAST_MODEL_SHARE:
+        best = replace(best, vote=best.vote._replace(model_share=_LEAST_MODEL_SHARE))
     step_done()
     predicted = (
         best.vote.as_chances(best.blended, chooser.held_out_modelled())

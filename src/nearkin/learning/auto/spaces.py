@@ -80,7 +80,7 @@ class Space(NamedTuple):
         for column, slots in zip(gapped, np.diff(basis.starts)[gapped], strict=True):
             positions.append(np.eye(1, slots, slots - 1)[0] * shortfalls[column])
         spreads = among + 2 * missing[columns] * to_gap
-        gap_spreads = (shortfalls * (2 * missing + _NEGLIGIBLE))[gapped]
+        gap_spreads = (shortfalls * (2 * missing + _NEGLIGIBLE) * (1 - missing))[gapped]  # two gaps coincide
         return cls(np.append(columns, gapped), np.append(spreads, gap_spreads), positions)
 
     def scaled(self, weights: Array | float) -> "Space":
