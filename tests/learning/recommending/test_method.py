@@ -184,3 +184,14 @@ def test_movielens(data_folder):
     assert scores.rmse <= 0.885
     with pytest.raises(ValueError, match=r"any of the items 838 .*, 26958"):
         model.similar("Emma (1996)")
+
+
+def test_held_out_ratings_that_the_model_holds_are_not_scored():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"user": np.arange(600) // 20, "item": np.arange(600) * 7 % 45})
+    frame["rating"] = rng.integers(1, 6, 600)
+    held, model = frame[::4], nk.Recommender().fit(frame.drop(frame.index[::4]))
+    with pytest.warns(UserWarning, match="Left out 450 of 600"):
+        assert model.evaluate(frame) == model.evaluate(held)
+    with pytest.raises(ValueError, match="holds every one"):
+        model.partial_fit(held).evaluate(held)

@@ -16,7 +16,7 @@ from nearkin.learning.recommending.reading import read_first, read_more, read_pa
 from nearkin.learning.recommending.results import Recommendations
 from nearkin.learning.recommending.roles import Columns, Feedback
 from nearkin.learning.recommending.rows import Rows
-from nearkin.learning.recommending.scoring import Scores, hold_out, score
+from nearkin.learning.recommending.scoring import Scores, hold_out, score, without_known
 from nearkin.learning.recommending.tastes import Tastes, usual_min_like
 from nearkin.learning.recommending.titles import read_titles
 from nearkin.saving import Document, FilePath
@@ -148,7 +148,7 @@ class Recommender:
             tastes, held = hold_out(tastes)
         else:
             held = read_more(Rows(held_out), tastes, self.rating is False)
-            held = held.settled(add_up=tastes.feedback == "counts")
+            held = without_known(held.settled(add_up=tastes.feedback == "counts"), tastes.ratings)
         return score(tastes, held, _checked_n(n, len(held.user_ids), tastes), self._job())
 
     def save(self, path: FilePath) -> None:

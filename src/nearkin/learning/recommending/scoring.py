@@ -1,5 +1,6 @@
 """How well a recommender does on ratings that it has not seen, beside what needs no neighbours."""
 
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -50,17 +51,40 @@ def hold_out(tastes: Tastes) -> tuple[Tastes, Ratings]:
     return replace(tastes, ratings=ratings.take(~is_held)), ratings.take(is_held)
 
 
+def without_known(held: Ratings, known: Ratings) -> Ratings:
+    """A pair that the model holds is never recommended, and its own rating flatters its prediction."""
+    users, items = _coded(held, known)
+    width = len(known.item_ids) + 1
+    is_known = np.isin(users * width + items, known.users.astype(np.int64) * width + known.items)
+    if is_known.all():
+        raise ValueError(
+            "The model holds every one of the held-out ratings. Fit it without them, or give none, to hold "
+            "out each user's last fifth."
+        )
+    if is_known.any():
+        warnings.warn(
+            f"Left out {is_known.sum():,} of {len(held):,} held-out ratings, since the model holds a rating "
+            "by the same user of the same item.",
+            stacklevel=3,
+        )
+    return held.take(np.flatnonzero(~is_known))
+
+
+def _coded(held: Ratings, known: Ratings) -> tuple[Array, Array]:
+    """Each held-out rating's user and item as the model codes them, or -1."""
+    users = known.user_ids.find(held.user_ids.values.tolist())[held.users]
+    return users.astype(np.int64), known.item_ids.find(held.item_ids.values.tolist())[held.items]
+
+
 def score(tastes: Tastes, held: Ratings, n: int, job: Job) -> Scores:
     """Users and items that the model lacks count too: they get its fallbacks, or are missed."""
-    known, width = tastes.ratings, len(tastes.ratings.item_ids)
-    user_codes = known.user_ids.find(held.user_ids.values.tolist())
-    items = known.item_ids.find(held.item_ids.values.tolist())[held.items]
+    (users, items), width = _coded(held, tastes.ratings), len(tastes.ratings.item_ids)
     is_like = tastes.strengths(held.values) > 0
     if not is_like.any():
         raise ValueError(
             "None of the held-out ratings is a like, so no list can be scored. Give more of them."
         )
-    likers, rows, totals = np.unique(held.users[is_like], return_inverse=True, return_counts=True)
+    _, firsts, rows, totals = np.unique_all(held.users[is_like])
 
     def recall(best: Best) -> float:
         lists, places = np.nonzero(np.arange(best.columns.shape[1]) < best.counts[:, None])
@@ -69,13 +93,13 @@ def score(tastes: Tastes, held: Ratings, n: int, job: Job) -> Scores:
         )
         return float(np.mean(np.bincount(rows, found) / totals))
 
-    users = user_codes[likers]
-    lists = tastes.likes.for_users(users, n, job).best, tastes.likes.popular(users, n)
-    scores = Scores(n, len(users), recall(lists[0]), recall(lists[1]))
+    likers = users[is_like][firsts]
+    lists = tastes.likes.for_users(likers, n, job).best, tastes.likes.popular(likers, n)
+    scores = Scores(n, len(likers), recall(lists[0]), recall(lists[1]))
     if tastes.feedback != "ratings":
         return scores
     is_rated = held.values == held.values
-    pairs = user_codes[held.users[is_rated]], items[is_rated]
+    pairs = users[is_rated], items[is_rated]
 
     def rmse(predicted: Array) -> float:
         return float(np.sqrt(np.mean((predicted - held.values[is_rated]) ** 2)))
