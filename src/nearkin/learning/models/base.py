@@ -16,7 +16,7 @@ from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats
 from nearkin.saving import Document, FilePath
 from nearkin.tables import ColumnSpec, Schema, Table, as_table
-from nearkin.tables.words import fold
+from nearkin.tables.levels import Levels
 
 if TYPE_CHECKING:
     from nearkin.learning.auto.explanation import Reasons
@@ -179,11 +179,10 @@ def _joined(known: Target, more: Target) -> Target:
     if known.classes is None or more.classes is None:
         return known.joined(more)
     classes = known.classes.tolist()
-    # A file's TRUE and true are one value, but each is kept as it was written.
-    places = {fold(label): at for at, label in enumerate(classes) if fold(label) in ("true", "false")}
-    places |= {label: at for at, label in enumerate(classes)}
+    # Files spell one class in many ways: Yes and yes, or 01 and 1.
+    places = Levels(tuple(classes), any_case=True).find(labels := more.classes.tolist())
     codes = []
-    for label in more.classes.tolist():
-        codes.append(places.get(label, places.get(fold(label), len(classes))))
-        classes += [label] * (codes[-1] == len(classes))
+    for label, place in zip(labels, places, strict=True):
+        codes.append(len(classes) if place is None else place)
+        classes += [label] * (place is None)
     return Target(np.append(known.values, np.array(codes)[more.values]), np.array(classes, dtype=object))
