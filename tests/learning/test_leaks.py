@@ -71,6 +71,13 @@ def test_a_runaway_column_is_only_suspected_and_an_equal_clears_it(customers, ho
     assert (leak.column, leak.certain) == ("offer", False)
 
 
+@pytest.mark.parametrize(("step", "expected"), [(1.6, []), (3.0, ["size"])])
+def test_among_many_classes_a_leader_must_be_stronger(customers, rng, step, expected):
+    grades = rng.integers(3, size=N)
+    table = customers.assign(grade=grades, size=step * grades + rng.normal(size=N))
+    assert [leak.column for leak in nk.find_leaks(table, "grade")] == expected
+
+
 def test_a_recoding_of_many_classes_is_found(rng):
     codes = rng.integers(40, size=N)
     table = {"label": [f"c{code}" for code in codes], "code": [f"k{code * 7 % 40}" for code in codes]}

@@ -84,3 +84,16 @@ def test_a_large_table_scores_each_k_on_some_held_out_rows(table, monkeypatch):
     assert some.mean() == pytest.approx(0.2, abs=0.02)
     expected = metrics.roc_auc_score(result.actual[some] == "Yes", result.probabilities[some])
     assert result.scores_by_k[7] == pytest.approx(expected)
+
+
+def test_repeated_rows_are_warned_of_unless_chance_explains_them():
+    rng = np.random.default_rng(0)
+    table = {"a": rng.random(300), "b": rng.random(300), "y": rng.integers(2, size=300)}
+    doubled = nk.evaluate({name: np.tile(cells, 2) for name, cells in table.items()}, "y", k=1)
+    assert doubled.repeats == sum(np.sum(~np.isin((fold + 300) % 600, fold)) for fold in doubled.folds)
+    assert "have a copy" in repr(doubled)
+    named = {name: np.tile(cells, 2) for name, cells in table.items()} | {"id": np.arange(600)}
+    with pytest.warns(nk.IgnoredColumnWarning):
+        assert nk.evaluate(named, "y", k=1).repeats == 0
+    coarse = nk.evaluate({name: cells.round() for name, cells in table.items()}, "y", k=1)
+    assert (coarse.repeats, coarse.repeats_warning) == (0, "")

@@ -11,6 +11,7 @@ from nearkin.tables import as_table
 
 _CERTAIN_AUC, _CERTAIN_R2 = 0.995, 0.998
 _SUSPECT_AUC, _AUC_LEAD, _SUSPECT_R2 = 0.8, 0.05, 0.9
+_SUSPECT_AUC_OF_MANY = 0.9  # of three classes or more, honest columns often tell one apart
 _FEWEST_RIVALS = 4  # to lead fewer columns than this is no surprise
 _FEWEST_WITNESSES = 50  # rows of each class; with fewer, a lead may be luck
 _FORMULA_ROWS, _FORMULA_COLUMNS = 200, 300
@@ -148,7 +149,8 @@ def _runaway(sample: Sample, strengths: dict[Any, float]) -> list[Leak]:
         is_suspect = best >= _SUSPECT_R2 and 1 - next_best >= 4 * (1 - best)
     else:
         score, evidence = "ROC AUC", np.bincount(sample.outcomes).min()
-        is_suspect = best >= _SUSPECT_AUC and best - next_best >= _AUC_LEAD
+        least = _SUSPECT_AUC if len(sample.classes) == 2 else _SUSPECT_AUC_OF_MANY
+        is_suspect = best >= least and best - next_best >= _AUC_LEAD
     reason = (
         f"alone predicts {sample.target} suspiciously well "
         f"({score} {best:.2f}, where the next best column has {next_best:.2f})"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.compiled.threads import cached_property
 from nearkin.learning.auto.layout import Sheet
+from nearkin.learning.auto.repeats import first_copies, originals
 from nearkin.learning.ballots import Integers
 from nearkin.learning.confusion import Confusion, confusion_table
 from nearkin.learning.evaluation import HeldOut, make_folds, pool_answers, training_rows
@@ -26,6 +27,7 @@ from nearkin.tables import Table, as_table
 _KS = (1, 2, 3, 5, 10, 20, 50, 100)
 _MAPPED_ROWS = 700
 _LARGE_ROWS, _RARE = 100_000, 0.02
+_MANY_REPEATS = 0.05
 _ROWS_PER_BIN = 30  # with fewer, an observed rate is mostly chance
 
 
@@ -132,6 +134,29 @@ class Evaluation:
     def leaks(self) -> list[Leak]:
         return find_leaks(self.examples.whole.drop(self.ignored), self.examples.name)
 
+    @cached_property
+    def repeats(self) -> int:
+        """How many scored rows had a copy, outcome and all, among the rows that predicted them."""
+        features, schema = self.examples.features, self.models[0].schema
+        codes = np.column_stack([schema.encode(features), self.examples.target.values])
+        if schema.text_columns:  # texts are seldom equal by chance
+            firsts = first_copies(codes)
+        else:  # rows with different identifiers are different cases
+            names = [name for name, kind in schema.kinds.items() if kind == "identifier"]
+            ids = [np.unique(features.labels(name), return_inverse=True)[1] for name in names]
+            firsts = originals(np.column_stack([codes, *ids]))
+        return sum(int(np.isin(firsts[fold], np.delete(firsts, fold)).sum()) for fold in self.folds)
+
+    @property
+    def repeats_warning(self) -> str:
+        """A sentence about the repeats, if they are enough to flatter the scores."""
+        if self.repeats < _MANY_REPEATS * len(self.rows):
+            return ""
+        return (
+            f"{self.repeats / len(self.rows):.0%} of the held-out rows have a copy among the other rows. "
+            "Unless new rows will too, the scores are too good: remove the repeats."
+        )
+
     @property
     def ignored(self) -> dict[Any, str]:
         """The columns that the distance leaves out, each with the reason."""
@@ -193,6 +218,7 @@ class Evaluation:
         ]
         heading = f"Predicting {self.examples.name}, on {len(self.rows):,} held-out rows."
         warnings = [f"Possible leak: {leak}" for leak in self.leaks]
+        warnings += filter(None, [self.repeats_warning])
         return repr(Sheet([heading, *warnings], [["score", "nearkin", "baseline"], *lines]))
 
     @property

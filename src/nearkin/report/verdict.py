@@ -31,7 +31,8 @@ def verdict_on(evaluation: Evaluation) -> Verdict:
         summary, figures = _of_ranking(evaluation, evaluation.lift)
     else:
         summary, figures = (_of_numbers if evaluation.classes is None else _of_classes)(evaluation)
-    return Verdict(*_headline(evaluation), summary, figures, _caution(evaluation))
+    caution = f"{_caution(evaluation)} {evaluation.repeats_warning}".strip()
+    return Verdict(*_headline(evaluation), summary, figures, caution)
 
 
 def _headline(evaluation: Evaluation) -> tuple[str, str]:
