@@ -73,6 +73,8 @@ def _describe_scoring(evaluation: Evaluation, was_tuned: bool) -> None:
         note(f"Precision, recall and lift are for the class {evaluation.positive} (--positive).")
     elif evaluation.positive:
         note(f"Too few rows differ in being {evaluation.positive} or not for precision, recall and lift.")
+    if evaluation.repeats_warning:
+        note(evaluation.repeats_warning)
     if n_unanswered := int(np.count_nonzero(~evaluation.held_out.answered)):
         note(
             f"{counted(n_unanswered, 'held-out row')} had no column in common with any other, "
