@@ -8,6 +8,9 @@ import pytest
 from distributed import Client
 
 from nearkin.distributed.cluster import local_cluster
+from tests.cli.conftest import folder, run, run_in_terminal
+
+__all__ = ["folder", "run", "run_in_terminal"]
 
 
 @pytest.fixture(scope="package")

@@ -1,7 +1,7 @@
 """A result as a list of columns, whose cells become text only as they are written."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -18,6 +18,12 @@ class Column(NamedTuple):
     from_user: bool = False
     holds_numbers: bool = False
     """Whether every cell is a number or empty."""
+    dtype: str = ""
+    """NumPy's letter for the cells' type, if it is known."""
+
+
+#: Some columns, and which of their rows to write next.
+Run: TypeAlias = tuple[Sequence[Column], slice]
 
 
 def computed(name: str, values: NDArray[Any], spell: Callable[[Any], str] = str) -> Column:
@@ -26,7 +32,7 @@ def computed(name: str, values: NDArray[Any], spell: Callable[[Any], str] = str)
     def cells(span: slice) -> list[str]:
         return [spell(cell) if cell == cell else "" for cell in values[span].tolist()]
 
-    return Column(name, cells, holds_numbers=values.dtype.kind in "iuf")
+    return Column(name, cells, holds_numbers=values.dtype.kind in "iuf", dtype=values.dtype.kind)
 
 
 def copied(table: Table, names: Sequence[Any], rows: NDArray[Any], prefix: str = "") -> list[Column]:
@@ -36,7 +42,9 @@ def copied(table: Table, names: Sequence[Any], rows: NDArray[Any], prefix: str =
         # Long identifiers would lose digits in programs that read every number as a float.
         values = table.column(table.names.index(name)).values
         is_number = values.dtype.kind in "iuf" and fits_float(values)
-        return Column(f"{prefix}{name}", lambda span: table.labels(name, rows[span]), True, is_number)
+        return Column(
+            f"{prefix}{name}", lambda span: table.labels(name, rows[span]), True, is_number, values.dtype.kind
+        )
 
     return [column(name) for name in names]
 

@@ -1,8 +1,9 @@
 """The commands, as `--help` shows them. Each imports its work only when it runs."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
@@ -13,6 +14,7 @@ from nearkin.cli.options import (
     Output,
     Positive,
     Reading,
+    Scheduler,
     Source,
     Task,
     Votes,
@@ -31,6 +33,16 @@ def _command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., No
     # The backspace keeps the lines of a paragraph from being joined.
     epilog = "\b\nExamples:\n" + "\n".join(f"  nearkin {example}" for example in examples)
     return lambda function: app.command(epilog=epilog)(with_option_groups(function))
+
+
+def _cluster_command(name: str) -> Any:
+    try:
+        import_module("nearkin.distributed")
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f"A Parquet folder, a huge file or --scheduler calls for a cluster. {error}"
+        ) from None
+    return import_module(f"nearkin.cli.cluster.{name}")
 
 
 def _show_version(wanted: bool) -> None:
@@ -77,15 +89,23 @@ def neighbors(
         int | None, Option("-k", metavar="N", help="How many neighbours to list. By default, 5.")
     ] = None,
     output: Output,
+    scheduler: Scheduler = None,
     distance: Distance,
     source: Source,
 ) -> None:
     """List the rows most like a given row."""
     if (row is None) == (query is None):
         raise BadParameter("give either --row N or --query FILE")
-    from nearkin.cli.neighbors import list_neighbors
+    from nearkin.cli.output import check_output
+    from nearkin.cli.sizes import need_a_cluster
 
-    list_neighbors(source, distance, row, query, k, output)
+    check_output(output, [source.file, query])
+    if scheduler or need_a_cluster([source.file, query]):
+        _cluster_command("neighbors").list_neighbors(source, distance, row, query, k, output, scheduler)
+    else:
+        from nearkin.cli.neighbors import list_neighbors
+
+        list_neighbors(source, distance, row, query, k, output)
 
 
 @_command(
@@ -108,13 +128,21 @@ def predict(
     positive: Positive = None,
     explain: Annotated[bool, Option("--explain", help="Show the neighbours behind each prediction.")] = False,
     output: Output,
+    scheduler: Scheduler = None,
     goal: Goal,
     source: Source,
 ) -> None:
     """Predict a column, from a table or a saved model."""
+    from nearkin.cli.output import check_output
     from nearkin.cli.predict import Wishes, predict_file
+    from nearkin.cli.sizes import need_a_cluster
 
-    predict_file(source, goal, query, Wishes(rank, positive, explain), output)
+    check_output(output, [source.file, query])
+    arguments = source, goal, query, Wishes(rank, positive, explain), output
+    if scheduler or need_a_cluster([source.file, query]):
+        _cluster_command("predict").predict_file(*arguments, scheduler)
+    else:
+        predict_file(*arguments)
 
 
 @_command("evaluate customers.csv --target Churn", "evaluate houses.csv --target price --report price.html")

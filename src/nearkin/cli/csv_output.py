@@ -1,9 +1,9 @@
 """A result as CSV that is safe to open in a spreadsheet."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from nearkin.cli.columns import Column
+from nearkin.cli.columns import Run
 from nearkin.tables.numerals import read_numeral
 
 # A sign alone is not a formula.
@@ -21,10 +21,10 @@ def defused(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) and not read_numeral(cell) else cell
 
 
-def csv_text(columns: Sequence[Column], spans: Sequence[slice]) -> Iterator[str]:
+def csv_text(names: Sequence[str], runs: Iterable[Run]) -> Iterator[str]:
     """Yield the header, and then the lines of each run of rows."""
-    yield ",".join(_escaped([column.name for column in columns])) + "\n"
-    for span in spans:
+    yield ",".join(_escaped(names)) + "\n"
+    for columns, span in runs:
         cells = (
             column.cells(span) if column.holds_numbers else _escaped(column.cells(span)) for column in columns
         )

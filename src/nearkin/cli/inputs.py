@@ -1,6 +1,5 @@
 """From options to the table and the queries."""
 
-import io
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -12,6 +11,7 @@ from nearkin.cli.notes import counted
 from nearkin.cli.options import Reading, Source
 from nearkin.cli.saved import is_saved
 from nearkin.tables import Schema, Table, read_table
+from nearkin.tables.sources import named_stream
 
 Reopen = Callable[[], Path | BinaryIO]
 
@@ -34,12 +34,17 @@ def read_source(source: Source, stream: Path | BinaryIO | None = None) -> Table:
     """Read the main table, with the kinds that the options declare. `stream` stands in for its file."""
     if is_saved(source.file):
         raise ValueError(f"{source.file} is a saved model, and this command takes a table.")
+    table = read_file(stream or source.file, source.reading, kinds=declared_kinds(source))
+    return with_rows(table, source.file)
+
+
+def declared_kinds(source: Source) -> dict[str, str | list[str]]:
     kinds: dict[str, str | list[str]] = {}
     for name, kind in pairs(source.kind, "--kind", "zip=nominal"):
         kinds[name] = [level.strip() for level in kind.split(",")] if "," in kind else kind
     for names in source.ignore or ():
         kinds |= dict.fromkeys(names.split(","), "ignore")
-    return with_rows(read_file(stream or source.file, source.reading, kinds=kinds), source.file)
+    return kinds
 
 
 def with_rows(table: Table, path: Path) -> Table:
@@ -59,7 +64,21 @@ def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Ta
     """Read a query file as the source was read. `searched` is the whole source less any target."""
     check_one_pipe([source.file, path])
     reopen = reopener(path)
-    rows = table = read_file(reopen(), source.reading, like=searched)
+    queries = match_queries(
+        lambda like: read_file(reopen(), source.reading, like=like), path, source, whole, searched
+    )
+    return queries._replace(reopen=reopen)
+
+
+def match_queries(
+    read: Callable[[Table | Schema], Table],
+    path: Path,
+    source: Source,
+    whole: Table | Schema,
+    searched: Table | Schema,
+) -> Queries:
+    """`read` gives the queries with the kinds of some training columns."""
+    rows = table = read(searched)
     if table.named and whole.named:
         counterparts = {name: name for name in whole.names if name in table}
     else:
@@ -71,11 +90,11 @@ def read_queries(path: Path, source: Source, whole: Table | Schema, searched: Ta
                 "Give both files a header, or the same columns in the same order."
             )
         if layout is not searched:
-            table = read_file(reopen(), source.reading, like=whole)
+            table = read(whole)
         counterparts = dict(zip(layout.names, table.names, strict=True))
         rows = table.select([counterparts[name] for name in searched.names])
     measured = {counterparts.get(name) for name in set(searched.names) - set(telling(searched))}
-    return Queries(table, rows, counterparts, [n for n in table.names if n not in measured], reopen)
+    return Queries(table, rows, counterparts, [n for n in table.names if n not in measured])
 
 
 def telling(table: Table | Schema) -> list[Any]:
@@ -90,13 +109,7 @@ def reopener(path: Path) -> Reopen:
     if not (path.is_fifo() or (str(path) == "-" and sys.stdin and not sys.stdin.isatty())):
         return lambda: path
     data = path.read_bytes() if path.is_fifo() else sys.stdin.buffer.read()
-
-    def reopen() -> BinaryIO:
-        stream = io.BytesIO(data)
-        stream.name = str(path)
-        return stream
-
-    return reopen
+    return lambda: named_stream(data, path)
 
 
 def as_written(table: Table, stream: Path | BinaryIO, reading: Reading, like: Table | None) -> Table:

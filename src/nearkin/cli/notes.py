@@ -8,9 +8,11 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from nearkin.cli.wording import in_option_terms
 
+_LISTED = 5
 # Control codes, line separators, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -49,14 +51,31 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Sequence[object], limit: int = 5) -> str:
+def listed(items: Sequence[object], limit: int = _LISTED) -> str:
     """Return the first few items, and how many more there are.
 
     >>> listed(range(8), limit=3)
     '0, 1, 2 and 5 more'
     """
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(map(str, items[:limit])) + more
+    return ", ".join(map(str, items[:limit])) + _more(len(items) - limit)
+
+
+def _more(count: int) -> str:
+    return f" and {count:,} more" if count > 0 else ""
+
+
+class FirstFew:
+    """Counts items that come in batches, and prints as `listed` would print them all."""
+
+    def __init__(self) -> None:
+        self.count, self._first = 0, list[object]()
+
+    def add(self, items: Any) -> None:
+        self.count += len(items)
+        self._first += list(items[: _LISTED - len(self._first)])
+
+    def __str__(self) -> str:
+        return listed(self._first) + _more(self.count - len(self._first))
 
 
 @contextmanager

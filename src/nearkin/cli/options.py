@@ -107,11 +107,15 @@ class Output:
 
     path: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None
     format: Annotated[
-        Literal["csv", "json", "jsonl"] | None,
-        Option(metavar="NAME", help="csv, json or jsonl. By default, as the file's name ends, or else csv."),
+        Literal["csv", "json", "jsonl", "parquet"] | None,
+        Option(metavar="NAME", help="csv, json, jsonl or parquet. By default, by the file's name, or csv."),
     ] = None
 
 
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Work on this Dask cluster, or on a 'local' one, as huge files do."),
+]
 Positive = Annotated[
     str | None,
     Option(metavar="LABEL", help="The class of interest. By default Yes, True or 1, or else the rarest."),

@@ -7,16 +7,16 @@ import numpy as np
 
 from nearkin.cli.columns import Column, computed, copied
 from nearkin.cli.inputs import read_queries, telling
-from nearkin.cli.notes import counted, listed, note, progress_bar
+from nearkin.cli.notes import FirstFew, counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
-from nearkin.cli.output import check_output, number_format, to_terminal, write_result
+from nearkin.cli.output import number_format, to_terminal, write_result
 from nearkin.cli.reasons import reason_columns, show_reasons
 from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.scoring import Scored, Shift, scored
 from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
 from nearkin.learning.ballots import Integers
 from nearkin.learning.evaluation import make_folds, training_rows
-from nearkin.learning.models import Examples, Model, of_examples, tuning_steps
+from nearkin.learning.models import Answers, Examples, Model, of_examples, tuning_steps
 from nearkin.learning.targets import Target
 from nearkin.loading import load
 from nearkin.tables import Table, label
@@ -41,23 +41,24 @@ class _Asked(NamedTuple):
 
 def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes, output: Output) -> None:
     """Write each query's prediction, beside its columns that took no part in the distance."""
-    check_output(output, [source.file, query])
     if is_saved(source.file):
         if query is None:
             raise ValueError(f"Give the rows for {source.file} to predict, with --query FILE.")
         model = checked_model(load(source.file), source, goal)
         queries = read_queries(query, source, model.whole_schema, model.schema)
         asked = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
-        target, positive = model.target, _positive(model.target, wishes)
+        target, positive = model.target, positive_class(model.target, wishes)
         with progress_bar("Predicting", len(asked.rows)) as progress:
             results = scored([Shift(model, queries.rows, asked.rows)], progress)
         describe_model(model)
     else:
         examples, settings = read_examples(source, goal)
-        target, positive = examples.target, _positive(examples.target, wishes)
+        target, positive = examples.target, positive_class(examples.target, wishes)
         asked, results = _fit_and_predict(examples, settings, source, query)
 
-    _describe_doubts(results, asked)
+    doubts = Doubts()
+    doubts.add(results, asked.rows)
+    doubts.describe()
     order = np.arange(len(asked.rows))
     if wishes.rank:
         order = np.argsort(-_merits(results, positive), kind="stable")  # NaN comes last
@@ -65,7 +66,7 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
         note(f"The probability is of {label(target.classes[positive])} (--positive).")
     columns = [computed("rank", np.arange(1, len(order) + 1))] * wishes.rank
     columns += [computed("row", asked.rows[order]), *copied(asked.table, asked.carried, asked.rows[order])]
-    columns += _prediction_columns(results, target, positive, order, output)
+    columns += prediction_columns(results, target, positive, order, output)
     if wishes.explain and not to_terminal(output):
         columns += reason_columns(results, order)
     write_result(columns, len(order), output)
@@ -115,31 +116,43 @@ def _predict_held_out(examples: Examples, settings: Settings) -> Scored:
     return results
 
 
-def _positive(target: Target, wishes: Wishes) -> int | None:
+def positive_class(target: Target, wishes: Wishes) -> int | None:
     is_wanted = wishes.positive is not None or (wishes.rank and target.classes is not None)
     return target.positive(wishes.positive) if is_wanted else None
 
 
-def _merits(results: Scored, positive: int | None) -> Any:
+def _merits(results: Scored | Answers, positive: int | None) -> Any:
     # Rounded, so that equal shares reached by different sums are equal.
     merits = results.values if results.chances is None else results.chances[:, positive].round(12)
     return np.where(results.answered, merits, np.nan)
 
 
-def _describe_doubts(results: Scored, asked: _Asked) -> None:
-    if lonely := asked.rows[~results.answered].tolist():
-        note(
-            f"No prediction for {counted(len(lonely), 'query row')} with no column in common with any "
-            f"known row: row {listed(lonely)}."
-        )
-    if strange := asked.rows[results.answered & (results.familiarity < STRANGE)].tolist():
-        note(f"Unlike the known rows, with a familiarity below {STRANGE}: row {listed(strange)}.")
+class Doubts:
+    """The queries that have no prediction, or an unfamiliar one."""
+
+    def __init__(self) -> None:
+        self._lonely, self._strange = FirstFew(), FirstFew()
+
+    def add(self, results: Scored | Answers, rows: Integers) -> None:
+        assert results.familiarity is not None
+        self._lonely.add(rows[~results.answered])
+        self._strange.add(rows[results.answered & (results.familiarity < STRANGE)])
+
+    def describe(self) -> None:
+        if self._lonely.count:
+            note(
+                f"No prediction for {counted(self._lonely.count, 'query row')} with no column in common with "
+                f"any known row: row {self._lonely}."
+            )
+        if self._strange.count:
+            note(f"Unlike the known rows, with a familiarity below {STRANGE}: row {self._strange}.")
 
 
-def _prediction_columns(
-    results: Scored, target: Target, positive: int | None, order: Integers, output: Output
+def prediction_columns(
+    results: Scored | Answers, target: Target, positive: int | None, order: Integers, output: Output
 ) -> list[Column]:
     spell = number_format(output)
+    assert results.familiarity is not None
 
     def numbers(name: str, values: Any) -> Column:
         return computed(name, np.where(results.answered, values, np.nan)[order], spell)

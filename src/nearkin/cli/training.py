@@ -14,7 +14,7 @@ from nearkin.learning.models.plain import PlainModel
 from nearkin.learning.polls import Progress
 from nearkin.learning.targets import Target
 from nearkin.measures import Metric, fit_metric
-from nearkin.tables import Table
+from nearkin.tables import Table, label
 
 
 class Settings(NamedTuple):
@@ -33,12 +33,19 @@ class Settings(NamedTuple):
         return of_examples(self.fit(examples.features, examples.target, progress), examples)
 
 
-def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
-    """Read the source, and split off its target."""
+def read_settings(goal: Goal) -> tuple[str, Settings]:
+    """The target's name, and what the options fix."""
     if goal.target is None:
         raise BadParameter("say which column to predict, with --target COL")
-    metric, whole = choose_metric(goal.distance), read_source(source)
-    examples = Examples.of(whole, goal.target, goal.task)
+    is_plain = (goal.distance, goal.k, goal.votes) != (Distance(), None, None)
+    return goal.target, Settings(choose_metric(goal.distance) if is_plain else None, goal.k, goal.votes)
+
+
+def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
+    """Read the source, and split off its target."""
+    name, settings = read_settings(goal)
+    metric, whole = settings.metric or "gower", read_source(source)
+    examples = Examples.of(whole, name, goal.task)
     weighted = (whole.resolve(name) for name, _ in pairs(goal.distance.weight, "--weight", "age=2"))
     if examples.name in weighted:
         raise ValueError(
@@ -50,13 +57,12 @@ def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
         except ValueError:
             fit_metric(metric, whole.drop([examples.name]))  # Raises with the row numbered as in the file.
             raise
-    is_plain = (goal.distance, goal.k, goal.votes) != (Distance(), None, None)
-    return examples, Settings(metric if is_plain else None, goal.k, goal.votes)
+    return examples, settings
 
 
 def describe_target(examples: Examples) -> None:
     """Note how the target was understood, which rows lack it, and which columns may give it away."""
-    _describe_task(examples.name, examples.target)
+    describe_task(examples.name, examples.target)
     if left_out := examples.left_out.tolist():
         note(f"Left out {counted(len(left_out), 'row')} with no {examples.name}: row {listed(left_out)}.")
     for leak in find_leaks(examples.whole, examples.name):
@@ -72,7 +78,7 @@ def describe_model(model: Model, examples: Examples | None = None, was_tuned: bo
     if examples:
         describe_target(examples)
     else:
-        _describe_task(model.target_name, model.target)
+        describe_task(model.target_name, model.target)
     if isinstance(model, PlainModel):
         how = "Chosen by leave-one-out:" if was_tuned else "Using"
         note(f"{how} -k {model.k} --votes {model.vote.weights}.")
@@ -82,9 +88,10 @@ def describe_model(model: Model, examples: Examples | None = None, was_tuned: bo
         note(f"Most important: {listed(leading)}.")
 
 
-def _describe_task(name: Any, target: Target) -> None:
+def describe_task(name: Any, target: Target) -> None:
     name = "the target" if name is None else name
     if target.classes is None:
         note(f"Predicting {name} as a number (--task regression).")
     else:
-        note(f"Predicting {name} as a class (--task classification): {listed(target.classes.tolist())}.")
+        classes = listed([*map(label, target.classes.tolist())])
+        note(f"Predicting {name} as a class (--task classification): {classes}.")

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, ("dask", "distributed", "pandas"))):
     raise ModuleNotFoundError(
-        'A cluster needs Dask. In the folder of nearkin\'s source, run: pip install ".[dask]"', name="dask"
+        'Dask is not installed. In the folder of nearkin\'s source, run: pip install ".[dask]"', name="dask"
     )
 
 from nearkin.distributed.index import ShardedIndex

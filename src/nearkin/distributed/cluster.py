@@ -25,8 +25,13 @@ _LEAST_WORKER_MEMORY = 2**31
 
 
 class Capacity(NamedTuple):
-    threads: int
+    workers: dict[str, int]
+    """The threads of each, by its address."""
     memory: float
+
+    @property
+    def threads(self) -> int:
+        return sum(self.workers.values())
 
 
 def current_client() -> Any:
@@ -51,10 +56,10 @@ def capacity(client: Any) -> Capacity:
         if found != version("nearkin") and not isinstance(found, OSError):  # which is a worker that has left
             has = f"nearkin {found}" if isinstance(found, str) else "no nearkin"
             raise ValueError(f"The worker at {worker} has {has}. Install {version('nearkin')} on every one.")
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    workers = client.scheduler_info(n_workers=-1)["workers"]
     return Capacity(
-        max(1, sum(worker["nthreads"] for worker in workers)),
-        sum(worker["memory_limit"] or float("inf") for worker in workers),
+        {address: worker["nthreads"] for address, worker in workers.items()},
+        sum(worker["memory_limit"] or float("inf") for worker in workers.values()),
     )
 
 
@@ -139,10 +144,11 @@ class Graph:
         with _large_graphs():
             return list(current_client().compute(self.delayed(results), optimize_graph=False))
 
-    def persist(self, results: Sequence[TaskRef]) -> list[Delayed]:
+    def persist(self, results: Sequence[TaskRef], preferred: str | None = None) -> list[Delayed]:
         """Start the work, and keep the results on the workers. One that is lost is worked out again."""
+        place = {"workers": [preferred], "allow_other_workers": True} if preferred else {}
         with _large_graphs():
-            return list(current_client().persist(self.delayed(results), optimize_graph=False))
+            return list(current_client().persist(self.delayed(results), optimize_graph=False, **place))
 
 
 def _large_graphs() -> Any:

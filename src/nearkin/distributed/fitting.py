@@ -4,10 +4,8 @@ Kinds, levels and ranges come from a measure's ordinary fit on the census's witn
 rarities of words depend on every row, so each takes a pass of its own.
 """
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate
@@ -18,7 +16,7 @@ import numpy as np
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph, shared, task
-from nearkin.distributed.parts import counting_from, load, load_table
+from nearkin.distributed.parts import about_some_row, counting_from, load, load_table
 from nearkin.distributed.tallies import Census
 from nearkin.measures import FittedMeasure, Mahalanobis, Metric, StandardizedEuclidean, fit_metric
 from nearkin.measures.mixture import FittedMixture
@@ -26,8 +24,6 @@ from nearkin.measures.names import as_measure
 from nearkin.measures.statistics import extremes
 from nearkin.measures.text import Bags, FittedText, Vocabulary, cosine_formula
 from nearkin.tables import ColumnSpec, Kinds, Schema, Table, as_matrix, as_table
-
-_CELL = re.compile(r"^Row \d+(,| of)( the \w+)? column")
 
 
 @dataclass(frozen=True)
@@ -108,15 +104,6 @@ class Survey:
         vocabulary = Vocabulary.of_counts(words, np.array([holders[word] for word in words], int), texts)
         formula = cosine_formula(vocabulary, holders.total() / self.starts[-1])
         return replace(fitted, formula=formula, vocabulary=vocabulary)
-
-
-@contextmanager
-def about_some_row() -> Iterator[None]:
-    """A witness's rows are not the table's, so an error names only the column and the value."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        raise type(error)(_CELL.sub(r"A cell of\2 column", str(error))) from None
 
 
 def _take_census(parts: Sequence[Any], schema: Schema | None) -> tuple[Census, bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -11,8 +12,9 @@ from dask.task_spec import TaskRef
 
 from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph, capacity, current_client, shared, task
-from nearkin.distributed.fitting import Survey, about_some_row
-from nearkin.distributed.parts import parts_of, rows_of, with_a_value
+from nearkin.distributed.fitting import Survey
+from nearkin.distributed.gathering import gather
+from nearkin.distributed.parts import about_some_row, parts_of, rows_of, with_a_value
 from nearkin.distributed.rounds import Rounds, as_dask_array, as_rows, lengths_of, load_queries
 from nearkin.distributed.shards import Best, IndexBuilder, NearestSearch, RadiusSearch
 from nearkin.measures import FittedMeasure, Metric
@@ -60,8 +62,8 @@ class ShardedIndex:
             raise ValueError(f'A shard never changes, so it has no use for {algorithm!r}. Use "auto".')
         self._survey = survey = surveyed(data, kinds or getattr(metric, "kinds", None))
         with about_some_row():
-            self._witness = survey.census.witness().with_kinds(kinds)
-        self.measure: FittedMeasure = survey.fit(metric, self._witness)
+            witness = survey.census.witness().with_kinds(kinds)
+        self.measure: FittedMeasure = survey.fit(metric, witness)
         refuse_unsound(self.measure, algorithm)
         builder = shared(IndexBuilder(self.measure, algorithm))
         self._rounds = Rounds.of(survey, builder, self.measure.width, persist)
@@ -88,7 +90,7 @@ class ShardedIndex:
         k = checked_count(k, max(0, len(self if allowed is None else allowed) - (Q is None)), kind)
         graph = Graph()
         blocks, lengths, is_lazy = self._blocks(graph, Q, k)
-        found = self._rounds.search(graph, shared(NearestSearch(k + (Q is None), allowed)), blocks)
+        found = self.add_search(graph, blocks, k + (Q is None), allowed)
         if Q is None:
             pairs = zip(found, self._rounds.starts, strict=True)
             found = [graph.add(_without_own_rows, best, start) for best, start in pairs]
@@ -119,11 +121,23 @@ class ShardedIndex:
         distances, ids = (list(np.concatenate(each)) for each in zip(*graph.compute(found), strict=True))
         return distances, ids
 
+    def block_size(self, n_queries: int, k: int) -> int:
+        """How many queries to take round the shards together."""
+        return self._rounds.block_size(n_queries, k)
+
+    def add_search(
+        self, graph: Graph, blocks: Sequence[TaskRef], k: int, among: Array | None = None
+    ) -> list[TaskRef]:
+        """Add the tasks that give the `Best` rows for each block of queries."""
+        return self._rounds.search(graph, shared(NearestSearch(k, among)), blocks)
+
+    def add_gathering(self, graph: Graph, wanted: Sequence[Any]) -> list[TaskRef]:
+        """Add the tasks that give a table of the rows for each array of distinct, rising ids."""
+        return gather(graph, self._survey, wanted)
+
     def _blocks(self, graph: Graph, Q: Any, k: int) -> tuple[list[TaskRef], Sequence[float] | None, bool]:
         if Q is not None:
-            return query_blocks(
-                graph, Q, Check(self.measure), lambda count: self._rounds.block_size(count, k)
-            )
+            return query_blocks(graph, Q, Check(self.measure), partial(self.block_size, k=k))
         check, parts = shared(Check(self.measure)), [part for part, _ in self._survey.filled]
         blocks = [graph.add(load_queries, part, number, check) for number, part in enumerate(parts)]
         return blocks, [length for length in self._survey.census.lengths if length], True

@@ -10,9 +10,10 @@ from dask.task_spec import TaskRef
 from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph, shared, task
 from nearkin.distributed.electorates import Electorate, LearnedElectorate, PlainElectorate, TargetCode
-from nearkin.distributed.fitting import Survey, about_some_row
+from nearkin.distributed.fitting import Survey
 from nearkin.distributed.gathering import gather
 from nearkin.distributed.index import Check, query_blocks, surveyed
+from nearkin.distributed.parts import about_some_row
 from nearkin.distributed.rounds import Rounds, as_dask_array
 from nearkin.distributed.voters import Voters, VoterSearch
 from nearkin.learning.models import Answers, Examples, Task, fit_model
@@ -75,13 +76,12 @@ class ShardedModel:
         graph, size = Graph(), min(len(self), max(checked_count(sample_size, 2**31, "sampled "), k or 0))
         [sample] = gather(graph, survey, [np.sort(np.random.default_rng(0).choice(len(self), size, False))])
         with about_some_row():
-            schema = Schema.of_table(features)
+            self.whole_schema, schema = Schema.of_table(witness), Schema.of_table(features)
         fitted = graph.add(_fit, sample, schema, code, sizes, ends, measure, k, votes)
         [self._electorate] = graph.persist([fitted])
         graph = Graph()
         [(self.schema, self.k, self.choice)] = graph.compute([graph.add(_describe, self._electorate)])
         self.measure, self.target, self.classes_ = measure, code.spec.name, code.classes
-        self.witness, self.class_sizes = witness, sizes
         self._rounds = Rounds.of(survey, self._electorate, 2 * len(self.schema.used), persist)
 
     def __len__(self) -> int:
@@ -107,7 +107,13 @@ class ShardedModel:
             raise ValueError("This model predicts a number, which has no chances. Use predict.")
         return self._ask(Q, np.empty((0, len(self.classes_))), Answers.probabilities)
 
-    def answer(self, graph: Graph, blocks: Sequence[TaskRef], familiarity: bool = False) -> list[TaskRef]:
+    def block_size(self, n_queries: int) -> int:
+        """How many queries to take round the shards together."""
+        return self._rounds.block_size(n_queries, self.k)
+
+    def add_answers(
+        self, graph: Graph, blocks: Sequence[TaskRef], familiarity: bool = False
+    ) -> list[TaskRef]:
         """Add the tasks that give the `Answers` to each block of queries."""
         searched = [graph.add(_searched, self._electorate, block) for block in blocks]
         voters = self._rounds.search(graph, shared(VoterSearch(self.k)), searched)
@@ -117,8 +123,8 @@ class ShardedModel:
     def _ask(self, Q: Any, like: Array, *finish: Any) -> Any:
         graph = Graph()
         check = Check(self.measure or self.schema)
-        blocks, lengths, is_lazy = query_blocks(graph, Q, check, lambda n: self._rounds.block_size(n, self.k))
-        results = [graph.add(finish[0], answers, *finish[1:]) for answers in self.answer(graph, blocks)]
+        blocks, lengths, is_lazy = query_blocks(graph, Q, check, self.block_size)
+        results = [graph.add(finish[0], answers, *finish[1:]) for answers in self.add_answers(graph, blocks)]
         return (
             as_dask_array(graph, results, lengths, like)
             if is_lazy

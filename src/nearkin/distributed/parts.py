@@ -18,12 +18,13 @@ from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph
 from nearkin.tables import Table, as_table
 from nearkin.tables.filling import empty_cells
-from nearkin.tables.sources import local_path
+from nearkin.tables.sources import is_parquet, local_path
 
 #: Of a file's cells before compression. A shard and its build take several times as much.
 PART_BYTES = 2**26
 
 _ROW = re.compile(r"\b([Rr]ow) (\d+)")
+_CELL = re.compile(r"\bRow \d+(,| of)( the \w+)? column")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -45,7 +46,7 @@ class _RowGroups(FilePart):
         import pyarrow as pa
         from pyarrow.parquet import ParquetFile
 
-        with _naming(self.file), ParquetFile(self.file) as source:
+        with naming(self.file), ParquetFile(self.file) as source:
             cells = source.read_row_groups(self.groups, use_threads=False)
         for name in self.constants.keys() - cells.column_names:
             cells = cells.append_column(
@@ -116,15 +117,9 @@ def bare_rows(table: Table, rows: Array) -> Table:
     return Table(table.names, kept, len(rows), named=table.named)
 
 
-def rows_of(rows: Array | Table, span: slice) -> Array | Table:
+def rows_of(rows: Any, span: slice) -> Any:
+    """Of a table or an array."""
     return bare_rows(rows, np.arange(len(rows))[span]) if isinstance(rows, Table) else rows[span]
-
-
-def is_parquet(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return stream.read(4) == b"PAR1"
 
 
 def parquet_parts(path: Path) -> list[FilePart]:
@@ -137,7 +132,7 @@ def parquet_parts(path: Path) -> list[FilePart]:
             raise ValueError(
                 f"{str(file)!r} is not a Parquet file. Give a folder of only those, or a Dask data frame."
             )
-        with _naming(file):
+        with naming(file):
             metadata = read_metadata(file)
         folders = (name.partition("=") for name in file.relative_to(path).parts[:-1] if "=" in name)
         constants = {unquote(key): None if text == _NO_VALUE else unquote(text) for key, _, text in folders}
@@ -165,7 +160,7 @@ def _data_files(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming(file: Path) -> Iterator[None]:
+def naming(file: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -181,7 +176,20 @@ def counting_from(start: int) -> Iterator[None]:
         yield
     except (ValueError, TypeError) as error:
         message = _ROW.sub(lambda found: f"{found[1]} {int(found[2]) + start}", str(error), count=1)
-        raise (ValueError if isinstance(error, ValueError) else TypeError)(message) from None
+        raise _plain_type(error)(message) from None
+
+
+@contextmanager
+def about_some_row() -> Iterator[None]:
+    """Where a row's number would mislead, let an error name only the column and the value."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise _plain_type(error)(_CELL.sub(r"A cell of\2 column", str(error))) from None
+
+
+def _plain_type(error: Exception) -> type[Exception]:
+    return ValueError if isinstance(error, ValueError) else TypeError
 
 
 @sizeof.register(Table)  # type: ignore[untyped-decorator]

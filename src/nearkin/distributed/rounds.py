@@ -4,6 +4,8 @@ What a block has found lets each later shard skip more. So a block visits the sh
 there are too few blocks to keep the threads busy: the shards are then dealt into lanes, whose results merge.
 """
 
+import heapq
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -61,12 +63,16 @@ class Rounds:
             persist = _BYTES_PER_VALUE * width * survey.starts[-1] <= _SHARE_OF_MEMORY_TO_KEEP * room.memory
         if not persist:
             return cls(parts, starts, builder, False, room)
+        kept: dict[int, Delayed] = {}
+        for worker, own in _deal(np.diff([*starts, survey.starts[-1]]).tolist(), room.workers).items():
+            graph = Graph()
+            shards = [graph.add(_build, builder, parts[at], starts[at]) for at in own]
+            kept |= zip(own, graph.persist(shards, preferred=worker), strict=True)
         graph = Graph()
-        shards = [graph.add(_build, builder, part, start) for part, start in survey.filled]
-        kept = graph.persist(shards)
-        graph = Graph()
-        graph.compute([graph.add(_is_built, shard) for shard in kept])  # so that bad input fails here
-        return cls(kept, starts, builder, True, room)
+        graph.compute(
+            [graph.add(_is_built, shard) for shard in kept.values()]
+        )  # so that bad input fails here
+        return cls([kept[at] for at in range(len(parts))], starts, builder, True, room)
 
     def block_size(self, n_queries: int, results_each: int) -> int:
         even = -(-n_queries // (_BLOCKS_PER_THREAD * self.capacity.threads))
@@ -80,8 +86,7 @@ class Rounds:
         results = []
         for number, queries in enumerate(blocks):
             # Blocks start at different shards, and so at different workers.
-            first = number * n_shards // min(len(blocks), threads) + number // threads
-            order = np.roll(np.arange(n_shards), -first).tolist()
+            order = np.roll(np.arange(n_shards), -number).tolist()
             lanes = []
             for lane in range(n_lanes):
                 so_far = None
@@ -95,6 +100,17 @@ class Rounds:
                 lanes.append(so_far)
             results.append(graph.reduce(_merge, lanes, search))
         return results
+
+
+def _deal(lengths: list[int], workers: dict[str, int]) -> dict[str, list[int]]:
+    """Each shard to the worker with the fewest rows for each thread, since a search waits for the last."""
+    loads = [(0.0, worker) for worker in sorted(workers)]
+    dealt = defaultdict(list)
+    for at, length in enumerate(lengths):
+        rows, worker = loads[0]
+        heapq.heapreplace(loads, (rows + length / workers[worker], worker))
+        dealt[worker].append(at)
+    return dealt
 
 
 @task

@@ -11,6 +11,7 @@ import sys
 import warnings
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
 from nearkin.tables.limits import check_expansion, most_unpacked
 
@@ -96,3 +97,17 @@ def _decode(data: bytes) -> bytes | None:
             stacklevel=1,
         )
     return data if match.encoding == "utf_8" else str(match).encode()
+
+
+def is_parquet(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
+
+
+def named_stream(data: bytes, file: Path) -> BinaryIO:
+    """Some of a file's bytes, for `read_table`, whose errors then name that file."""
+    stream = io.BytesIO(data)
+    stream.name = str(file)
+    return stream

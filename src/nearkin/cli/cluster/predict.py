@@ -1,0 +1,111 @@
+"""`nearkin predict` on a cluster: from a divided table, or with a small model on divided queries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from dask.task_spec import TaskRef
+
+from nearkin.cli.cluster.files import is_divided, query_parts, source_parts
+from nearkin.cli.cluster.streaming import answered, session
+from nearkin.cli.columns import Column, computed, copied
+from nearkin.cli.inputs import declared_kinds
+from nearkin.cli.measuring import describe_columns, describe_measure
+from nearkin.cli.notes import counted, note
+from nearkin.cli.options import Goal, Output, Source
+from nearkin.cli.output import write_blocks
+from nearkin.cli.predict import Doubts, Wishes, positive_class, prediction_columns
+from nearkin.cli.saved import checked_model, is_saved
+from nearkin.cli.sizes import need_a_cluster
+from nearkin.cli.training import describe_model, describe_task, read_examples, read_settings
+from nearkin.distributed import ShardedModel, parts
+from nearkin.distributed.cluster import Graph, shared, task
+from nearkin.distributed.models import SAMPLE_ROWS
+from nearkin.learning.models import Answers, Model
+from nearkin.learning.targets import Target
+from nearkin.loading import load
+from nearkin.tables import Schema, Table
+
+_BLOCK = 2**15
+
+
+class _Predictor(NamedTuple):
+    whole: Schema
+    searched: Schema
+    target: Target
+    ask: Callable[[Graph, list[TaskRef]], Sequence[TaskRef]]
+    block_size: Callable[[int], int]
+
+
+def predict_file(
+    source: Source, goal: Goal, query: Path | None, wishes: Wishes, output: Output, scheduler: str | None
+) -> None:
+    if query is None:
+        raise ValueError("On a cluster, give the rows to predict, with --query FILE.")
+    if wishes.rank or wishes.explain:
+        raise ValueError(
+            "--rank and --explain are not done on a cluster. Sort by the probability that --positive LABEL "
+            "adds, or take some of the rows to a smaller file."
+        )
+    with session(scheduler):
+        predictor = _of_shards(source, goal) if _is_large(source.file) else _in_memory(source, goal)
+        positive, doubts = positive_class(predictor.target, wishes), Doubts()
+        queries = query_parts(query, source, predictor.whole, predictor.searched, predictor.block_size)
+
+        def blocks() -> Iterator[tuple[list[Column], int]]:
+            for first, asked, answers in answered(queries, predictor.ask):
+                rows = np.arange(len(asked.table))
+                doubts.add(answers, first + rows)
+                columns = [computed("row", first + rows), *copied(asked.table, asked.carried, rows)]
+                yield (
+                    columns + prediction_columns(answers, predictor.target, positive, rows, output),
+                    len(rows),
+                )
+
+        write_blocks(blocks(), output)
+        doubts.describe()
+
+
+def _is_large(path: Path) -> bool:
+    if is_saved(path) or not is_divided(path):
+        return False
+    return path.stat().st_size > parts.PART_BYTES // 2 or need_a_cluster([path])
+
+
+def _in_memory(source: Source, goal: Goal) -> _Predictor:
+    if is_saved(source.file):
+        describe_model(model := checked_model(load(source.file), source, goal))
+    else:
+        examples, settings = read_examples(source, goal)
+        describe_model(model := settings.fit_all(examples, None), examples, was_tuned=settings.k is None)
+    remote = shared(model)
+
+    def ask(graph: Graph, blocks: list[TaskRef]) -> list[TaskRef]:
+        return [graph.add(_answer, remote, block) for block in blocks]
+
+    return _Predictor(model.whole_schema, model.schema, model.target, ask, lambda count: _BLOCK)
+
+
+@task
+def _answer(model: Model, queries: Table) -> Answers:
+    return model.answer(queries, familiarity=True)
+
+
+def _of_shards(source: Source, goal: Goal) -> _Predictor:
+    name, settings = read_settings(goal)
+    model = ShardedModel(
+        source_parts(source), name, task=goal.task, kinds=declared_kinds(source), **settings._asdict()
+    )
+    target = Target(np.empty(0, np.int64), model.classes_)
+    if model.measure:
+        describe_measure(model.measure)
+    else:
+        describe_columns(model.schema, "Learned distance")
+    describe_task(model.target, target)
+    sample = counted(min(len(model), SAMPLE_ROWS), "row")
+    how = "Using" if goal.k else f"Chosen on {sample}:"
+    note(f"{how} {model.choice}. All {counted(len(model), 'row')} with a target can vote.")
+    ask = partial(model.add_answers, familiarity=True)
+    return _Predictor(model.whole_schema, model.schema, target, ask, model.block_size)

@@ -1,0 +1,132 @@
+"""`--scheduler` gives the files that one machine gives."""
+
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from nearkin.cli import sizes
+from nearkin.distributed import parts
+from nearkin.distributed.text_parts import find_cuts
+from tests.distributed.conftest import people
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture
+def on_cluster(cluster, monkeypatch):
+    """The option, in a folder whose files come in several parts."""
+    monkeypatch.setattr(parts, "PART_BYTES", 40_000)
+    known, queries = people(1500).drop(columns="size"), people(1200, seed=1).drop(columns="size")
+    known["left"] = np.where(known["age"].fillna(30) + known["store_id"] * 3 > 36, "Yes", "No")
+    known.loc[::50, "left"] = None
+    known.loc[1400:, "town"] = known["town"][1400:].str.upper()
+    known.loc[::3, "person_id"] += '\n"and", more'
+    known.loc[1490, "age"] = 20.5
+    for name, frame in (("known", known), ("queries", queries)):
+        text = frame.to_csv(sep=";", index=False, decimal=",", date_format="%d.%m.%Y").replace("$", "")
+        Path(f"{name}.csv").write_text("A title\n\n" + text.replace(",000.50", ".000,50"))
+        frame.to_parquet(f"{name}.parquet", row_group_size=200)
+    return f"--scheduler {cluster.scheduler_address}"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "neighbors known.csv --ignore left --query queries.csv -k 3",
+        "neighbors known.parquet --ignore left --query queries.parquet -k 2 --weight age=2",
+        "neighbors known.csv --row 1499",
+    ],
+)
+def test_neighbors(run, on_cluster, command):
+    expected = run(command)
+    assert len(expected.rows) >= 5
+    assert run(f"{command} {on_cluster}").out == expected.out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict known.csv --target left --query queries.csv -k 7 --positive no",
+        "predict known.csv --target age --ignore left --query queries.csv",
+        "predict known.parquet --target left --query queries.parquet --votes distance",
+        "predict model.nk --query queries.csv",
+    ],
+)
+def test_predictions_as_parquet(run, on_cluster, command):
+    run("fit known.csv --target left -k 5 -o model.nk")
+    assert run(f"{command} -o here.parquet").status == 0
+    assert (result := run(f"{command} -o there.parquet {on_cluster}")).status == 0, result.err
+    here, there = pd.read_parquet("here.parquet"), pd.read_parquet("there.parquet")
+    assert len(here) == 1200
+    pd.testing.assert_frame_equal(there, here, check_dtype=False, rtol=1e-9)
+
+
+def test_a_terminal_gets_the_first_queries(run_in_terminal, on_cluster):
+    command = "neighbors known.csv --ignore left --query queries.csv -k 1"
+    shown = run_in_terminal(f"{command} {on_cluster}")
+    assert shown.out == run_in_terminal(command).out
+    assert "first 5 queries" in shown.err
+
+
+def test_a_fault_far_into_a_file_names_its_line(run, on_cluster):
+    lines = Path("known.csv").read_text().splitlines()
+    Path("known.csv").write_text("\n".join([*lines, "p;1", lines[-1]]))
+    result = run(f"neighbors known.csv --row 0 -o out.csv {on_cluster}")
+    assert f"Line {len(lines) + 1} ('p;1') has fewer" in result.err
+    assert not Path("out.csv").exists()
+
+
+def test_a_stray_quotation_mark_does_not_stop_the_cutting(monkeypatch):
+    monkeypatch.setattr(parts, "PART_BYTES", 4000)
+    monkeypatch.setattr("nearkin.distributed.text_parts.MAX_CELL_BYTES", 100)
+    Path("t.csv").write_text('size\n5" disc\n' + "small\n" * 3000)
+    offsets = [cut.offset for cut in find_cuts(Path("t.csv"))]
+    assert max(np.diff(offsets)) < 2010
+    assert offsets[-1] == Path("t.csv").stat().st_size
+
+
+def test_a_file_too_large_for_memory_gets_a_cluster_on_loopback(run, monkeypatch):
+    expected, listening = run("neighbors fruit.csv --row 0").out, []
+
+    def look(measure):
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        listening.extend(
+            each.laddr for p in processes for each in p.net_connections() if each.status == "LISTEN"
+        )
+
+    monkeypatch.setattr(sizes, "_MEMORY_PER_BYTE", psutil.virtual_memory().total)
+    monkeypatch.setattr("nearkin.cli.cluster.neighbors.describe_measure", look)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    result = run("neighbors fruit.csv --row 0")
+    assert (result.out, "a local cluster, with 1 thread" in result.err) == (expected, True)
+    assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert 8787 not in {address.port for address in listening}
+
+
+def test_an_unreachable_scheduler_is_named_quickly(run, monkeypatch):
+    monkeypatch.setattr("nearkin.distributed.cluster.PATIENCE", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        result = run("neighbors fruit.csv --row 0 --scheduler", address)
+    [line] = result.err.splitlines()
+    assert f"No Dask scheduler answers at '{address}'" in line
+
+
+def test_a_missing_extra_says_how_to_install_it():
+    program = "import sys, nearkin.cli; sys.modules['dask'] = None; nearkin.cli.run()"
+    command = [
+        sys.executable,
+        "-c",
+        program,
+        *["neighbors", "fruit.csv", "--row", "0", "--scheduler", "local"],
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, 'pip install ".[dask]"' in line) == (1, True)
