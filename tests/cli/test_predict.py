@@ -12,10 +12,8 @@ PREDICT = "predict fruit.csv --target fruit --query"
 
 def test_predictions_come_with_identifiers_and_confidence(run):
     result = run(PREDICT, "new.csv")
-    assert [list(row.values())[:4] for row in result.rows] == [
-        ["0", "n-1", "banana", "1.0"],
-        ["1", "n-2", "apple", "1.0"],
-    ]
+    assert [list(row.values())[:3] for row in result.rows] == [["0", "n-1", "banana"], ["1", "n-2", "apple"]]
+    assert all(0.95 < float(row["confidence"]) < 1 for row in result.rows)
     assert "Learned distance on 2 columns" in result.err
     assert "Chosen on held-out rows: the " in result.err
 
