@@ -13,7 +13,7 @@ from nearkin.learning.ballots import Integers
 from nearkin.tables import label
 
 if TYPE_CHECKING:
-    from nearkin.learning.auto.explanation import Reasons
+    from nearkin.learning.auto.reasons import Reasons
 
 TERMINAL_QUERIES = 5
 NEIGHBORS_IN_COLUMNS = 3

@@ -13,7 +13,7 @@ from nearkin.learning.weightings import Floats
 from nearkin.tables import Table
 
 if TYPE_CHECKING:
-    from nearkin.learning.auto.explanation import Reasons
+    from nearkin.learning.auto.reasons import Reasons
 
 
 class Shift(NamedTuple):

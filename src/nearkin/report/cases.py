@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.learning.auto.explanation import Reasons
+from nearkin.learning.auto.reasons import Reasons
 from nearkin.learning.evaluation import training_rows
 from nearkin.report.evaluation import Evaluation
 from nearkin.report.words import amount, cell, column, percent, text

@@ -19,7 +19,7 @@ from nearkin.tables import ColumnSpec, Schema, Table, as_table
 from nearkin.tables.levels import Levels
 
 if TYPE_CHECKING:
-    from nearkin.learning.auto.explanation import Reasons
+    from nearkin.learning.auto.reasons import Reasons
 
 COVERAGE = 0.9
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from nearkin.compiled.threads import cached_property
 from nearkin.learning.auto.comparables import Comparables, Estimates, Learned
-from nearkin.learning.auto.explanation import Explanation, explain
+from nearkin.learning.auto.explanation import explain
 from nearkin.learning.auto.familiarity import Familiarity
 from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.reasons import Explanation
 from nearkin.learning.models.base import COVERAGE, Answers, Model, TargetColumn
 from nearkin.learning.polls import Progress
 from nearkin.learning.roster import Roster

@@ -23,7 +23,7 @@ from nearkin.search import FixedIndex, pairwise
 from nearkin.tables import Schema, Table, as_table
 
 if TYPE_CHECKING:
-    from nearkin.learning.auto.explanation import Explanation
+    from nearkin.learning.auto.reasons import Explanation
 
 # So many rows give a share to within 1.6 points.
 _CALIBRATION_ROWS = 1000

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin.learning.auto.explanation import Explanation, Reasons
 from nearkin.learning.auto.overlaps import PlainOverlaps
 from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.reasons import Explanation, Reasons
 from nearkin.learning.ballots import cast_ballots, each_voter
 from nearkin.learning.weightings import as_weighting
 from nearkin.measures.text import FittedText
