@@ -78,6 +78,7 @@ def test_every_format_gives_the_same_table(read, way):
 
 
 @pytest.mark.parametrize("save", [*FORMATS.values(), parquet], ids=[*FORMATS, "Parquet"])
+@pytest.mark.filterwarnings("ignore:Read .* by the training rows' decimal mark")
 def test_one_query_takes_the_training_kinds(read, save):
     training = read(json_lines(NAMES, ROWS))
     schema = Schema.fit(training)
@@ -183,6 +184,7 @@ def folder(tmp_path):
     return fill
 
 
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
 def test_a_folder_has_a_row_for_each_document_that_is_not_hidden(folder):
     files = {
         "1/b.txt": "Café\r\nopen\r\n".encode("cp1252"),
