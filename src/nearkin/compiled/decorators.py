@@ -13,6 +13,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, is_jitted, lower_builtin
 
 from nearkin.compiled.cache import KernelCache, NoCache
+from nearkin.compiled.pipeline import Helper, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=type)
@@ -34,7 +35,7 @@ if hasattr(os, "register_at_fork"):
 
 def kernel(function: Function) -> Function:
     """Compile on the first call from Python, keep the result on disk, and run without the GIL."""
-    dispatcher = numba.njit(function, nogil=True, forceinline=False, **_FLAGS)
+    dispatcher = numba.njit(function, nogil=True, forceinline=False, pipeline_class=KernelCompiler, **_FLAGS)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
@@ -46,7 +47,7 @@ def specialised(function: Function, *examples: Any) -> Function:
 
 
 def _helper(function: Function, forceinline: bool) -> Function:
-    dispatcher = numba.njit(function, forceinline=forceinline, no_cpython_wrapper=True, **_FLAGS)
+    dispatcher = Helper(function, forceinline=forceinline, **_FLAGS)
     dispatcher._cache = NoCache()
     return cast(Function, dispatcher)
 
