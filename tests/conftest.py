@@ -1,7 +1,21 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure():
+    # Imports and compiled kernels leave millions of objects, which each full collection would search.
+    gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.freeze()  # or they are searched once more at the exit
 
 
 def _test_folder(name):

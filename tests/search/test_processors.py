@@ -22,6 +22,11 @@ HOST = set(get_host_cpu_features().split(","))
 x86_only = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 processor")
 
 
+def case(target, *expected):
+    """Groups are dealt out before lone tests, so no worker is left with these long ones at the end."""
+    return pytest.param(target, *expected, marks=pytest.mark.xdist_group(target))
+
+
 def run_for(target, code, **variables):
     name, features = TARGETS[target]
     code = f"from tests.search.processors import *; {code}"
@@ -32,7 +37,7 @@ def can_run(target):
     return set(TARGETS[target][1].split(",")) - {""} <= HOST
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [case(target) for target in TARGETS])
 def test_every_path_gives_the_same_bits(target, tmp_path):
     report = "from nearkin.compiled.processor import PATH; print(PATH.name, PATH.has_vnni, fingerprint())"
     if f"{PATH.name}{' vnni' * PATH.has_vnni}" == target:
@@ -50,10 +55,10 @@ def test_every_path_gives_the_same_bits(target, tmp_path):
 @pytest.mark.parametrize(
     ("target", "instruction"),
     [
-        ("generic", ("pmullw", "xmm")),
-        ("avx2", ("vpmaddubsw", "ymm")),
-        ("avx512", ("vpmaddubsw", "zmm")),
-        ("avx512 vnni", ("vpdpbusd", "zmm")),
+        case("generic", ("pmullw", "xmm")),
+        case("avx2", ("vpmaddubsw", "ymm")),
+        case("avx512", ("vpmaddubsw", "zmm")),
+        case("avx512 vnni", ("vpdpbusd", "zmm")),
     ],
 )
 def test_each_path_compiles_to_its_own_instructions(target, instruction, tmp_path):
