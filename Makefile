@@ -1,17 +1,26 @@
 # Each target makes its own virtual environment, .venv-<extra>, the first time it runs.
 PYTHON ?= python3
 
-.PHONY: demo test bench accuracy
+.PHONY: demo test lint suite bench accuracy
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/penguins.py
 
+# Most installed modules are never imported, so the tests make the bytecode that they need, and keep it.
+.venv-test/installed: PIP_FLAGS = --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+
 test: .venv-test/installed
+	$(MAKE) --no-print-directory --jobs=2 lint suite
+
+lint: .venv-test/installed
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
+
+suite: .venv-test/installed
 	.venv-test/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 
 bench: .venv-bench/installed
@@ -22,5 +31,5 @@ accuracy: .venv-bench/installed
 
 .venv-%/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/python -m pip install --quiet --editable ".[$*]"
+	.venv-$*/bin/python -m pip install --quiet $(PIP_FLAGS) --editable ".[$*]"
 	touch $@
