@@ -37,7 +37,7 @@ def test_a_screen_passes_a_row_that_lies_exactly_at_the_limit(metric, screen, sh
         for radii in np.nan_to_num(np.sort(matrix), posinf=np.inf).T[[0, 1, 5, 40, 200, 399]]:
             _, ids = index.query_radius(problem.queries, radii)
             for found, distances, radius in zip(ids, matrix, radii, strict=True):
-                assert_array_equal(np.sort(found), np.flatnonzero(distances <= radius))
+                assert np.sort(found).tolist() == np.flatnonzero(distances <= radius).tolist()
 
 
 @each_screen
