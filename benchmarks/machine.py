@@ -22,6 +22,7 @@ HELD_TO_AVX2 = {
 }
 PACKAGES = (
     "nearkin",
+    "dask",
     "implicit",
     "numba",
     "numpy",

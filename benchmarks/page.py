@@ -100,6 +100,13 @@ that takes over 10 seconds is run once.""",
 A fit and every user's top 10, against the quickest of `implicit`'s item kNN models, which is given a
 matrix of the likes and keeps 20 neighbours. nearkin starts from the frame, keeps 100, and finds the
 reasons. The second row of a case gives both sides the matrix and 20 neighbours.""",
+    "Dask": """\
+Search alone, for the 10 nearest of 5 million float32 rows in random order, on two worker processes of one
+thread. The time includes sending the queries and fetching the results, which must equal the index's.
+
+The last case reads a Parquet folder of 16 normal float64 columns, four times the workers' combined memory
+limit. Its time includes fitting the measure. It fails if a worker restarts or a nearest row is missed, and
+a lower ratio is better.""",
     "Memory": """\
 Measured by `tracemalloc`. The ratio is nearkin's figure over the other, so lower is better. An index is
 measured after a search, with its copy of the rows. A search's figure is its peak beyond its results. With

@@ -161,3 +161,15 @@ def test_a_warning_speaks_of_options(run):
     with warnings.catch_warnings(action="default"):
         assert "--encoding cp1251" in run("describe towns.csv").err
     assert run("describe towns.csv --encoding cp1251").column("values")[0] == "Шиш"
+
+
+def test_parquet_has_the_columns_types(run):
+    cells = {"code": ["007", None], "big": [2**60 + 1, 5], "day": pd.to_datetime(["2024-01-31", None])}
+    queries = pd.DataFrame(cells | {"said": "=1+1", "colour": "red", "grams": [180, 118]})
+    queries.to_parquet("query.parquet")
+    assert run("predict fruit.csv --target fruit --query query.parquet -k 1 -o o.parquet").status == 0
+    result = pd.read_parquet("o.parquet")
+    carried = ["code", "big", "day", "said"]
+    pd.testing.assert_frame_equal(result[carried], queries[carried], check_dtype=False, check_exact=True)
+    assert (result["row"].dtype.kind, result["confidence"].dtype.kind) == ("i", "f")
+    assert "Name one with -o" in run(NEIGHBORS, "--format", "parquet").err

@@ -25,7 +25,7 @@ DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
         ("--help", {"numpy", "numba", "sklearn"}),
         ("fit fruit.csv --target fruit -o fruit.nk", {"sklearn", "rich", "pandas"}),
         ("describe fruit.csv", {"numba", "sklearn", "rich", "pandas"}),
-        ("neighbors fruit.csv --row 0", {"sklearn", "rich", "pandas"}),
+        ("neighbors fruit.csv --row 0", {"sklearn", "rich", "pandas", "dask"}),
         ("predict fruit.csv --target fruit --query new.csv", {"sklearn", "rich", "pandas"}),
     ],
 )

@@ -55,7 +55,7 @@ def test_neighbors(run, on_cluster, command):
         "predict known.csv --target left --query queries.csv -k 7 --positive no",
         "predict known.csv --target age --ignore left --query queries.csv",
         "predict known.parquet --target left --query queries.parquet --votes distance",
-        "predict model.nk --query queries.csv",
+        "predict model.nk --query queries.csv --rank",
     ],
 )
 def test_predictions_as_parquet(run, on_cluster, command):

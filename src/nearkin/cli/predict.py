@@ -31,12 +31,14 @@ class Wishes(NamedTuple):
     explain: bool
 
 
-class _Asked(NamedTuple):
+class Asked(NamedTuple):
     """Some rows of a table, whose `carried` columns are copied to the result."""
 
     table: Table
     rows: Integers
     carried: list[Any]
+    first: int = 0
+    """The number of the table's first row, if it is a part of a file."""
 
 
 def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes, output: Output) -> None:
@@ -46,7 +48,7 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
             raise ValueError(f"Give the rows for {source.file} to predict, with --query FILE.")
         model = checked_model(load(source.file), source, goal)
         queries = read_queries(query, source, model.whole_schema, model.schema)
-        asked = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
+        asked = Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
         target, positive = model.target, positive_class(model.target, wishes)
         with progress_bar("Predicting", len(asked.rows)) as progress:
             results = scored([Shift(model, queries.rows, asked.rows)], progress)
@@ -59,14 +61,8 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
     doubts = Doubts()
     doubts.add(results, asked.rows)
     doubts.describe()
-    order = np.arange(len(asked.rows))
-    if wishes.rank:
-        order = np.argsort(-_merits(results, positive), kind="stable")  # NaN comes last
-    if positive is not None and target.classes is not None:
-        note(f"The probability is of {label(target.classes[positive])} (--positive).")
-    columns = [computed("rank", np.arange(1, len(order) + 1))] * wishes.rank
-    columns += [computed("row", asked.rows[order]), *copied(asked.table, asked.carried, asked.rows[order])]
-    columns += prediction_columns(results, target, positive, order, output)
+    describe_positive(target, positive)
+    columns, order = result_columns(results, asked, target, positive, wishes.rank, output)
     if wishes.explain and not to_terminal(output):
         columns += reason_columns(results, order)
     write_result(columns, len(order), output)
@@ -76,18 +72,18 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
 
 def _fit_and_predict(
     examples: Examples, settings: Settings, source: Source, query: Path | None
-) -> tuple[_Asked, Scored]:
+) -> tuple[Asked, Scored]:
     whole, features = examples.whole, examples.features
     if query is not None:
         queries = read_queries(query, source, whole, features)
-        asked, rows = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried), queries.rows
+        asked, rows = Asked(queries.table, np.arange(len(queries.rows)), queries.carried), queries.rows
     elif len(unknown := examples.left_out):
         asked, rows = (
-            _Asked(whole, unknown, telling(features)),
+            Asked(whole, unknown, telling(features)),
             whole.drop([examples.name]).take(unknown),
         )
     else:
-        asked = _Asked(whole, examples.rows, [*telling(features), examples.name])
+        asked = Asked(whole, examples.rows, [*telling(features), examples.name])
         return asked, _predict_held_out(examples, settings)
     with progress_bar("Predicting", tuning_steps(settings.k, len(features)) + len(rows)) as progress:
         model = settings.fit_all(examples, progress)
@@ -121,6 +117,22 @@ def positive_class(target: Target, wishes: Wishes) -> int | None:
     return target.positive(wishes.positive) if is_wanted else None
 
 
+def describe_positive(target: Target, positive: int | None) -> None:
+    if positive is not None and target.classes is not None:
+        note(f"The probability is of {label(target.classes[positive])} (--positive).")
+
+
+def result_columns(
+    results: Scored | Answers, asked: Asked, target: Target, positive: int | None, rank: bool, output: Output
+) -> tuple[list[Column], Integers]:
+    """The result, and the order of the queries in it."""
+    order = np.argsort(-_merits(results, positive), kind="stable") if rank else np.arange(len(asked.rows))
+    rows = asked.rows[order]
+    columns = [computed("rank", np.arange(1, len(order) + 1))] * rank
+    columns += [computed("row", asked.first + rows), *copied(asked.table, asked.carried, rows)]
+    return columns + _prediction_columns(results, target, positive, order, output), order
+
+
 def _merits(results: Scored | Answers, positive: int | None) -> Any:
     # Rounded, so that equal shares reached by different sums are equal.
     merits = results.values if results.chances is None else results.chances[:, positive].round(12)
@@ -148,7 +160,7 @@ class Doubts:
             note(f"Unlike the known rows, with a familiarity below {STRANGE}: row {self._strange}.")
 
 
-def prediction_columns(
+def _prediction_columns(
     results: Scored | Answers, target: Target, positive: int | None, order: Integers, output: Output
 ) -> list[Column]:
     spell = number_format(output)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Flags, Integers
-from nearkin.learning.models import Model
+from nearkin.learning.models import Answers, Model
 from nearkin.learning.polls import Progress
 from nearkin.learning.weightings import Floats
 from nearkin.tables import Table
@@ -48,7 +48,5 @@ class Scored(NamedTuple):
 def scored(shifts: Sequence[Shift], progress: Progress) -> Scored:
     answers = [model.answer(queries, progress, familiarity=True) for model, queries, _ in shifts]
     order = np.concatenate([shift.positions for shift in shifts]).argsort(kind="stable")
-    fields: list[Any] = [
-        None if parts[0] is None else np.concatenate(parts)[order] for parts in zip(*answers, strict=True)
-    ]
+    fields: list[Any] = [None if each is None else each[order] for each in Answers.joined(answers)]
     return Scored._make([*fields, shifts])

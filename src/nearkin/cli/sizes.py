@@ -7,7 +7,7 @@ from nearkin.tables.sources import is_parquet
 
 _SURELY_FITS = 2**27
 # What a command takes at its peak, for each byte of text and for each cell of a Parquet file.
-_MEMORY_PER_BYTE, _MEMORY_PER_CELL = 7, 40
+_MEMORY_PER_BYTE, _MEMORY_PER_CELL = 5, 40
 
 
 def is_parquet_folder(path: Path) -> bool:

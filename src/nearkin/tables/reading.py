@@ -216,7 +216,8 @@ def _warn_of_borrowed_mark(column: Column, spec: ColumnSpec) -> None:
     if not is_borrowed or own.points_in_doubt == taught.points_in_doubt:
         return
     for text in column.values:
-        if (numeral := read_numeral(label(text))) and numeral.with_point != numeral.with_comma:
+        numeral = read_numeral(label(text))
+        if numeral and len({numeral.with_point, numeral.with_comma} - {None}) == 2:
             value = numeral.with_comma if taught.decimal == "," else numeral.with_point
             warnings.warn(
                 f"Read {text!r} in column {spec.name!r} as {label(value)}, by the training rows' decimal "

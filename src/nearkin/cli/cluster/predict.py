@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,18 +11,19 @@ from dask.task_spec import TaskRef
 
 from nearkin.cli.cluster.files import is_divided, query_parts, source_parts
 from nearkin.cli.cluster.streaming import answered, session
-from nearkin.cli.columns import Column, computed, copied
+from nearkin.cli.columns import Column
 from nearkin.cli.inputs import declared_kinds
 from nearkin.cli.measuring import describe_columns, describe_measure
 from nearkin.cli.notes import counted, note
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import write_blocks
-from nearkin.cli.predict import Doubts, Wishes, positive_class, prediction_columns
+from nearkin.cli.predict import Asked, Doubts, Wishes, describe_positive, positive_class, result_columns
 from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.sizes import need_a_cluster
 from nearkin.cli.training import describe_model, describe_task, read_examples, read_settings
 from nearkin.distributed import ShardedModel, parts
 from nearkin.distributed.cluster import Graph, shared, task
+from nearkin.distributed.gathering import concatenated
 from nearkin.distributed.models import SAMPLE_ROWS
 from nearkin.learning.models import Answers, Model
 from nearkin.learning.targets import Target
@@ -44,28 +46,33 @@ def predict_file(
 ) -> None:
     if query is None:
         raise ValueError("On a cluster, give the rows to predict, with --query FILE.")
-    if wishes.rank or wishes.explain:
-        raise ValueError(
-            "--rank and --explain are not done on a cluster. Sort by the probability that --positive LABEL "
-            "adds, or take some of the rows to a smaller file."
-        )
+    if wishes.explain:
+        raise ValueError("--explain is not done on a cluster. Take some of the rows to a smaller file.")
     with session(scheduler):
         predictor = _of_shards(source, goal) if _is_large(source.file) else _in_memory(source, goal)
         positive, doubts = positive_class(predictor.target, wishes), Doubts()
         queries = query_parts(query, source, predictor.whole, predictor.searched, predictor.block_size)
 
-        def blocks() -> Iterator[tuple[list[Column], int]]:
-            for first, asked, answers in answered(queries, predictor.ask):
-                rows = np.arange(len(asked.table))
+        def blocks() -> Iterator[tuple[Asked, Answers]]:
+            for first, block, answers in answered(queries, predictor.ask):
+                rows = np.arange(len(block.table))
                 doubts.add(answers, first + rows)
-                columns = [computed("row", first + rows), *copied(asked.table, asked.carried, rows)]
-                yield (
-                    columns + prediction_columns(answers, predictor.target, positive, rows, output),
-                    len(rows),
-                )
+                yield Asked(block.table, rows, block.carried, first), answers
 
-        write_blocks(blocks(), output)
+        def written(asked: Asked, answers: Answers) -> tuple[list[Column], int]:
+            columns, order = result_columns(answers, asked, predictor.target, positive, wishes.rank, output)
+            return columns, len(order)
+
+        describe_positive(predictor.target, positive)
+        write_blocks(starmap(written, [_together(blocks())] if wishes.rank else blocks()), output)
         doubts.describe()
+
+
+def _together(blocks: Iterator[tuple[Asked, Answers]]) -> tuple[Asked, Answers]:
+    """A ranking needs every answer at once, though of the queries' columns only the carried ones."""
+    asked, answers = zip(*blocks, strict=True)
+    table = concatenated([each.table for each in asked])
+    return Asked(table, np.arange(len(table)), asked[0].carried), Answers.joined(answers)
 
 
 def _is_large(path: Path) -> bool:

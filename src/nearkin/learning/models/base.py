@@ -40,6 +40,12 @@ class Answers(NamedTuple):
     def of_chances(cls, chances: Floats, answered: Flags) -> Self:
         return cls(chances.argmax(axis=1), answered, chances)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls._make(
+            None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
+        )
+
     def predictions(self, classes: NDArray[Any] | None) -> NDArray[Any]:
         """Return numbers or labels, with NaN or None where there is no answer."""
         if classes is None:
