@@ -25,7 +25,7 @@ from nearkin.distributed.cluster import local_cluster
 
 SECTION = "Dask"
 ROWS = 5_000_000
-WORKER_BYTES, FILE_ROWS, COLUMNS = 750_000_000, 500_000, 16
+WORKER_BYTES, FILE_ROWS, COLUMNS = 10**9, 500_000, 16
 
 # The client's peak is read from /proc, since a child's ru_maxrss starts at its parent's.
 SEARCH = """
@@ -117,5 +117,5 @@ CASES = [
         for kind, columns, queries in (("normal", 64, 8192), ("normal", 16, 16384), ("normal", 3, 1_000_000))
         for shards in (2, 8)
     ),
-    ("6 GB on two workers of 750 MB", past_memory),
+    ("8 GB on two workers of 1 GB", past_memory),
 ]
