@@ -61,7 +61,7 @@ def test_pairs_and_an_index_tune_alike(monkeypatch):
     table = {name: cells for name, cells in mixed(300).items() if name != "many"}
     target = np.sin(2 * table["normal"]) * (np.array(table["few"]) == "a")
     paired = nk.AutoKNNRegressor().fit(table, target)
-    monkeypatch.setattr(lineups, "_MOST_ROWS_TO_PAIR", 0)
+    monkeypatch.setattr(lineups, "MOST_ROWS_TO_PAIR", 0)
     monkeypatch.delattr(lineups, "PairedLineup")
     indexed = nk.AutoKNNRegressor().fit(table, target)
     assert paired.choice_ == indexed.choice_

@@ -298,3 +298,19 @@ def recommend(
     from nearkin.cli.recommend import recommend_from_file
 
     recommend_from_file(file, reading, fitting, titles, question, save, output)
+
+
+@_command("warmup", "warmup gower cosine")
+def warmup(
+    names: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[NAME]...",
+            help="Measures, learned, text, select or recommend. By default those, gower and euclidean.",
+        ),
+    ] = None,
+) -> None:
+    """Compile now, so that no later run has to wait."""
+    from nearkin.cli.warmup import warm_up
+
+    warm_up(names)

@@ -16,6 +16,7 @@ from nearkin.search.copies import find_copies
 from nearkin.search.index import Index
 from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
 from nearkin.search.opening import fresh_state
+from nearkin.search.planner import Planner
 from nearkin.search.routes import Progress
 from nearkin.search.scan import Scan
 from nearkin.search.segments import Segments, SegmentStore
@@ -32,6 +33,10 @@ class FixedIndex(Index):
     @property
     def _scan(self) -> Scan:
         return self._view.parts[0].scan
+
+    @property
+    def planner(self) -> Planner:
+        return self._scan.planner
 
     def extended(self, X: Any) -> Self:
         """A new index of these rows and then those of ``X``, under the same fitted measure."""

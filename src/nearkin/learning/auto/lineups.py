@@ -18,7 +18,7 @@ from nearkin.learning.auto.grids import DIAMETER, Grid
 from nearkin.learning.auto.spaces import Space
 from nearkin.search import FixedIndex
 
-_MOST_ROWS_TO_PAIR = 30_000  # an index wins from about here, on tables of 3 columns and of 20
+MOST_ROWS_TO_PAIR = 30_000  # an index wins from about here, on tables of 3 columns and of 20
 _MOST_VALUES_TO_PAIR = 2**25  # keeps memory small and kernel calls short
 _SPARE_PLACES = 40  # sorting so many more rows costs less than narrowing the limit further
 _BLOCK_QUERIES = 64
@@ -113,6 +113,6 @@ class IndexedLineup(NamedTuple):
 def line_up(
     space: Space, basis: Basis, cells: Cells, held_out: Array, others: Array, threads: int
 ) -> PairedLineup | IndexedLineup:
-    if len(others) <= min(_MOST_ROWS_TO_PAIR, _MOST_VALUES_TO_PAIR // len(space.columns)):
+    if len(others) <= min(MOST_ROWS_TO_PAIR, _MOST_VALUES_TO_PAIR // len(space.columns)):
         return PairedLineup(space, basis, cells, held_out, others)
     return IndexedLineup(space, basis, cells, held_out, others, threads)
