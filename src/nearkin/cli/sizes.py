@@ -12,8 +12,11 @@ _MEMORY_PER_BYTE, _MEMORY_PER_CELL = 5, 40
 
 def is_parquet_folder(path: Path) -> bool:
     """Any other folder holds documents."""
-    files = (file for file in path.rglob("*") if file.is_file() and not file.name.startswith((".", "_")))
-    return path.is_dir() and is_parquet(next(files, path))
+
+    def is_data(file: Path) -> bool:
+        return file.is_file() and not any(name[0] in "._" for name in file.relative_to(path).parts)
+
+    return path.is_dir() and is_parquet(next(filter(is_data, path.rglob("*")), path))
 
 
 def need_a_cluster(paths: Iterable[Path | None]) -> bool:

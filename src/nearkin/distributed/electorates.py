@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.compiled.tiles import Array
-from nearkin.distributed.parts import bare_rows
+from nearkin.distributed.targets import ClassCode, NumberCode, TargetCode
 from nearkin.distributed.voters import Voters, VotingShard
 from nearkin.learning.auto.comparables import mean_tallies
 from nearkin.learning.auto.precedents import Precedents
@@ -21,26 +21,7 @@ from nearkin.learning.polls import Poll
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import as_weighting
 from nearkin.search import FixedIndex
-from nearkin.tables import ColumnSpec, Table, as_table
-
-
-@dataclass(frozen=True)
-class TargetCode:
-    """How any part's target is read, so that all agree on the classes."""
-
-    spec: ColumnSpec
-    classes: Array | None
-
-    def split(self, table: Table) -> tuple[Table, Target]:
-        """The rows that have a target, without it, and their target."""
-        values = self.spec.encode(table.column(table.names.index(self.spec.name)))
-        known, features = np.flatnonzero(values == values), table.drop([self.spec.name])
-        target = (
-            Target.of_numbers(values[known] + self.spec.origin)
-            if self.classes is None
-            else Target(values[known].astype(np.int64), self.classes)
-        )
-        return features if len(known) == len(table) else bare_rows(features, known), target
+from nearkin.tables import Table, as_table
 
 
 @dataclass(frozen=True)
@@ -49,9 +30,8 @@ class Electorate(ABC):
     """Of the sample."""
     code: TargetCode
 
-    def build(self, rows: Any, start: int) -> VotingShard | None:
-        features, target = self.code.split(as_table(rows))
-        return VotingShard(*self.seat(features, target)) if len(features) else None
+    def build(self, rows: Any, start: int) -> VotingShard:
+        return VotingShard(*self.seat(*self.code.split(as_table(rows))))
 
     @abstractmethod
     def seat(self, features: Table, target: Target) -> tuple[FixedIndex, Any]:
@@ -70,7 +50,6 @@ class PlainElectorate(Electorate):
     """A tally is the rows of each class, or the sum of the numbers and their count."""
 
     model: PlainModel
-    class_sizes: Array | None
 
     def seat(self, features: Table, target: Target) -> tuple[FixedIndex, Any]:
         index, ones = FixedIndex(features, self.model.measure), np.ones(len(features))
@@ -87,13 +66,13 @@ class PlainElectorate(Electorate):
         # A last entry, for which nobody votes, lets there be no other.
         entries = len(voters.counts)
         outcomes: Outcomes
-        if self.class_sizes is None:
+        if not isinstance(self.code, ClassCode):
             sums, masses = np.vstack([voters.tallies.toarray(), [0, 1]]).T
             outcomes = Numbers(sums / masses, np.arange(entries + 1), masses)
         else:
             cells = voters.tallies.tocoo()
             codes, owners, masses = map(np.append, (cells.col, cells.row, cells.data), (0, entries, 1))
-            outcomes = Classes(codes, len(self.class_sizes), owners, masses, self.class_sizes)
+            outcomes = Classes(codes, len(self.code.sizes), owners, masses, self.code.sizes)
         poll = Poll(voters.ballots(self.model.k, outcomes.breadth), voters.n_queries, slice(None))
         return count_poll(poll, outcomes, as_weighting(self.model.vote.weights))
 
@@ -101,8 +80,6 @@ class PlainElectorate(Electorate):
 @dataclass(frozen=True)
 class LearnedElectorate(Electorate):
     model: LearnedModel
-    ends: tuple[float, float] | None
-    """The least and greatest of a target of numbers."""
 
     def seat(self, features: Table, target: Target) -> tuple[FixedIndex, Any]:
         comparables = self.model.comparables
@@ -118,7 +95,8 @@ class LearnedElectorate(Electorate):
 
     def count(self, queries: Any, voters: Voters) -> Answers:
         comparables, rows = self.model.comparables, Precedents.read(queries, self.model.schema)
-        comparables = comparables.with_range(*self.ends) if self.ends else comparables
+        if isinstance(self.code, NumberCode):
+            comparables = comparables.with_range(*self.code.ends)
 
         def tally(which: Array | None, weighting: str) -> Array:
             some = voters if which is None else voters.of_queries(which)

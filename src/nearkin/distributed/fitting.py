@@ -15,8 +15,8 @@ import numpy as np
 
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
-from nearkin.distributed.cluster import Graph, shared, task
-from nearkin.distributed.parts import about_some_row, counting_from, load, load_table
+from nearkin.distributed.cluster import Graph, capacity, current_client, shared, task
+from nearkin.distributed.parts import about_some_row, counting_from, load, load_table, parts_of
 from nearkin.distributed.tallies import Census
 from nearkin.measures import FittedMeasure, Mahalanobis, Metric, StandardizedEuclidean, fit_metric
 from nearkin.measures.mixture import FittedMixture
@@ -36,10 +36,14 @@ class Survey:
     unmeasured: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, parts: Sequence[Any], kinds: Kinds | None = None) -> Self:
+    def of(
+        cls, parts: Sequence[Any], kinds: Kinds | None, if_empty: str = "The table has no rows to compare."
+    ) -> Self:
         census, is_array = _take_census(parts, None)
-        if not any(census.lengths) or not census.tallies:
-            raise ValueError(f"The table has no {'columns' if any(census.lengths) else 'rows'} to compare.")
+        if not any(census.lengths):
+            raise ValueError(if_empty)
+        if not census.tallies:
+            raise ValueError("The table has no columns to compare.")
         if (schema := _of_sampled_quantities(census, kinds)) is not None:
             census, _ = _take_census(parts, schema)
         return cls(parts, census, is_array)
@@ -54,6 +58,10 @@ class Survey:
         """Each part that has rows, with its first."""
         places = zip(self.parts, self.starts, self.census.lengths, strict=False)
         return [(part, start) for part, start, length in places if length]
+
+    def witness(self, kinds: Kinds | None) -> Table:
+        with about_some_row():
+            return self.census.witness().with_kinds(kinds)
 
     def without(self, name: Any) -> Self:
         """For a measure on all but one column."""
@@ -104,6 +112,17 @@ class Survey:
         vocabulary = Vocabulary.of_counts(words, np.array([holders[word] for word in words], int), texts)
         formula = cosine_formula(vocabulary, holders.total() / self.starts[-1])
         return replace(fitted, formula=formula, vocabulary=vocabulary)
+
+
+def divided(data: Any) -> list[Any]:
+    """A table's parts. Refuses a table in memory, and a cluster that could not work on them."""
+    capacity(current_client())
+    if (parts := parts_of(data)) is None:
+        raise TypeError(
+            f"Expected a Dask array, a Dask data frame or a Parquet folder, but got {type(data).__name__}. "
+            "For a table in memory, use nearkin.Index, or divide it with dask.dataframe.from_pandas."
+        )
+    return parts
 
 
 def _take_census(parts: Sequence[Any], schema: Schema | None) -> tuple[Census, bool]:

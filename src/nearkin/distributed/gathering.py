@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,21 @@ from nearkin.tables import Table, as_table
 from nearkin.tables.cells import from_cells
 from nearkin.tables.columns import Column
 
+_BLOCKS_PER_READING = 4
+
 
 def gather(graph: Graph, survey: Survey, wanted: Sequence[Any]) -> list[TaskRef]:
-    """Add the tasks that give a table for each array of distinct, rising ids. Each part is read once."""
-    taken = [graph.add(_take, part, start, *wanted) for part, start in survey.filled]
-    whole = graph.reduce(_joined, taken)
-    return [graph.add(_one, whole, at) for at in range(len(wanted))]
+    """Add the tasks that give a table for each array of distinct, rising ids.
+
+    Together those may name the whole table. So each is joined apart, and only a few share a part's reading.
+    """
+    tables = []
+    for first in range(0, len(wanted), _BLOCKS_PER_READING):
+        few = wanted[first : first + _BLOCKS_PER_READING]
+        taken = [graph.add(_take, part, start, *few) for part, start in survey.filled]
+        for at in range(len(few)):
+            tables.append(graph.reduce(concatenated, [graph.add(getitem, each, at) for each in taken]))
+    return tables
 
 
 @task
@@ -30,17 +40,9 @@ def _take(part: Any, start: int, *wanted: Array) -> list[Table]:
     return [bare_rows(table, rows) for rows in spans]
 
 
-def _joined(*taken: list[Table]) -> list[Table]:
-    return [concatenated(tables) for tables in zip(*taken, strict=True)]
-
-
-def _one(tables: list[Table], at: int) -> Table:
-    return tables[at]
-
-
-def concatenated(tables: Sequence[Table]) -> Table:
+def concatenated(*tables: Table) -> Table:
     """Tables with the same columns, end to end."""
-    first, *_ = tables = [table for table in tables if len(table)] or tables[:1]
+    first, *_ = tables = tuple(filter(len, tables)) or tables[:1]
     columns = [_end_to_end([each.column(each.names.index(name)) for each in tables]) for name in first.names]
     return Table(first.names, columns, sum(map(len, tables)), named=first.named)
 

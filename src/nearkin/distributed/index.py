@@ -1,30 +1,59 @@
 """An index whose rows are spread over a Dask cluster."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from dask.task_spec import TaskRef
 
 from nearkin.compiled.tiles import Array
-from nearkin.distributed.cluster import Graph, capacity, current_client, shared, task
-from nearkin.distributed.fitting import Survey
-from nearkin.distributed.gathering import gather
-from nearkin.distributed.parts import about_some_row, parts_of, rows_of, with_a_value
-from nearkin.distributed.rounds import Rounds, as_dask_array, as_rows, lengths_of, load_queries
+from nearkin.distributed.cluster import Graph, shared, task
+from nearkin.distributed.fitting import Survey, divided
+from nearkin.distributed.queries import Check, query_blocks
+from nearkin.distributed.rounds import Rounds, as_dask_array, load_queries
 from nearkin.distributed.shards import Best, IndexBuilder, NearestSearch, RadiusSearch
 from nearkin.measures import FittedMeasure, Metric
-from nearkin.measures.base import TooNarrowError
-from nearkin.measures.inputs import refuse_infinity
 from nearkin.search.arguments import checked_count, checked_ids, checked_radii
 from nearkin.search.collectors import Matches
 from nearkin.search.opening import check_algorithm, refuse_unsound
 from nearkin.search.results import by_query, without_own_rows
-from nearkin.tables import Kinds, Schema
+from nearkin.tables import Kinds
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """A divided table, fitted and indexed, to which `ShardedIndex` and the command line put their tasks."""
+
+    survey: Survey
+    measure: FittedMeasure
+    rounds: Rounds
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        metric: Metric,
+        algorithm: str = "auto",
+        kinds: Kinds | None = None,
+        persist: bool | None = None,
+    ) -> Self:
+        check_algorithm(algorithm)
+        if algorithm in ("r_tree", "kdb_tree"):
+            raise ValueError(f'A shard never changes, so it has no use for {algorithm!r}. Use "auto".')
+        survey = Survey.of(divided(data), kinds or getattr(metric, "kinds", None))
+        measure = survey.fit(metric, survey.witness(kinds))
+        refuse_unsound(measure, algorithm)
+        builder = shared(IndexBuilder(measure, algorithm))
+        return cls(survey, measure, Rounds.of(survey, builder, measure.width, persist))
+
+    def nearest(
+        self, graph: Graph, blocks: Sequence[TaskRef], k: int, among: Array | None = None
+    ) -> list[TaskRef]:
+        """Add the tasks that give the `Best` rows for each block of queries."""
+        return self.rounds.search(graph, shared(NearestSearch(k, among)), blocks)
 
 
 class ShardedIndex:
@@ -57,27 +86,19 @@ class ShardedIndex:
         kinds: Kinds | None = None,
         persist: bool | None = None,
     ) -> None:
-        check_algorithm(algorithm)
-        if algorithm in ("r_tree", "kdb_tree"):
-            raise ValueError(f'A shard never changes, so it has no use for {algorithm!r}. Use "auto".')
-        self._survey = survey = surveyed(data, kinds or getattr(metric, "kinds", None))
-        with about_some_row():
-            witness = survey.census.witness().with_kinds(kinds)
-        self.measure: FittedMeasure = survey.fit(metric, witness)
-        refuse_unsound(self.measure, algorithm)
-        builder = shared(IndexBuilder(self.measure, algorithm))
-        self._rounds = Rounds.of(survey, builder, self.measure.width, persist)
+        self._plan = SearchPlan.of(data, metric, algorithm, kinds, persist)
+        self.measure: FittedMeasure = self._plan.measure
 
     @property
     def persisted(self) -> bool:
         """Whether the shards stay in the workers' memory."""
-        return self._rounds.are_kept
+        return self._plan.rounds.are_kept
 
     def __len__(self) -> int:
-        return self._survey.starts[-1]
+        return self._plan.survey.starts[-1]
 
     def __repr__(self) -> str:
-        shards = len(self._rounds.shards)
+        shards = len(self._plan.rounds.shards)
         return f"<ShardedIndex of {len(self):,} rows in {shards:,} shards, {self.measure.name} distance>"
 
     def query(self, Q: Any = None, k: int = 10, *, among: Any = None) -> tuple[Any, Any]:
@@ -90,9 +111,9 @@ class ShardedIndex:
         k = checked_count(k, max(0, len(self if allowed is None else allowed) - (Q is None)), kind)
         graph = Graph()
         blocks, lengths, is_lazy = self._blocks(graph, Q, k)
-        found = self.add_search(graph, blocks, k + (Q is None), allowed)
+        found = self._plan.nearest(graph, blocks, k + (Q is None), allowed)
         if Q is None:
-            pairs = zip(found, self._rounds.starts, strict=True)
+            pairs = zip(found, self._plan.rounds.starts, strict=True)
             found = [graph.add(_without_own_rows, best, start) for best, start in pairs]
         if is_lazy:
             return _lazily(graph, found, lengths, np.empty((0, k)), np.empty((0, k), np.int64))
@@ -113,78 +134,27 @@ class ShardedIndex:
         if not is_lazy and lengths:
             radii = np.split(checked_radii(r, int(sum(lengths))), np.cumsum(lengths[:-1], dtype=int))
         asked = [graph.add(_with_radii, *each) for each in zip(blocks, radii, strict=True)]
-        found = self._rounds.search(graph, shared(RadiusSearch(self._checked_among(among))), asked)
-        starts = self._rounds.starts if Q is None else [None] * len(blocks)
+        found = self._plan.rounds.search(graph, shared(RadiusSearch(self._checked_among(among))), asked)
+        starts = self._plan.rounds.starts if Q is None else [None] * len(blocks)
         found = [graph.add(_by_query, *each) for each in zip(found, blocks, starts, strict=True)]
         if is_lazy:
             return _lazily(graph, found, lengths, np.empty(0, object), np.empty(0, object))
         distances, ids = (list(np.concatenate(each)) for each in zip(*graph.compute(found), strict=True))
         return distances, ids
 
-    def block_size(self, n_queries: int, k: int) -> int:
-        """How many queries to take round the shards together."""
-        return self._rounds.block_size(n_queries, k)
-
-    def add_search(
-        self, graph: Graph, blocks: Sequence[TaskRef], k: int, among: Array | None = None
-    ) -> list[TaskRef]:
-        """Add the tasks that give the `Best` rows for each block of queries."""
-        return self._rounds.search(graph, shared(NearestSearch(k, among)), blocks)
-
-    def add_gathering(self, graph: Graph, wanted: Sequence[Any]) -> list[TaskRef]:
-        """Add the tasks that give a table of the rows for each array of distinct, rising ids."""
-        return gather(graph, self._survey, wanted)
-
     def _blocks(self, graph: Graph, Q: Any, k: int) -> tuple[list[TaskRef], Sequence[float] | None, bool]:
         if Q is not None:
-            return query_blocks(graph, Q, Check(self.measure), partial(self.block_size, k=k))
-        check, parts = shared(Check(self.measure)), [part for part, _ in self._survey.filled]
+            return query_blocks(
+                graph, Q, Check(self.measure), partial(self._plan.rounds.block_size, results_each=k)
+            )
+        check, parts = shared(Check(self.measure)), [part for part, _ in self._plan.survey.filled]
         blocks = [graph.add(load_queries, part, number, check) for number, part in enumerate(parts)]
-        return blocks, [length for length in self._survey.census.lengths if length], True
+        return blocks, [length for length in self._plan.survey.census.lengths if length], True
 
     def _checked_among(self, among: Any) -> Array | None:
         if among is None:
             return None
         return np.unique(checked_ids(among, len(self), "For a mask, pass numpy.flatnonzero(mask)."))
-
-
-def surveyed(data: Any, kinds: Kinds | None, required: Any = None) -> Survey:
-    """Of only the rows that have a value in the column `required`, if one is named."""
-    capacity(current_client())
-    if (parts := parts_of(data)) is None:
-        raise TypeError(
-            f"Expected a Dask array, a Dask data frame or a Parquet folder, but got {type(data).__name__}. "
-            "For a table in memory, use nearkin.Index, or divide it with dask.dataframe.from_pandas."
-        )
-    return Survey.of(parts if required is None else with_a_value(parts, required), kinds)
-
-
-def query_blocks(
-    graph: Graph, Q: Any, check: Callable[[Any], object], block_size: Callable[[int], int]
-) -> tuple[list[TaskRef], Sequence[float] | None, bool]:
-    """A task for each block of the queries, their lengths if those are known, and whether `Q` is lazy."""
-    if (parts := parts_of(Q)) is not None:
-        remote = shared(check)
-        blocks = [graph.add(load_queries, part, number, remote) for number, part in enumerate(parts)]
-        return blocks, lengths_of(Q), True
-    check(queries := as_rows(Q))
-    size = block_size(len(queries))
-    pieces = [rows_of(queries, slice(at, at + size)) for at in range(0, max(1, len(queries)), size)]
-    return [graph.add(as_rows, piece) for piece in pieces], list(map(len, pieces)), False
-
-
-@dataclass(frozen=True)
-class Check:
-    """Refuses queries that a measure, or a learned distance's schema, cannot read."""
-
-    reader: FittedMeasure | Schema
-
-    def __call__(self, queries: Any) -> None:
-        if isinstance(self.reader, Schema):
-            refuse_infinity(self.reader.encode(queries), self.reader)
-            return
-        with suppress(TooNarrowError):  # Each shard widens its own rows.
-            self.reader.encode(queries)
 
 
 def _lazily(

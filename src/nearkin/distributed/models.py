@@ -1,31 +1,90 @@
 """Predictions from training rows that are spread over a Dask cluster."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from dask.delayed import Delayed
 from dask.task_spec import TaskRef
 
 from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph, shared, task
-from nearkin.distributed.electorates import Electorate, LearnedElectorate, PlainElectorate, TargetCode
-from nearkin.distributed.fitting import Survey
+from nearkin.distributed.electorates import Electorate, LearnedElectorate, PlainElectorate
+from nearkin.distributed.fitting import divided
 from nearkin.distributed.gathering import gather
-from nearkin.distributed.index import Check, query_blocks, surveyed
 from nearkin.distributed.parts import about_some_row
+from nearkin.distributed.queries import Check, query_blocks
 from nearkin.distributed.rounds import Rounds, as_dask_array
+from nearkin.distributed.targets import TargetCode, read_target, survey_labelled
 from nearkin.distributed.voters import Voters, VoterSearch
-from nearkin.learning.models import Answers, Examples, Task, fit_model
+from nearkin.learning.models import Answers, Task, fit_model
 from nearkin.learning.models.learned import LearnedModel
 from nearkin.learning.models.plain import PlainModel
-from nearkin.measures import Metric
+from nearkin.measures import FittedMeasure, Metric
 from nearkin.search.arguments import checked_count
-from nearkin.tables import ColumnSpec, Kinds, Schema, Table
-from nearkin.tables.columns import object_array
+from nearkin.tables import Kinds, Schema, Table
 from nearkin.tables.reading import conformed
 
 SAMPLE_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class VotePlan:
+    """A divided table that is ready to vote, to which `ShardedModel` and the command line put their tasks."""
+
+    n_rows: int
+    code: TargetCode
+    measure: FittedMeasure | None
+    """None if the distance is learned."""
+    whole_schema: Schema
+    schema: Schema
+    k: int
+    choice: str
+    electorate: Delayed
+    rounds: Rounds
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        target: Any,
+        task: Task | None,
+        metric: Metric | None,
+        k: int | None,
+        votes: str | None,
+        kinds: Kinds | None,
+        persist: bool | None = None,
+        sample_size: int = SAMPLE_ROWS,
+    ) -> Self:
+        size = checked_count(sample_size, 2**31, "sampled ")
+        with about_some_row():  # Rows are counted without those that have no target.
+            survey = survey_labelled(divided(data), target, kinds or getattr(metric, "kinds", None))
+            witness, n_rows = survey.witness(kinds), survey.starts[-1]
+            code, whole_schema = read_target(survey, witness, target, task), Schema.of_table(witness)
+            features = witness.drop([code.name])
+            size = min(n_rows, size if k is None else max(size, checked_count(k, n_rows)))
+            is_learned = metric is None and k is None and votes is None
+            measure = None if is_learned else survey.without(code.name).fit(metric or "gower", features)
+
+            graph, drawn = Graph(), np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+            [sample] = gather(graph, survey, [drawn])
+            fitted = graph.add(_fit, sample, Schema.of_table(features), code, measure, k, votes)
+            [electorate], graph = graph.persist([fitted]), Graph()
+            [(schema, chosen_k, choice)] = graph.compute([graph.add(_describe, electorate)])
+            rounds = Rounds.of(survey, electorate, 2 * len(schema.used), persist)
+        return cls(n_rows, code, measure, whole_schema, schema, chosen_k, choice, electorate, rounds)
+
+    def block_size(self, n_queries: int) -> int:
+        """How many queries to take round the shards together."""
+        return self.rounds.block_size(n_queries, self.k)
+
+    def answers(self, graph: Graph, blocks: Sequence[TaskRef], familiarity: bool = False) -> list[TaskRef]:
+        """Add the tasks that give the `Answers` to each block of queries."""
+        searched = [graph.add(_searched, self.electorate, block) for block in blocks]
+        voters = self.rounds.search(graph, shared(VoterSearch(self.k)), searched)
+        pairs = zip(blocks, voters, strict=True)
+        return [graph.add(_count, self.electorate, *pair, familiarity) for pair in pairs]
 
 
 class ShardedModel:
@@ -62,36 +121,16 @@ class ShardedModel:
         persist: bool | None = None,
         sample_size: int = SAMPLE_ROWS,
     ) -> None:
-        survey = surveyed(data, kinds or getattr(metric, "kinds", None), required=target)
-        with about_some_row():
-            witness = survey.census.witness().with_kinds(kinds)
-            code, sizes, ends = _read_target(survey, witness, target, task)
-            features = witness.drop([code.spec.name])
-        self._length = survey.starts[-1]
-        if k is not None:
-            checked_count(k, len(self))
-        is_learned = metric is None and k is None and votes is None
-        measure = None if is_learned else survey.without(code.spec.name).fit(metric or "gower", features)
-
-        graph, size = Graph(), min(len(self), max(checked_count(sample_size, 2**31, "sampled "), k or 0))
-        [sample] = gather(graph, survey, [np.sort(np.random.default_rng(0).choice(len(self), size, False))])
-        with about_some_row():
-            self.whole_schema, schema = Schema.of_table(witness), Schema.of_table(features)
-        fitted = graph.add(_fit, sample, schema, code, sizes, ends, measure, k, votes)
-        [self._electorate] = graph.persist([fitted])
-        graph = Graph()
-        [(self.schema, self.k, self.choice)] = graph.compute([graph.add(_describe, self._electorate)])
-        self.measure, self.target, self.classes_ = measure, code.spec.name, code.classes
-        self._rounds = Rounds.of(survey, self._electorate, 2 * len(self.schema.used), persist)
+        self._plan = plan = VotePlan.of(data, target, task, metric, k, votes, kinds, persist, sample_size)
+        self.measure, self.k, self.classes_ = plan.measure, plan.k, plan.code.classes
 
     def __len__(self) -> int:
-        return self._length
+        return self._plan.n_rows
 
     def __repr__(self) -> str:
-        shards = len(self._rounds.shards)
-        return (
-            f"<ShardedModel of {self.target!r} from {len(self):,} rows in {shards:,} shards, {self.choice}>"
-        )
+        plan = self._plan
+        source = f"{len(self):,} rows in {len(plan.rounds.shards):,} shards"
+        return f"<ShardedModel of {plan.code.name!r} from {source}, {plan.choice}>"
 
     def predict(self, Q: Any) -> Any:
         """Each query's number or label, or NaN or None if no row has a column in common with it.
@@ -107,68 +146,23 @@ class ShardedModel:
             raise ValueError("This model predicts a number, which has no chances. Use predict.")
         return self._ask(Q, np.empty((0, len(self.classes_))), Answers.probabilities)
 
-    def block_size(self, n_queries: int) -> int:
-        """How many queries to take round the shards together."""
-        return self._rounds.block_size(n_queries, self.k)
-
-    def add_answers(
-        self, graph: Graph, blocks: Sequence[TaskRef], familiarity: bool = False
-    ) -> list[TaskRef]:
-        """Add the tasks that give the `Answers` to each block of queries."""
-        searched = [graph.add(_searched, self._electorate, block) for block in blocks]
-        voters = self._rounds.search(graph, shared(VoterSearch(self.k)), searched)
-        pairs = zip(blocks, voters, strict=True)
-        return [graph.add(_count, self._electorate, *pair, familiarity) for pair in pairs]
-
-    def _ask(self, Q: Any, like: Array, *finish: Any) -> Any:
-        graph = Graph()
-        check = Check(self.measure or self.schema)
-        blocks, lengths, is_lazy = query_blocks(graph, Q, check, self.block_size)
-        results = [graph.add(finish[0], answers, *finish[1:]) for answers in self.add_answers(graph, blocks)]
-        return (
-            as_dask_array(graph, results, lengths, like)
-            if is_lazy
-            else np.concatenate(graph.compute(results))
-        )
-
-
-def _read_target(
-    survey: Survey, witness: Table, target: Any, task: Task | None
-) -> tuple[TargetCode, Array | None, tuple[float, float] | None]:
-    """How to read it, and the rows of each class or else the least and greatest number."""
-    name = witness.resolve(target)
-    tally = survey.census.tallies[name]
-    # The task is guessed from how often values repeat, which the witness does not show.
-    column = tally.miniature()
-    table = Table([name, (name,)], [column] * 2, len(column), named=witness.named)
-    table = table.with_kinds({name: "nominal"} if witness.kinds[name] in ("nominal", "ordered") else None)
-    if len(witness.names) == 1:
-        table = table.select([name])
-    read = Examples.of(table, name, task).target
-    if read.classes is None:
-        spec = ColumnSpec.fit(name, table.with_kinds({name: "numeric"}).profile(0))
-        return TargetCode(spec, None), None, (read.values.min(), read.values.max())
-    if not tally.is_whole:
-        raise ValueError(
-            f"The target {name!r} has too many classes to list. Group them, or predict a number."
-        )
-    spec = ColumnSpec.fit(name, table.with_kinds({name: "nominal"}).profile(0))
-    spec = replace(spec, scale=None, is_number=False)  # so that numbers get positions too
-    codes = spec.encode(replace(tally.column, codes=np.arange(len(tally.counts), dtype=np.int32)))
-    sizes = np.bincount(codes.astype(np.int64), tally.counts, len(spec.levels))
-    return TargetCode(spec, object_array(spec.levels)), sizes, None
+    def _ask(self, Q: Any, like: Array, finish: Callable[..., Array], *settings: Any) -> Any:
+        graph, plan = Graph(), self._plan
+        blocks, lengths, is_lazy = query_blocks(graph, Q, Check(plan.measure or plan.schema), plan.block_size)
+        results = [graph.add(finish, answers, *settings) for answers in plan.answers(graph, blocks)]
+        if is_lazy:
+            return as_dask_array(graph, results, lengths, like)
+        return np.concatenate(graph.compute(results))
 
 
 @task
-def _fit(
-    sample: Table, schema: Schema, code: TargetCode, sizes: Array | None, ends: Any, *settings: Any
-) -> Electorate:
+def _fit(sample: Table, schema: Schema, code: TargetCode, *settings: Any) -> Electorate:
     features, target = code.split(sample)
     model = fit_model(conformed(features, schema), target, *settings)
     if isinstance(model, LearnedModel):
-        return LearnedElectorate(model, code, ends)
+        return LearnedElectorate(model, code)
     assert isinstance(model, PlainModel)
-    return PlainElectorate(model, code, sizes)
+    return PlainElectorate(model, code)
 
 
 def _describe(electorate: Electorate) -> tuple[Schema, int, str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +17,8 @@ from dask.sizeof import sizeof
 from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph
 from nearkin.tables import Table, as_table
-from nearkin.tables.filling import empty_cells
 from nearkin.tables.sources import is_parquet, local_path
+from nearkin.tables.words import marks_gap
 
 #: Of a file's cells before compression. A shard and its build take several times as much.
 PART_BYTES = 2**26
@@ -85,28 +85,32 @@ def load_table(part: Any) -> Table:
     return as_table(np.asfortranarray(rows) if type(rows) is np.ndarray else rows)
 
 
-def with_a_value(parts: list[Any], name: Any) -> list[Any]:
-    """The same parts, less the rows that have a gap in one column."""
+def with_a_value(parts: Sequence[Any], name: Any, has_marks: bool = False) -> list[Any]:
+    """The same parts, less the rows that have a gap in one column or, if it `has_marks`, such as "n/a"."""
     if isinstance(parts[0], FilePart):
-        return [_Filled(part, name) for part in parts]
+        return [_Filled(part, name, has_marks) for part in parts]
     graph = Graph()
-    return graph.delayed([graph.add(_filled, part, name) for part in parts])
+    return graph.delayed([graph.add(_filled, part, name, has_marks) for part in parts])
 
 
 @dataclass(frozen=True)
 class _Filled(FilePart):
     part: FilePart
     name: Any
+    has_marks: bool
 
     def read(self) -> Table:
-        return _filled(self.part, self.name)
+        return _filled(self.part, self.name, self.has_marks)
 
 
-def _filled(part: Any, name: Any) -> Table:
+def _filled(part: Any, name: Any, has_marks: bool) -> Table:
     table = as_table(load(part))
     if not len(table):
         return table
-    gaps = empty_cells(table, table.names.index(table.resolve(name)))
+    column = table.column(table.names.index(table.resolve(name)))
+    gaps = column.gaps()
+    if has_marks and column.holds_objects:
+        gaps = column.spread(np.array([marks_gap(str(value)) for value in column.values], bool), True)
     return bare_rows(table, np.flatnonzero(~gaps)) if gaps.any() else table
 
 
@@ -118,8 +122,13 @@ def bare_rows(table: Table, rows: Array) -> Table:
 
 
 def rows_of(rows: Any, span: slice) -> Any:
-    """Of a table or an array."""
-    return bare_rows(rows, np.arange(len(rows))[span]) if isinstance(rows, Table) else rows[span]
+    """Of a table, a data frame or an array."""
+    return bare_rows(rows, np.arange(*span.indices(len(rows)))) if isinstance(rows, Table) else rows[span]
+
+
+def in_blocks(rows: Any, size: int) -> list[Any]:
+    """Of which there is one even if there are no rows."""
+    return [rows_of(rows, slice(at, at + size)) for at in range(0, max(1, len(rows)), size)]
 
 
 def parquet_parts(path: Path) -> list[FilePart]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.distributed.cluster import Graph, capacity, current_client, shared, task
 from nearkin.distributed.parts import load, parts_of, rows_of
-from nearkin.distributed.rounds import as_dask_array, as_rows, lengths_of
+from nearkin.distributed.rounds import as_dask_array, lengths_of
 from nearkin.measures.inputs import reading
 
 
@@ -29,18 +29,26 @@ def _apply(model: Any, method: str, Q: Any) -> Any:
         raise TypeError(f"These queries are in memory, so call model.{method}, or divide them with Dask.")
     if not hasattr(model, method):
         raise TypeError(f"A {type(model).__name__} has no {method}. Give a fitted classifier or regressor.")
-    graph, remote = Graph(), shared(model)
-    [like] = graph.compute([graph.add(_answer, remote, method, parts[0], 0, slice(1))])
+    remote, like = shared(model), None
+    for number, part in enumerate(parts):
+        graph = Graph()
+        [like] = graph.compute([graph.add(_answer, remote, method, part, number, None, 1)])
+        if like is not None:
+            break
+    else:
+        raise ValueError("The queries have no rows.")
     graph = Graph()
-    results = [graph.add(_answer, remote, method, part, at, slice(None)) for at, part in enumerate(parts)]
+    results = [graph.add(_answer, remote, method, part, at, like[:0]) for at, part in enumerate(parts)]
     return as_dask_array(graph, results, lengths_of(Q), like)
 
 
 @task
-def _answer(model: Any, method: str, part: Any, number: int, rows: slice) -> Any:
+def _answer(model: Any, method: str, part: Any, number: int, if_empty: Any, most: int | None = None) -> Any:
+    """The part goes to the model in its own form, since a pipeline may pick a frame's columns by name."""
     with reading(f"part {number} of the queries"):
-        queries = as_rows(load(part))
-        answers = getattr(model, method)(queries if rows.stop is None else rows_of(queries, rows))
+        if not len(queries := load(part)):
+            return if_empty
+        answers = getattr(model, method)(queries if most is None else rows_of(queries, slice(most)))
     if not isinstance(answers, np.ndarray):
         raise TypeError(f"{method} gives a list for several targets. Fit a model for each.")
     return answers

@@ -161,7 +161,8 @@ def _is_a_measurement(column: Column) -> bool:
 def _hashes(values: Array) -> Array:
     """Equal for equal numbers, though one part has them as floats because it has a gap."""
     if values.dtype.kind in "Mm":
-        values = values.astype(f"{values.dtype.kind}8[us]").view(np.int64)
+        coarse = values.astype(f"{values.dtype.kind}8[us]")  # which, unlike nanoseconds, reach any year
+        values = coarse.view(np.int64) * 1000 + (values - coarse).astype("m8[ns]").view(np.int64)
     elif values.dtype.kind == "f":
         is_whole = (np.floor(values) == values) & (abs(values) < 2**63)
         whole = np.where(is_whole, values, 0).astype(np.int64)

@@ -7,17 +7,14 @@ the same title, header and separator in every part, and nothing here needs to kn
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
-
 from nearkin.distributed import parts
 from nearkin.distributed.parts import FilePart, about_some_row, rows_of
 from nearkin.tables import Table
-from nearkin.tables.columns import fits_float
 from nearkin.tables.layout import HEAD_RECORDS
 from nearkin.tables.limits import MAX_CELL_BYTES
 from nearkin.tables.sources import named_stream
@@ -97,15 +94,4 @@ class _Lines(FilePart):
             shift = self.start.lines - self.head.lines
             message = _LINE.sub(lambda found: f"{found[1]} {int(found[2]) + shift}", str(error), count=1)
             raise ValueError(message) from None
-        return _with_floats(rows_of(table, slice(self.skipped, None)))
-
-
-def _with_floats(table: Table) -> Table:
-    """One part's numbers may all be whole, and the next one's not."""
-    columns = (
-        replace(each, values=each.values.astype(np.float64))
-        if each.values.dtype.kind == "i" and fits_float(each.values)
-        else each
-        for each in map(table.column, range(len(table.names)))
-    )
-    return Table(table.names, columns, len(table), named=table.named)
+        return rows_of(table, slice(self.skipped, None))

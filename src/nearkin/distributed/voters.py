@@ -75,9 +75,7 @@ class Voters(NamedTuple):
 class VoterSearch:
     k: int
 
-    def visit(self, shard: VotingShard | None, queries: Any, so_far: Voters | None) -> Voters | None:
-        if shard is None:  # none of its rows has a target
-            return so_far
+    def visit(self, shard: VotingShard, queries: Any, so_far: Voters | None) -> Voters:
         limits = so_far.cutoffs(self.k) if so_far else None
         n_queries, batches = shard.index.neighborhoods(queries, min(self.k, len(shard.index)), limits=limits)
         nothing = np.empty(0, np.int64)
@@ -87,6 +85,5 @@ class VoterSearch:
             found = Voters.joined([found, batch], self.k)
         return found
 
-    def merge(self, found: Sequence[Voters | None]) -> Voters | None:
-        parts = [each for each in found if each]
-        return Voters.joined(parts, self.k) if parts else None
+    def merge(self, found: Sequence[Voters]) -> Voters:
+        return Voters.joined(found, self.k)

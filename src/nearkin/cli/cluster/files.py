@@ -10,7 +10,7 @@ from nearkin.cli.inputs import Queries, match_queries, read_file, read_queries, 
 from nearkin.cli.options import Source
 from nearkin.cli.sizes import is_parquet_folder
 from nearkin.distributed import parts
-from nearkin.distributed.parts import FilePart, FileParts, load, parquet_parts, rows_of
+from nearkin.distributed.parts import FilePart, FileParts, in_blocks, load, parquet_parts
 from nearkin.distributed.text_parts import can_cut, find_cuts, text_parts
 from nearkin.tables import Schema, Table
 from nearkin.tables.reading import conformed
@@ -73,8 +73,7 @@ def query_parts(
         first = match_queries(read_first, path, source, whole, searched)
     else:
         first = read_queries(path, source, whole, searched)
-        size, n_rows = block_size(len(first.table)), max(1, len(first.table))
-        pieces = [rows_of(first.table, slice(at, at + size)) for at in range(0, n_rows, size)]
+        pieces = in_blocks(first.table, block_size(len(first.table)))
     selected = None if first.rows is first.table else list(first.rows.names)
     return QueryParts(pieces, first.counterparts, first.carried, selected)
 

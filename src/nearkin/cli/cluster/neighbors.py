@@ -14,8 +14,9 @@ from nearkin.cli.neighbors import Found, checked_k, write_neighbors
 from nearkin.cli.options import Distance, Output, Source
 from nearkin.cli.output import to_terminal
 from nearkin.compiled.tiles import Array
-from nearkin.distributed import ShardedIndex
 from nearkin.distributed.cluster import Graph, shared
+from nearkin.distributed.gathering import gather
+from nearkin.distributed.index import SearchPlan
 from nearkin.distributed.shards import Best
 from nearkin.measures.inputs import as_schema
 from nearkin.tables import Schema, Table
@@ -33,22 +34,24 @@ def list_neighbors(
 ) -> None:
     metric = choose_metric(distance)
     with session(scheduler):
-        index = ShardedIndex(source_parts(source), metric, kinds=declared_kinds(source))
-        schema, k = as_schema(index.measure.layout), checked_k(k, len(index), row, source.file)
+        plan = SearchPlan.of(source_parts(source), metric, kinds=declared_kinds(source))
+        schema, k = as_schema(plan.measure.layout), checked_k(k, plan.survey.starts[-1], row, source.file)
         if query is not None:
-            queries = query_parts(query, source, schema, schema, lambda count: index.block_size(count, k))
+            queries = query_parts(
+                query, source, schema, schema, lambda count: plan.rounds.block_size(count, k)
+            )
         else:
             graph = Graph()
-            [own] = graph.compute(index.add_gathering(graph, [np.array([row])]))
+            [own] = graph.compute(gather(graph, plan.survey, [np.array([row])]))
             names = {name: name for name in schema.names}
             queries = QueryParts([conformed(own, schema)], names, list(schema.ignored), None)
-        describe_measure(index.measure)
+        describe_measure(plan.measure)
         remote = shared(schema)
 
         def ask(graph: Graph, blocks: list[TaskRef]) -> list[TaskRef]:
-            nearest = index.add_search(graph, blocks, k + (row is not None))
+            nearest = plan.nearest(graph, blocks, k + (row is not None))
             wanted = [graph.add(_distinct_ids, best) for best in nearest]
-            cells = index.add_gathering(graph, wanted)
+            cells = gather(graph, plan.survey, wanted)
             return [graph.add(_together, *each, remote) for each in zip(nearest, wanted, cells, strict=True)]
 
         def blocks() -> Iterator[Found]:

@@ -21,10 +21,10 @@ from nearkin.cli.predict import Asked, Doubts, Wishes, describe_positive, positi
 from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.sizes import need_a_cluster
 from nearkin.cli.training import describe_model, describe_task, read_examples, read_settings
-from nearkin.distributed import ShardedModel, parts
+from nearkin.distributed import parts
 from nearkin.distributed.cluster import Graph, shared, task
 from nearkin.distributed.gathering import concatenated
-from nearkin.distributed.models import SAMPLE_ROWS
+from nearkin.distributed.models import SAMPLE_ROWS, VotePlan
 from nearkin.learning.models import Answers, Model
 from nearkin.learning.targets import Target
 from nearkin.loading import load
@@ -71,7 +71,7 @@ def predict_file(
 def _together(blocks: Iterator[tuple[Asked, Answers]]) -> tuple[Asked, Answers]:
     """A ranking needs every answer at once, though of the queries' columns only the carried ones."""
     asked, answers = zip(*blocks, strict=True)
-    table = concatenated([each.table for each in asked])
+    table = concatenated(*(each.table for each in asked))
     return Asked(table, np.arange(len(table)), asked[0].carried), Answers.joined(answers)
 
 
@@ -102,17 +102,14 @@ def _answer(model: Model, queries: Table) -> Answers:
 
 def _of_shards(source: Source, goal: Goal) -> _Predictor:
     name, settings = read_settings(goal)
-    model = ShardedModel(
-        source_parts(source), name, task=goal.task, kinds=declared_kinds(source), **settings._asdict()
-    )
-    target = Target(np.empty(0, np.int64), model.classes_)
-    if model.measure:
-        describe_measure(model.measure)
+    plan = VotePlan.of(source_parts(source), name, goal.task, *settings, declared_kinds(source))
+    target = Target(np.empty(0, np.int64), plan.code.classes)
+    if plan.measure:
+        describe_measure(plan.measure)
     else:
-        describe_columns(model.schema, "Learned distance")
-    describe_task(model.target, target)
-    sample = counted(min(len(model), SAMPLE_ROWS), "row")
-    how = "Using" if goal.k else f"Chosen on {sample}:"
-    note(f"{how} {model.choice}. All {counted(len(model), 'row')} with a target can vote.")
-    ask = partial(model.add_answers, familiarity=True)
-    return _Predictor(model.whole_schema, model.schema, target, ask, model.block_size)
+        describe_columns(plan.schema, "Learned distance")
+    describe_task(plan.code.name, target)
+    how = "Using" if goal.k else f"Chosen on {counted(min(plan.n_rows, SAMPLE_ROWS), 'row')}:"
+    note(f"{how} {plan.choice}. All {counted(plan.n_rows, 'row')} with a target can vote.")
+    ask = partial(plan.answers, familiarity=True)
+    return _Predictor(plan.whole_schema, plan.schema, target, ask, plan.block_size)
