@@ -32,8 +32,8 @@ _ID_WORDS = {"id", "identifier", "uuid", "guid"}
 _ENDS_IN_ID_BY_CHANCE = re.compile(
     r"(aid|(?<!o)bid|acid|[ao]lid|[lq]uid|(li|ra)pid|covid|[bg]rid|humid|[lnrv]oid|^mid)$"
 )
-_SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
-"""What pandas and R call a saved index. It has holes after a filter, and repeats after a concatenation."""
+_SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
+"""What pandas, Dask and R call a saved index. It has holes after a filter, and repeats after a union."""
 _ROW_LABELS = {"idx", "index", "indexlevel", "key", "order", "row", "rownames", "serial", "unnamed"}
 """Names that label rows only when they stand alone: a price index is a measurement."""
 _CODE_WORDS = {"code", "isbn", "no", "nr", "number", "phone", "postcode", "sku", "ticket", "zip", "zipcode"}
