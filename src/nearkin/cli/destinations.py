@@ -27,7 +27,7 @@ def check_destination(path: Path | None, inputs: Iterable[Path | None], option: 
         )
     sources = [source for source in inputs if source]
     if any(source.is_dir() and path.resolve().is_relative_to(source.resolve()) for source in sources):
-        raise ValueError(f"{path} is inside a folder of texts that is an input. Give {option} another path.")
+        raise ValueError(f"{path} is inside a folder that is an input. Give {option} another path.")
     if not path.is_file():
         return
     if any(_is_same_file(path, source) for source in sources):
