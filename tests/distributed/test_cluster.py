@@ -3,15 +3,22 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pytest
+from dask.task_spec import TaskRef
 from distributed import Client
 
 import nearkin as nk
 from nearkin.compiled.threads import count_threads
 from nearkin.distributed import ShardedIndex, cluster, predict
+from nearkin.distributed.fitting import Survey
+from nearkin.distributed.gathering import gather
+from nearkin.distributed.parts import parts_of
+from tests.distributed.conftest import divided, people
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -84,3 +91,40 @@ def test_a_worker_with_another_release_is_named(client, monkeypatch):
     monkeypatch.setattr(client, "run", lambda *args, **settings: {"tcp://worker": "0.0.1"})
     with pytest.raises(ValueError, match=r"tcp://worker has nearkin 0\.0\.1"):
         ShardedIndex(da.from_array(ROWS))
+
+
+def test_a_scheduler_without_nearkin_is_named(client, monkeypatch):
+    ask = client.run_on_scheduler
+    monkeypatch.setattr(client, "run_on_scheduler", lambda function, name: ask(function, "not-installed"))
+    with pytest.raises(ValueError, match="The scheduler has no nearkin"):
+        ShardedIndex(da.from_array(ROWS))
+
+
+def test_no_task_gathers_the_rows_of_many_blocks(client):
+    graph, wanted = cluster.Graph(), np.split(np.arange(120), 6)
+    tables = gather(graph, Survey.of(parts_of(da.from_array(ROWS, (40, 2))), None), wanted)
+    assert [table[0].tolist() for table in graph.compute(tables)] == [ROWS[ids, 0].tolist() for ids in wanted]
+    results = graph.compute(
+        [TaskRef(key) for key in graph.delayed(tables)[0].dask if "concatenated" in key[0]]
+    )
+    assert max(map(len, results)) == 20
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.IgnoredColumnWarning")
+def test_the_manuals_example_runs(client):
+    page = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text()
+    example = (
+        page.split("```python")[1].split("```")[0].replace("tcp://10.0.0.5:8786", client.scheduler.address)
+    )
+    rows = people(90).drop(columns="size")
+    churn = np.where(rows["store_id"] > 2, "Yes", "No")
+    for name, frame in {"customers": rows.assign(Churn=churn), "new": rows, "everyone": rows}.items():
+        divided(frame, [40]).to_parquet(name)
+    names = {"some_rows": rows[:3], "small_model": nk.KNeighborsClassifier(1).fit(rows, churn)}
+    exec(example, names)
+    with names["client"]:
+        del names["index"], names["model"]  # Lazy results keep what they need.
+        assert names["ids"].compute()[:, 0].tolist() == list(range(90))
+        assert names["chances"].compute().argmax(axis=1).tolist() == (churn == "Yes").tolist()
+        labelled = dd.read_parquet("everyone").assign(label=names["labels"])
+        assert labelled.compute()["label"].tolist() == churn.tolist()

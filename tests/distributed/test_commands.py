@@ -1,5 +1,6 @@
 """`--scheduler` gives the files that one machine gives."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -9,10 +10,15 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from distributed import get_client
+from distributed.client import FutureCancelledError
+from pyarrow.parquet import read_table
 
-from nearkin.cli import sizes
+from nearkin.cli import parquet_output, sizes
+from nearkin.cli.columns import copied
 from nearkin.distributed import parts
 from nearkin.distributed.text_parts import find_cuts
+from nearkin.tables import as_table
 from tests.distributed.conftest import people
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -64,7 +70,7 @@ def test_predictions_as_parquet(run, on_cluster, command):
     assert (result := run(f"{command} -o there.parquet {on_cluster}")).status == 0, result.err
     here, there = pd.read_parquet("here.parquet"), pd.read_parquet("there.parquet")
     assert len(here) == 1200
-    pd.testing.assert_frame_equal(there, here, check_dtype=False, rtol=1e-9)
+    pd.testing.assert_frame_equal(there, here, rtol=1e-9)
 
 
 def test_a_terminal_gets_the_first_queries(run_in_terminal, on_cluster):
@@ -92,9 +98,10 @@ def test_a_stray_quotation_mark_does_not_stop_the_cutting(monkeypatch):
 
 
 def test_a_file_too_large_for_memory_gets_a_cluster_on_loopback(run, monkeypatch):
-    expected, listening = run("neighbors fruit.csv --row 0").out, []
+    expected, listening, on_ctrl_c = run("neighbors fruit.csv --row 0").out, [], []
 
     def look(measure):
+        on_ctrl_c.extend(get_client().run(signal.getsignal, signal.SIGINT).values())
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         listening.extend(
             each.laddr for p in processes for each in p.net_connections() if each.status == "LISTEN"
@@ -106,6 +113,7 @@ def test_a_file_too_large_for_memory_gets_a_cluster_on_loopback(run, monkeypatch
     result = run("neighbors fruit.csv --row 0")
     assert (result.out, "a local cluster, with 1 thread" in result.err) == (expected, True)
     assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert on_ctrl_c == [signal.SIG_IGN] != [signal.getsignal(signal.SIGINT)]
     assert 8787 not in {address.port for address in listening}
 
 
@@ -130,3 +138,39 @@ def test_a_missing_extra_says_how_to_install_it():
     done = subprocess.run(command, capture_output=True, text=True)
     [line] = done.stderr.splitlines()
     assert (done.returncode, 'pip install ".[dask]"' in line) == (1, True)
+
+
+def test_a_parquet_result_widens_its_types_as_later_blocks_need(monkeypatch):
+    monkeypatch.setattr(parquet_output, "_ROW_GROUP_BYTES", 1)
+    day, path = np.datetime64("2024-01-31", "us"), Path("out.parquet")
+    blocks = [
+        {"same": [1], "fraction": [1], "code": [7], "late": [np.nan], "early": [3]},
+        {"same": [2], "fraction": [2.5], "code": ["A7"], "late": [day], "early": [None]},
+    ]
+    columns = [copied(as_table(block), list(block), np.arange(1)) for block in blocks]
+    parquet_output.write_parquet(columns[0], [(each, slice(1)) for each in columns], path)
+    assert read_table(path).to_pydict() == {
+        "same": [1, 2],
+        "fraction": [1, 2.5],
+        "code": ["7", "A7"],
+        "late": [None, day.item()],
+        "early": [3, None],
+    }
+
+
+def test_hidden_folders_do_not_decide_what_a_folder_holds():
+    Path("t/_logs").mkdir(parents=True)
+    people(3).to_parquet("t/_logs/1.parquet")
+    assert not sizes.is_parquet_folder(Path("t"))
+    Path("t/year=2024").mkdir()
+    people(3).to_parquet("t/year=2024/0.parquet")
+    assert sizes.is_parquet_folder(Path("t"))
+
+
+def test_dropped_work_is_one_line(run, on_cluster, monkeypatch):
+    def drop(*_):
+        raise FutureCancelledError("key", "scheduler-connection-lost")
+
+    monkeypatch.setattr("nearkin.distributed.cluster.Graph.submit", drop)
+    result = run(f"neighbors fruit.csv --row 0 {on_cluster}")
+    assert (result.status, "The scheduler stopped answering" in result.err) == (1, True)

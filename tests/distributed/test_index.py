@@ -82,6 +82,7 @@ def test_a_query_with_no_column_in_common_ranks_such_rows_last():
         ("gower", np.column_stack([GRID[:, 0] / 5, GRID[:, 1] % 2])),  # shares from 0 to 1 are no flags
         ("euclidean", (GRID / 7).astype(np.float32)),
         ("jensenshannon", np.eye(3)[np.arange(400) % 3] * (GRID + 1)),  # no row is all zeros
+        ("gower", pd.DataFrame({"at": pd.to_datetime(np.arange(60) * 7, unit="ns")})),
         ("hamming", np.sort(GRID // 2.5, axis=0)),  # only the first shards hold flags
         (m.Gower(weights={"age": 3}, kinds={"children": "nominal", "paid": "ignore"}), PEOPLE),
         ("gower", pd.DataFrame({"note": [f"it is {row % 7} or else {row % 11} now" for row in range(60)]})),
@@ -189,3 +190,9 @@ def test_bad_input_is_refused_with_its_cause(tmp_path):
     ]:
         with pytest.raises((ValueError, TypeError), match=words):
             call()
+
+
+def test_the_index_that_dask_saves_is_not_measured(tmp_path):
+    frame = pd.DataFrame(GRID, columns=list("abc"))
+    divided(frame, [100]).to_parquet(tmp_path / "grid")
+    assert_same(ShardedIndex(tmp_path / "grid").query(frame[:9]), nk.Index(frame).query(frame[:9]))

@@ -4,9 +4,14 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
 import nearkin as nk
 from nearkin.distributed import ShardedModel, predict, predict_proba
+from nearkin.learning.models import Examples, fit_model
+from nearkin.tables import as_table
 from tests.distributed.conftest import divided, people
 
 pytestmark = [
@@ -90,3 +95,31 @@ def test_a_small_model_scores_a_lazy_table():
 def test_a_bad_target_or_k_is_refused(target, settings, words):
     with pytest.raises(ValueError, match=words):
         ShardedModel(divided(PEOPLE.assign(same="x"), [100]), target, **settings)
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (pd.Categorical(["S", "M", None] * 8, ["S", "M", "L"], ordered=True), ["M", "S"]),
+        (["10", "9", "9"] * 7 + ["n/a"] * 3, ["9", "10"]),
+        (["false", "true", "true"] * 7 + ["TRUE", "false", "false"], ["false", "true"]),
+        ([f"{row}.5" for row in range(21)] + ["n/a"] * 3, None),
+    ],
+)
+def test_a_target_is_read_as_on_one_machine(cells, classes):
+    frame = pd.DataFrame({"x": np.arange(24.0) ** 2, "z": np.arange(24) % 5, "y": cells})
+    examples, model = Examples.of(as_table(frame), "y"), ShardedModel(divided(frame, [9, 21]), "y", k=3)
+    expected = fit_model(examples.features, examples.target, k=3).answer(frame)
+    assert len(model) == len(examples.rows)
+    if classes:
+        assert [each.lower() for each in model.classes_] == [each.lower() for each in classes]
+        np.testing.assert_allclose(model.predict_proba(frame), expected.probabilities())
+    else:
+        np.testing.assert_allclose(model.predict(frame), expected.values)
+
+
+def test_a_pipeline_gets_frames_and_no_empty_part():
+    frame = PEOPLE[KNOWN]
+    model = make_pipeline(make_column_transformer(("passthrough", ["children"])), LinearRegression())
+    model.fit(frame, SPEND[KNOWN])
+    np.testing.assert_allclose(predict(model, divided(frame, [0, 7, 7])).compute(), model.predict(frame))

@@ -2,10 +2,11 @@
 
 import functools
 import logging
+import signal
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import dask
@@ -52,10 +53,7 @@ def capacity(client: Any) -> Capacity:
             f"The scheduler at {client.scheduler.address} has no workers. Start some with `dask worker`, or "
             "wait for them with client.wait_for_workers(1)."
         ) from None
-    for worker, found in client.run(version, "nearkin", on_error="return").items():
-        if found != version("nearkin") and not isinstance(found, OSError):  # which is a worker that has left
-            has = f"nearkin {found}" if isinstance(found, str) else "no nearkin"
-            raise ValueError(f"The worker at {worker} has {has}. Install {version('nearkin')} on every one.")
+    _check_releases(client)
     workers = client.scheduler_info(n_workers=-1)["workers"]
     return Capacity(
         {address: worker["nthreads"] for address, worker in workers.items()},
@@ -63,16 +61,29 @@ def capacity(client: Any) -> Capacity:
     )
 
 
+def _check_releases(client: Any) -> None:
+    """The scheduler unpacks the tasks too. If it cannot, Dask only says that they were cancelled."""
+    on_workers = client.run(version, "nearkin", on_error="return")
+    releases = {f"The worker at {address}": found for address, found in on_workers.items()}
+    try:
+        releases["The scheduler"] = client.run_on_scheduler(version, "nearkin")
+    except PackageNotFoundError:
+        releases["The scheduler"] = None
+    for who, found in releases.items():
+        if found != version("nearkin") and not isinstance(found, OSError):  # which is a worker that has left
+            has = f"nearkin {found}" if isinstance(found, str) else "no nearkin"
+            raise ValueError(f"{who} has {has}. Install {version('nearkin')} on every machine.")
+
+
 @contextmanager
 def connected(address: str | None) -> Iterator[Any]:
     """A client of the scheduler at an address or, with None, of a new cluster on this machine."""
     with ExitStack() as stack:
         # Whatever fails reaches the caller as an exception, so the log would only repeat it.
-        logger = logging.getLogger("distributed")
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable(logging.ERROR)
         try:
-            scheduler = stack.enter_context(local_cluster()) if address is None else address
+            scheduler = stack.enter_context(_deaf_to_ctrl_c()) if address is None else address
             client = stack.enter_context(distributed.Client(scheduler, timeout=PATIENCE))
         except (OSError, ValueError) as error:
             if address is None:
@@ -82,6 +93,15 @@ def connected(address: str | None) -> Iterator[Any]:
                 "such as tcp://10.0.0.5:8786, or 'local'."
             ) from error
         yield client
+
+
+def _deaf_to_ctrl_c() -> Any:
+    """A terminal interrupts every process, but the client is to close the workers. They inherit this."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return local_cluster()
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def local_cluster(**settings: Any) -> Any:

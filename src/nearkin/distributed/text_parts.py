@@ -12,8 +12,10 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
+
 from nearkin.distributed import parts
-from nearkin.distributed.parts import FilePart, about_some_row, rows_of
+from nearkin.distributed.parts import FilePart, about_some_row, bare_rows
 from nearkin.tables import Table
 from nearkin.tables.layout import HEAD_RECORDS
 from nearkin.tables.limits import MAX_CELL_BYTES
@@ -94,4 +96,4 @@ class _Lines(FilePart):
             shift = self.start.lines - self.head.lines
             message = _LINE.sub(lambda found: f"{found[1]} {int(found[2]) + shift}", str(error), count=1)
             raise ValueError(message) from None
-        return rows_of(table, slice(self.skipped, None))
+        return bare_rows(table, np.arange(self.skipped, len(table)))

@@ -1,6 +1,7 @@
 """`nearkin neighbors` on a cluster."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ def list_neighbors(
         schema, k = as_schema(plan.measure.layout), checked_k(k, plan.survey.starts[-1], row, source.file)
         if query is not None:
             queries = query_parts(
-                query, source, schema, schema, lambda count: plan.rounds.block_size(count, k)
+                query, source, schema, schema, partial(plan.rounds.block_size, results_each=k)
             )
         else:
             graph = Graph()

@@ -2,11 +2,13 @@
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
 from dask.task_spec import TaskRef
 from distributed import KilledWorker
+from distributed.comm import CommClosedError
 
 from nearkin.cli.cluster.files import QueryParts
 from nearkin.cli.inputs import Queries
@@ -31,6 +33,10 @@ def session(scheduler: str | None) -> Iterator[None]:
             raise ValueError(
                 "Workers died again and again on one task, most likely for want of memory. Give each thread "
                 "1 GB or more, or use a smaller -k."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise ValueError(
+                "The scheduler stopped answering, or dropped the work. See its log, and try again."
             ) from None
 
 
