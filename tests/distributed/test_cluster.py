@@ -124,7 +124,7 @@ def test_the_manuals_example_runs(client):
     exec(example, names)
     with names["client"]:
         del names["index"], names["model"]  # Lazy results keep what they need.
-        assert names["ids"].compute()[:, 0].tolist() == list(range(90))
+        assert names["ids"].compute().tolist() == nk.Index(rows).query(rows)[1].tolist()
         assert names["chances"].compute().argmax(axis=1).tolist() == (churn == "Yes").tolist()
         labelled = dd.read_parquet("everyone").assign(label=names["labels"])
         assert labelled.compute()["label"].tolist() == churn.tolist()

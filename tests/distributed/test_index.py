@@ -28,6 +28,13 @@ CUTS = [[], [100, 200], [0, 1, 3, 3, 150, 298, 300]]
 GRID = np.random.default_rng(0).integers(0, 6, (400, 3)).astype(float)
 
 
+@pytest.fixture
+def lake(tmp_path):
+    """An empty folder, which the test's own is not."""
+    (folder := tmp_path / "lake").mkdir()
+    return folder
+
+
 def assert_same(found, expected):
     for ours, theirs in zip(dask.compute(*found), expected, strict=True):
         assert len(ours) == len(theirs)
@@ -137,18 +144,18 @@ def test_text_that_spells_many_numbers_gets_its_whole_range():
     assert_same(ShardedIndex(divided(frame, [30_000])).query(queries), nk.Index(frame).query(queries))
 
 
-def test_a_parquet_folder_is_read_in_the_order_of_its_names(tmp_path, monkeypatch):
+def test_a_parquet_folder_is_read_in_the_order_of_its_names(lake, monkeypatch):
     monkeypatch.setattr(parts, "PART_BYTES", 1000)
     frame = PEOPLE.drop(columns="size").assign(year=np.repeat([2023, 2024], 150))
     for number in range(12):
-        folder = tmp_path / "people[1]" / f"year={frame['year'][25 * number]}"
+        folder = lake / "people[1]" / f"year={frame['year'][25 * number]}"
         folder.mkdir(parents=True, exist_ok=True)
         piece = frame[25 * number : 25 * number + 25].drop(columns="year")
         piece.to_parquet(folder / f"part.{number}.parquet", index=False, row_group_size=10)
-    Path(tmp_path, "people[1]", "_SUCCESS").touch()
-    sharded = ShardedIndex(tmp_path / "people[1]")
+    Path(lake, "people[1]", "_SUCCESS").touch()
+    sharded = ShardedIndex(lake / "people[1]")
     assert "in 36 shards" in repr(sharded)
-    assert_same(sharded.query(tmp_path / "people[1]", 3), nk.Index(frame).query(frame, 3))
+    assert_same(sharded.query(lake / "people[1]", 3), nk.Index(frame).query(frame, 3))
 
 
 @pytest.mark.parametrize(
@@ -159,22 +166,22 @@ def test_a_parquet_folder_is_read_in_the_order_of_its_names(tmp_path, monkeypatc
         ({"a": [np.inf], "b": ["p"]}, "A cell of column 'a' is infinite"),
     ],
 )
-def test_shards_that_disagree_are_refused(tmp_path, second, words):
-    pd.DataFrame({"a": [1.5, 2], "b": ["p", "q"]}).to_parquet(tmp_path / "0.parquet")
-    pd.DataFrame(second).to_parquet(tmp_path / "1.parquet")
+def test_shards_that_disagree_are_refused(lake, second, words):
+    pd.DataFrame({"a": [1.5, 2], "b": ["p", "q"]}).to_parquet(lake / "0.parquet")
+    pd.DataFrame(second).to_parquet(lake / "1.parquet")
     with pytest.raises(ValueError, match=words):
-        ShardedIndex(tmp_path)
+        ShardedIndex(lake)
 
 
-def test_a_column_that_is_empty_in_one_shard_agrees_with_any_other(tmp_path):
+def test_a_column_that_is_empty_in_one_shard_agrees_with_any_other(lake):
     frames = [pd.DataFrame({"b": [None], "a": [1]}), pd.DataFrame({"a": [None, 2.5], "b": ["p", "q"]})]
     for number, frame in enumerate(frames):
-        frame.to_parquet(tmp_path / f"{number}.parquet")
+        frame.to_parquet(lake / f"{number}.parquet")
     whole = {"b": [None, "p", "q"], "a": [1, None, 2.5]}
-    assert_same(ShardedIndex(tmp_path).query(whole, 3), nk.Index(whole).query(whole, 3))
+    assert_same(ShardedIndex(lake).query(whole, 3), nk.Index(whole).query(whole, 3))
 
 
-def test_bad_input_is_refused_with_its_cause(tmp_path):
+def test_bad_input_is_refused_with_its_cause(lake):
     index = ShardedIndex(da.from_array(GRID, 100))
     rows = np.abs(GRID) + 1
     rows[250] = 0
@@ -186,13 +193,13 @@ def test_bad_input_is_refused_with_its_cause(tmp_path):
         (lambda: ShardedIndex(da.zeros((0, 3))), "no rows"),
         (lambda: ShardedIndex(da.zeros(3)), "1-D"),
         (lambda: ShardedIndex(GRID), "use nearkin.Index"),
-        (lambda: ShardedIndex(tmp_path), "no Parquet files"),
+        (lambda: ShardedIndex(lake), "no Parquet files"),
     ]:
         with pytest.raises((ValueError, TypeError), match=words):
             call()
 
 
-def test_the_index_that_dask_saves_is_not_measured(tmp_path):
+def test_the_index_that_dask_saves_is_not_measured(lake):
     frame = pd.DataFrame(GRID, columns=list("abc"))
-    divided(frame, [100]).to_parquet(tmp_path / "grid")
-    assert_same(ShardedIndex(tmp_path / "grid").query(frame[:9]), nk.Index(frame).query(frame[:9]))
+    divided(frame, [100]).to_parquet(lake / "grid")
+    assert_same(ShardedIndex(lake / "grid").query(frame[:9]), nk.Index(frame).query(frame[:9]))

@@ -54,7 +54,8 @@ def test_a_tied_vote_goes_to_the_class_that_is_commoner_in_the_whole_table():
 
 @pytest.mark.parametrize(("kind", "target"), [(nk.AutoKNNClassifier, BAND), (nk.AutoKNNRegressor, SPEND)])
 def test_a_distance_learned_from_every_row_is_the_estimators(kind, target):
-    model = ShardedModel(divided(PEOPLE.assign(y=target), CUTS), "y")
+    with pytest.warns(nk.IgnoredColumnWarning, match="person_id"):
+        model = ShardedModel(divided(PEOPLE.assign(y=target), CUTS), "y")
     expected = kind().fit(PEOPLE[KNOWN], target[KNOWN])
     method = "predict" if target is SPEND else "predict_proba"
     np.testing.assert_allclose(

@@ -1,5 +1,6 @@
 """Predictions from training rows that are spread over a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -23,7 +24,7 @@ from nearkin.learning.models.learned import LearnedModel
 from nearkin.learning.models.plain import PlainModel
 from nearkin.measures import FittedMeasure, Metric
 from nearkin.search.arguments import checked_count
-from nearkin.tables import Kinds, Schema, Table
+from nearkin.tables import IgnoredColumnWarning, Kinds, Schema, Table
 from nearkin.tables.reading import conformed
 
 SAMPLE_ROWS = 100_000
@@ -69,7 +70,8 @@ class VotePlan:
 
             graph, drawn = Graph(), np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
             [sample] = gather(graph, survey, [drawn])
-            fitted = graph.add(_fit, sample, Schema.of_table(features), code, measure, k, votes)
+            schema = Schema.fit(features) if is_learned else Schema.of_table(features)  # The first warns.
+            fitted = graph.add(_fit, sample, schema, code, measure, k, votes)
             [electorate], graph = graph.persist([fitted]), Graph()
             [(schema, chosen_k, choice)] = graph.compute([graph.add(_describe, electorate)])
             rounds = Rounds.of(survey, electorate, 2 * len(schema.used), persist)
@@ -158,7 +160,8 @@ class ShardedModel:
 @task
 def _fit(sample: Table, schema: Schema, code: TargetCode, *settings: Any) -> Electorate:
     features, target = code.split(sample)
-    model = fit_model(conformed(features, schema), target, *settings)
+    with warnings.catch_warnings(action="ignore", category=IgnoredColumnWarning):  # The client gives those.
+        model = fit_model(conformed(features, schema), target, *settings)
     if isinstance(model, LearnedModel):
         return LearnedElectorate(model, code)
     assert isinstance(model, PlainModel)
