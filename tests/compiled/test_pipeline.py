@@ -50,6 +50,17 @@ def test_helpers_are_compiled_once_and_optimised_only_within_their_kernel():
     assert vectorised.search(run.inspect_llvm(run.signatures[0]))
 
 
+def test_the_wrapper_is_not_optimised_and_the_kernel_is():
+    @kernel
+    def last(values):
+        return values[-1]
+
+    assert last(np.arange(4.0)) == 3
+    (compiled,) = last.overloads.values()
+    assert "optnone" in str(compiled.library.get_function(compiled.fndesc.llvm_cpython_wrapper_name))
+    assert "optnone" not in str(compiled.library.get_function(compiled.fndesc.llvm_func_name))
+
+
 @pytest.mark.parametrize("was_enabled", [True, False])
 def test_the_garbage_collector_is_paused_and_then_left_as_it_was_found(was_enabled):
     seen = set()

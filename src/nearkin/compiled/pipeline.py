@@ -1,4 +1,4 @@
-"""Numba's compiler, less the work that kernels do not need. It halves the wait for a first search.
+"""Numba's compiler, less the work that kernels do not need.
 
 Numba optimises each function fully and turns it into machine code, then does both again in each
 caller. Here a helper stays as tidied LLVM code, and only the whole kernel is optimised.
@@ -27,6 +27,17 @@ class _KernelCode(codegen.JITCodeLibrary):  # type: ignore[misc]
         passes.add_simplify_cfg_pass()
         passes.add_instruction_combine_pass()
         passes.run(module, self._codegen._pass_builder())
+        if module.name == "wrapper":
+            # It unpacks the arguments by a long series of calls to Python, which nothing would speed up.
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.add_function_attribute("noinline")
+                    function.add_function_attribute("optnone")
+
+    def _optimize_final_module(self) -> None:
+        """Numba would first run a round that prunes reference counting, of which kernels have none."""
+        builder = self._codegen._pass_builder()
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _HelperCode(_KernelCode):
