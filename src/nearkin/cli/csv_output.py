@@ -1,13 +1,13 @@
 """A result as CSV that is safe to open in a spreadsheet."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from nearkin.cli.columns import Column
+from nearkin.cli.columns import Run
+from nearkin.tables.numerals import read_numeral
 
-_NUMBER = r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-# A sign alone or before a number is not a formula.
-_FORMULA = re.compile(rf"\s*(?!({_NUMBER}|[+-])\s*\Z)[=+\-@]")
+# A sign alone is not a formula.
+_FORMULA = re.compile(r"\s*([=@]|[+-]\s*\S)")
 # Semicolons and tabs too, since a spreadsheet may split there and find a formula in the second part.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 
@@ -15,16 +15,16 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 def defused(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula.
 
-    >>> [defused(cell) for cell in ("=1+1", "-2.5", "-2+3", "a=b")]
-    ["'=1+1", '-2.5', "'-2+3", 'a=b']
+    >>> [defused(cell) for cell in ("=1+1", "-2.5", "-1.250,50 €", "-2+3", "a=b")]
+    ["'=1+1", '-2.5', '-1.250,50 €', "'-2+3", 'a=b']
     """
-    return "'" + cell if _FORMULA.match(cell) else cell
+    return "'" + cell if _FORMULA.match(cell) and not read_numeral(cell) else cell
 
 
-def csv_text(columns: Sequence[Column], spans: Sequence[slice]) -> Iterator[str]:
+def csv_text(names: Sequence[str], runs: Iterable[Run]) -> Iterator[str]:
     """Yield the header, and then the lines of each run of rows."""
-    yield ",".join(_escaped([column.name for column in columns])) + "\n"
-    for span in spans:
+    yield ",".join(_escaped(names)) + "\n"
+    for columns, span in runs:
         cells = (
             column.cells(span) if column.holds_numbers else _escaped(column.cells(span)) for column in columns
         )

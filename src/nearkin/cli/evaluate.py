@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.cli.columns import computed
-from nearkin.cli.destinations import check_destination
+from nearkin.cli.destinations import check_apart, check_destination
 from nearkin.cli.measuring import describe_columns, describe_measure
 from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
@@ -58,8 +58,7 @@ def _check_report(report: Path, source: Source, output: Output) -> None:
     from nearkin.report.page import check_page_name
 
     check_destination(report, [source.file], "--report")
-    if output.path and output.path.expanduser().resolve() == report.expanduser().resolve():
-        raise ValueError(f"{report} cannot hold both the report and the scores. Give -o another name.")
+    check_apart(report, "--report", output.path)
     check_page_name(report)
 
 
@@ -73,6 +72,8 @@ def _describe_scoring(evaluation: Evaluation, was_tuned: bool) -> None:
         note(f"Precision, recall and lift are for the class {evaluation.positive} (--positive).")
     elif evaluation.positive:
         note(f"Too few rows differ in being {evaluation.positive} or not for precision, recall and lift.")
+    if evaluation.repeats_warning:
+        note(evaluation.repeats_warning)
     if n_unanswered := int(np.count_nonzero(~evaluation.held_out.answered)):
         note(
             f"{counted(n_unanswered, 'held-out row')} had no column in common with any other, "

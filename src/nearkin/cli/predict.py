@@ -7,16 +7,16 @@ import numpy as np
 
 from nearkin.cli.columns import Column, computed, copied
 from nearkin.cli.inputs import read_queries, telling
-from nearkin.cli.notes import counted, listed, note, progress_bar
+from nearkin.cli.notes import FirstFew, counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
-from nearkin.cli.output import check_output, number_format, to_terminal, write_result
+from nearkin.cli.output import number_format, to_terminal, write_result
 from nearkin.cli.reasons import reason_columns, show_reasons
 from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.scoring import Scored, Shift, scored
 from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
 from nearkin.learning.ballots import Integers
 from nearkin.learning.evaluation import make_folds, training_rows
-from nearkin.learning.models import Examples, Model, of_examples, tuning_steps
+from nearkin.learning.models import Answers, Examples, Model, of_examples, tuning_steps
 from nearkin.learning.targets import Target
 from nearkin.loading import load
 from nearkin.tables import Table, label
@@ -31,41 +31,38 @@ class Wishes(NamedTuple):
     explain: bool
 
 
-class _Asked(NamedTuple):
+class Asked(NamedTuple):
     """Some rows of a table, whose `carried` columns are copied to the result."""
 
     table: Table
     rows: Integers
     carried: list[Any]
+    first: int = 0
+    """The number of the table's first row, if it is a part of a file."""
 
 
 def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes, output: Output) -> None:
     """Write each query's prediction, beside its columns that took no part in the distance."""
-    check_output(output, [source.file, query])
     if is_saved(source.file):
         if query is None:
             raise ValueError(f"Give the rows for {source.file} to predict, with --query FILE.")
         model = checked_model(load(source.file), source, goal)
         queries = read_queries(query, source, model.whole_schema, model.schema)
-        asked = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
-        target, positive = model.target, _positive(model.target, wishes)
+        asked = Asked(queries.table, np.arange(len(queries.rows)), queries.carried)
+        target, positive = model.target, positive_class(model.target, wishes)
         with progress_bar("Predicting", len(asked.rows)) as progress:
             results = scored([Shift(model, queries.rows, asked.rows)], progress)
         describe_model(model)
     else:
         examples, settings = read_examples(source, goal)
-        target, positive = examples.target, _positive(examples.target, wishes)
+        target, positive = examples.target, positive_class(examples.target, wishes)
         asked, results = _fit_and_predict(examples, settings, source, query)
 
-    _describe_doubts(results, asked)
-    order = np.arange(len(asked.rows))
-    if wishes.rank:
-        order = np.argsort(-_merits(results, positive), kind="stable")  # NaN comes last
-    if positive is not None and target.classes is not None:
-        note(f"The probability is of {label(target.classes[positive])} (--positive).")
-    columns = [computed("rank", np.arange(1, len(order) + 1))] * wishes.rank
-    columns += [computed("row", asked.rows[order]), *copied(asked.table, asked.carried, asked.rows[order])]
-    columns += _prediction_columns(results, target, positive, order, output)
+    doubts = Doubts()
+    doubts.add(results, asked.rows)
+    doubts.describe()
+    describe_positive(target, positive)
+    columns, order = result_columns(results, asked, target, positive, wishes.rank, output)
     if wishes.explain and not to_terminal(output):
         columns += reason_columns(results, order)
     write_result(columns, len(order), output)
@@ -75,18 +72,18 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
 
 def _fit_and_predict(
     examples: Examples, settings: Settings, source: Source, query: Path | None
-) -> tuple[_Asked, Scored]:
+) -> tuple[Asked, Scored]:
     whole, features = examples.whole, examples.features
     if query is not None:
         queries = read_queries(query, source, whole, features)
-        asked, rows = _Asked(queries.table, np.arange(len(queries.rows)), queries.carried), queries.rows
+        asked, rows = Asked(queries.table, np.arange(len(queries.rows)), queries.carried), queries.rows
     elif len(unknown := examples.left_out):
         asked, rows = (
-            _Asked(whole, unknown, telling(features)),
+            Asked(whole, unknown, telling(features)),
             whole.drop([examples.name]).take(unknown),
         )
     else:
-        asked = _Asked(whole, examples.rows, [*telling(features), examples.name])
+        asked = Asked(whole, examples.rows, [*telling(features), examples.name])
         return asked, _predict_held_out(examples, settings)
     with progress_bar("Predicting", tuning_steps(settings.k, len(features)) + len(rows)) as progress:
         model = settings.fit_all(examples, progress)
@@ -115,31 +112,59 @@ def _predict_held_out(examples: Examples, settings: Settings) -> Scored:
     return results
 
 
-def _positive(target: Target, wishes: Wishes) -> int | None:
+def positive_class(target: Target, wishes: Wishes) -> int | None:
     is_wanted = wishes.positive is not None or (wishes.rank and target.classes is not None)
     return target.positive(wishes.positive) if is_wanted else None
 
 
-def _merits(results: Scored, positive: int | None) -> Any:
+def describe_positive(target: Target, positive: int | None) -> None:
+    if positive is not None and target.classes is not None:
+        note(f"The probability is of {label(target.classes[positive])} (--positive).")
+
+
+def result_columns(
+    results: Scored | Answers, asked: Asked, target: Target, positive: int | None, rank: bool, output: Output
+) -> tuple[list[Column], Integers]:
+    """The result, and the order of the queries in it."""
+    order = np.argsort(-_merits(results, positive), kind="stable") if rank else np.arange(len(asked.rows))
+    rows = asked.rows[order]
+    columns = [computed("rank", np.arange(1, len(order) + 1))] * rank
+    columns += [computed("row", asked.first + rows), *copied(asked.table, asked.carried, rows)]
+    return columns + _prediction_columns(results, target, positive, order, output), order
+
+
+def _merits(results: Scored | Answers, positive: int | None) -> Any:
     # Rounded, so that equal shares reached by different sums are equal.
     merits = results.values if results.chances is None else results.chances[:, positive].round(12)
     return np.where(results.answered, merits, np.nan)
 
 
-def _describe_doubts(results: Scored, asked: _Asked) -> None:
-    if lonely := asked.rows[~results.answered].tolist():
-        note(
-            f"No prediction for {counted(len(lonely), 'query row')} with no column in common with any "
-            f"known row: row {listed(lonely)}."
-        )
-    if strange := asked.rows[results.answered & (results.familiarity < STRANGE)].tolist():
-        note(f"Unlike the known rows, with a familiarity below {STRANGE}: row {listed(strange)}.")
+class Doubts:
+    """The queries that have no prediction, or an unfamiliar one."""
+
+    def __init__(self) -> None:
+        self._lonely, self._strange = FirstFew(), FirstFew()
+
+    def add(self, results: Scored | Answers, rows: Integers) -> None:
+        assert results.familiarity is not None
+        self._lonely.add(rows[~results.answered])
+        self._strange.add(rows[results.answered & (results.familiarity < STRANGE)])
+
+    def describe(self) -> None:
+        if self._lonely.count:
+            note(
+                f"No prediction for {counted(self._lonely.count, 'query row')} with no column in common with "
+                f"any known row: row {self._lonely}."
+            )
+        if self._strange.count:
+            note(f"Unlike the known rows, with a familiarity below {STRANGE}: row {self._strange}.")
 
 
 def _prediction_columns(
-    results: Scored, target: Target, positive: int | None, order: Integers, output: Output
+    results: Scored | Answers, target: Target, positive: int | None, order: Integers, output: Output
 ) -> list[Column]:
     spell = number_format(output)
+    assert results.familiarity is not None
 
     def numbers(name: str, values: Any) -> Column:
         return computed(name, np.where(results.answered, values, np.nan)[order], spell)

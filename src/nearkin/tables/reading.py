@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nearkin.tables.cells import narrow, recode
-from nearkin.tables.columns import Column, Spelling
+from nearkin.tables.columns import Column, Spelling, label
 from nearkin.tables.folders import read_folder
 from nearkin.tables.grids import Grid, Request, column_names
 from nearkin.tables.inference import Profile
 from nearkin.tables.json_records import JSON_OPENING, read_json
 from nearkin.tables.kinds import Kinds, declarations
+from nearkin.tables.numerals import read_numeral
 from nearkin.tables.schema import Schema
 from nearkin.tables.sources import STANDARD_INPUT, as_utf8, content, local_path
 from nearkin.tables.specs import ColumnSpec
@@ -101,8 +102,7 @@ def read_table(
     if not isinstance(like, Table | Schema | None):
         raise TypeError(f"like must be a Table or a Schema, not {type(like).__name__}. Pass as_table(data).")
     if isinstance(like, Table):
-        specs = (ColumnSpec.fit(name, like.profile(at)) for at, name in enumerate(like.names))
-        like = Schema(tuple(specs), like.named)
+        like = Schema.of_table(like)
     markers = agreed(spec.spelling.gaps for spec in like.columns) if like else None
     if gaps is not None:
         markers = frozenset(map(str, [gaps] if isinstance(gaps, str) else gaps))
@@ -168,7 +168,9 @@ def _tidy(grid: Grid, request: Request) -> Table:
     # A separator at the end of each line, or a sheet's margin, makes a column with neither name nor value.
     kept = [at for at in range(width) if (header and header[at]) or len(columns[at].values)] or [0]
     if header is None:
-        kept = list(range(kept[-1] + 1))
+        # A few queries may all have gaps in their last columns.
+        needed = min(width, len(request.like.columns)) if request.like else 0
+        kept = list(range(max(kept[-1] + 1, needed)))
     all_names, expected = column_names(header, width), request.expectations(header, width)
     names, columns = [all_names[at] for at in kept], [columns[at] for at in kept]
     levels = [spec.levels if (spec := expected[at]) else () for at in kept]
@@ -177,6 +179,11 @@ def _tidy(grid: Grid, request: Request) -> Table:
     check_no_second_header(names, columns)
     check_no_totals(names, columns)
     return Table(names, columns, len(columns[0]), named=header is not None)
+
+
+def conformed(table: Table, like: Schema) -> Table:
+    """Some rows in the kinds, types and spellings of a larger table that they are part of."""
+    return _settle(table, Request(None, like, None, Spelling()))
 
 
 def _settle(table: Table, request: Request) -> Table:
@@ -192,6 +199,7 @@ def _settle(table: Table, request: Request) -> Table:
         if at in declared or not like:
             profile = table.profile(at)
         elif spec:
+            _warn_of_borrowed_mark(columns[at], spec)
             profile = _conform(columns[at], spec)
         else:
             continue
@@ -199,6 +207,24 @@ def _settle(table: Table, request: Request) -> Table:
         if profile.column.values.dtype.kind != "b":  # TRUE and true are cheap to keep as they were written.
             columns[at] = profile.column
     return Table(names, columns, len(table), named=table.named, verdicts=profiles)
+
+
+def _warn_of_borrowed_mark(column: Column, spec: ColumnSpec) -> None:
+    """Queries with another separator than the training rows' may well have another decimal mark too."""
+    own, taught = column.spelling, spec.spelling
+    is_borrowed = column.holds_objects and taught.decimal and not own.decimal
+    if not is_borrowed or own.points_in_doubt == taught.points_in_doubt:
+        return
+    for text in column.values:
+        numeral = read_numeral(label(text))
+        if numeral and len({numeral.with_point, numeral.with_comma} - {None}) == 2:
+            value = numeral.with_comma if taught.decimal == "," else numeral.with_point
+            warnings.warn(
+                f"Read {text!r} in column {spec.name!r} as {label(value)}, by the training rows' decimal "
+                f"mark. If that is wrong, save the file with {taught.decimal!r} for decimals.",
+                stacklevel=4,
+            )
+            return
 
 
 def _conform(column: Column, spec: ColumnSpec) -> Profile:

@@ -16,10 +16,10 @@ from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats
 from nearkin.saving import Document, FilePath
 from nearkin.tables import ColumnSpec, Schema, Table, as_table
-from nearkin.tables.words import fold
+from nearkin.tables.levels import Levels
 
 if TYPE_CHECKING:
-    from nearkin.learning.auto.explanation import Reasons
+    from nearkin.learning.auto.reasons import Reasons
 
 COVERAGE = 0.9
 
@@ -39,6 +39,23 @@ class Answers(NamedTuple):
     @classmethod
     def of_chances(cls, chances: Floats, answered: Flags) -> Self:
         return cls(chances.argmax(axis=1), answered, chances)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls._make(
+            None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
+        )
+
+    def predictions(self, classes: NDArray[Any] | None) -> NDArray[Any]:
+        """Return numbers or labels, with NaN or None where there is no answer."""
+        if classes is None:
+            return np.where(self.answered, self.values, np.nan)
+        return np.where(self.answered, classes.astype(object)[self.values], np.array(None))
+
+    def probabilities(self) -> Floats:
+        if self.chances is None:
+            raise ValueError("This model predicts a number, which has no chances. Use predict.")
+        return np.where(self.answered[:, None], self.chances, np.nan)
 
 
 class TargetColumn(NamedTuple):
@@ -126,17 +143,11 @@ class Model(ABC):
 
     def predict(self, queries: Any) -> NDArray[Any]:
         """Return each query's number or label, or NaN or None if no row has a column in common with it."""
-        values, answered, *_ = self.answer(queries)
-        if self.classes_ is None:
-            return np.where(answered, values, np.nan)
-        return np.where(answered, self.classes_.astype(object)[values], np.array(None))
+        return self.answer(queries).predictions(self.classes_)
 
     def predict_proba(self, queries: Any) -> Floats:
         """Return each class's chance, in the order of `classes_`. A query with no prediction has NaN."""
-        _, answered, chances, *_ = self.answer(queries)
-        if chances is None:
-            raise ValueError("This model predicts a number, which has no chances. Use predict.")
-        return np.where(answered[:, None], chances, np.nan)
+        return self.answer(queries).probabilities()
 
     def extended(self, table: Any) -> Self:
         """Return a model with the rows of `table` that have a target too. Ids go on counting every row."""
@@ -179,11 +190,10 @@ def _joined(known: Target, more: Target) -> Target:
     if known.classes is None or more.classes is None:
         return known.joined(more)
     classes = known.classes.tolist()
-    # A file's TRUE and true are one value, but each is kept as it was written.
-    places = {fold(label): at for at, label in enumerate(classes) if fold(label) in ("true", "false")}
-    places |= {label: at for at, label in enumerate(classes)}
+    # Files spell one class in many ways: Yes and yes, or 01 and 1.
+    places = Levels(tuple(classes), any_case=True).find(labels := more.classes.tolist())
     codes = []
-    for label in more.classes.tolist():
-        codes.append(places.get(label, places.get(fold(label), len(classes))))
-        classes += [label] * (codes[-1] == len(classes))
+    for label, place in zip(labels, places, strict=True):
+        codes.append(len(classes) if place is None else place)
+        classes += [label] * (place is None)
     return Target(np.append(known.values, np.array(codes)[more.values]), np.array(classes, dtype=object))

@@ -14,14 +14,16 @@ from nearkin.learning.polls import Poll, Progress, poll_in_blocks
 from nearkin.learning.remoteness import MOST_NEIGHBORS, rank_remoteness
 from nearkin.learning.roster import Roster
 from nearkin.learning.tuning import Vote
-from nearkin.learning.weightings import Floats, as_weighting
+from nearkin.learning.weightings import Floats, Weighting, as_weighting
 from nearkin.measures import FittedMeasure
 from nearkin.measures.inputs import as_schema
+from nearkin.measures.mixture import texts_in
+from nearkin.measures.text import Bags
 from nearkin.search import FixedIndex, pairwise
 from nearkin.tables import Schema, Table, as_table
 
 if TYPE_CHECKING:
-    from nearkin.learning.auto.explanation import Explanation
+    from nearkin.learning.auto.reasons import Explanation
 
 # So many rows give a share to within 1.6 points.
 _CALIBRATION_ROWS = 1000
@@ -64,16 +66,21 @@ class PlainModel(Model):
                 remoteness[ballots.numbers[ballots.answered]] = _remoteness(ballots)
                 yield ballots
 
-        counted = Poll(noting_remoteness(), poll.n_searched, poll.positions)
-        if isinstance(outcomes, Classes):
-            [chances] = counted.probabilities([outcomes], weighting)
-            answers = Answers.of_chances(chances, chances.sum(axis=1) > 0)
-        else:
-            [(values, answered, _)] = counted.predict([outcomes], weighting)
-            answers = Answers(values, answered, None)
+        answers = count_poll(poll._replace(blocks=noting_remoteness()), outcomes, weighting)
         if not familiarity:
             return answers
-        return answers._replace(familiarity=rank_remoteness(remoteness[poll.positions], self._usual))
+        return answers._replace(familiarity=self._rank(remoteness[poll.positions], queries))
+
+    def _rank(self, remoteness: Floats, queries: Any) -> Floats:
+        """The distance passes over a query's unknown words. Here they count, as each row's own words do."""
+        has_known_words = np.ones(len(remoteness), bool)
+        for text in texts_in(self.measure):
+            cells = text.layout.texts(as_table(queries), text.column)
+            known = text.vocabulary.known_shares(Bags.of(cells))
+            has_known_words &= (known > 0) | np.array([not cell for cell in cells], bool)
+            if text is self.measure:
+                remoteness = 1 - (1 - remoteness) * np.sqrt(known)
+        return rank_remoteness(remoteness, self._usual) * has_known_words
 
     def explain(self, queries: Any) -> "Explanation":
         from nearkin.learning.models.plain_reasons import explain  # which loads SciPy
@@ -113,6 +120,14 @@ class PlainModel(Model):
         batches = self._index.neighborhoods(k=k, rows=rows)[1]
         blocks = (ballots for batch in batches for ballots in cast_ballots(batch, k, 1))
         return np.sort(np.concatenate([*map(_remoteness, blocks)]))
+
+
+def count_poll(poll: Poll, outcomes: Outcomes, weighting: Weighting) -> Answers:
+    if isinstance(outcomes, Classes):
+        [chances] = poll.probabilities([outcomes], weighting)
+        return Answers.of_chances(chances, chances.sum(axis=1) > 0)
+    [(values, answered, _)] = poll.predict([outcomes], weighting)
+    return Answers(values, answered, None)
 
 
 def _remoteness(ballots: Ballots) -> Floats:
