@@ -88,8 +88,19 @@ def test_a_fault_far_into_a_file_names_its_line(run, on_cluster):
     assert not Path("out.csv").exists()
 
 
+def test_what_only_the_end_of_a_sorted_file_shows_counts_for_all_of_it(run, on_cluster):
+    regions = np.repeat(["AF", "AS", "EU", "OC", "NA"], 2000)
+    lines = (f"{99_999 - 10 * row:05},{region},{row % 7}\n" for row, region in enumerate(regions))
+    Path("sorted.csv").write_text("area,region,size\n" + "".join(lines))
+    command = "neighbors sorted.csv --row 9999"
+    expected = run(command)
+    assert expected.column("region") == ["NA"] * 5
+    assert "Not in the distance: area" in expected.err
+    assert run(f"{command} {on_cluster}").out == expected.out
+
+
 def test_a_stray_quotation_mark_does_not_stop_the_cutting(monkeypatch):
-    monkeypatch.setattr(parts, "PART_BYTES", 4000)
+    monkeypatch.setattr(parts, "PART_BYTES", 128_000)
     monkeypatch.setattr("nearkin.distributed.text_parts.MAX_CELL_BYTES", 100)
     Path("t.csv").write_text('size\n5" disc\n' + "small\n" * 3000)
     offsets = [cut.offset for cut in find_cuts(Path("t.csv"))]

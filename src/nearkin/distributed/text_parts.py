@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from nearkin.distributed import parts
-from nearkin.distributed.parts import FilePart, about_some_row, bare_rows
+from nearkin.distributed.parts import FilePart, about_some_row, bare_rows, naming
 from nearkin.tables import Table
 from nearkin.tables.layout import HEAD_RECORDS
 from nearkin.tables.limits import MAX_CELL_BYTES
@@ -25,6 +25,7 @@ Read = Callable[[BinaryIO], Table]
 
 # Compressed, a workbook, UTF-16, or one JSON array.
 _WHOLE_ONLY = re.compile(rb"\x1f\x8b|PK\x03\x04|\xd0\xcf|(?s:.*)\0|(\xef\xbb\xbf)?\s*\[\s*\{")
+_PIECES_IN_A_PART = 32
 _LINE = re.compile(r"\b([Ll]ine) (\d+)")
 
 
@@ -35,6 +36,10 @@ class Cut(NamedTuple):
     lines: int
 
 
+Span = tuple[Cut, Cut]
+_START = Cut(0, 0)
+
+
 def can_cut(file: Path) -> bool:
     if not file.is_file():
         return False
@@ -43,7 +48,7 @@ def can_cut(file: Path) -> bool:
 
 
 def find_cuts(file: Path) -> list[Cut]:
-    """The end of the first lines, and then the end of each part."""
+    """The end of the first lines, and then the end of each piece."""
     with file.open("rb") as stream:
         return list(_cuts(stream))
 
@@ -63,37 +68,53 @@ def _cuts(stream: BinaryIO) -> Iterator[Cut]:
         yield Cut(offset, lines)
         stream.seek(offset)
         # Text takes about twice its size to read.
-        if not (block := stream.read(parts.PART_BYTES // 2)):
+        if not (block := stream.read(parts.PART_BYTES // 2 // _PIECES_IN_A_PART)):
             return
 
 
 def text_parts(file: Path, cuts: list[Cut], read: Read) -> list[FilePart]:
     """`read` must fix the columns' types, with `like=`."""
-    head = cuts[0]
-    spans = list(pairwise(cuts)) or [(head, head)]
-    skipped = len(_Lines(file, head, head, head, 0, read).read()) if len(spans) > 1 else 0
-    return [_Lines(file, head, *span, skipped if at else 0, read) for at, span in enumerate(spans)]
+    head = _START, cuts[0]
+    spans = list(pairwise([*cuts[:-1:_PIECES_IN_A_PART], cuts[-1]]))
+    skipped = len(_read_spans(file, [head], read)) if len(spans) > 1 else 0
+    later = (_Lines(file, [head, span], skipped, read) for span in spans[1:])
+    return [_Lines(file, [head, *spans[:1]], 0, read), *later]
+
+
+def read_sample(file: Path, cuts: list[Cut], read: Read) -> Table:
+    """A part's worth of rows, from the first to the last, since a sorted file changes as it goes."""
+    pieces = list(pairwise([_START, *cuts]))
+    chosen = np.unique(np.linspace(0, len(pieces) - 1, _PIECES_IN_A_PART + 1).astype(int))
+    return _read_spans(file, [pieces[at] for at in chosen], read)
 
 
 @dataclass(frozen=True)
 class _Lines(FilePart):
     file: Path
-    head: Cut
-    start: Cut
-    stop: Cut
+    spans: list[Span]
     skipped: int
     reader: Read
 
     def read(self) -> Table:
-        with parts.naming(self.file), self.file.open("rb") as source:
-            head = source.read(self.head.offset)
-            source.seek(self.start.offset)
-            stream = named_stream(head + source.read(self.stop.offset - self.start.offset), self.file)
-        try:
-            with warnings.catch_warnings(action="ignore" if self.skipped else None), about_some_row():
-                table = self.reader(stream)
-        except ValueError as error:
-            shift = self.start.lines - self.head.lines
-            message = _LINE.sub(lambda found: f"{found[1]} {int(found[2]) + shift}", str(error), count=1)
-            raise ValueError(message) from None
+        with warnings.catch_warnings(action="ignore" if self.skipped else None):
+            table = _read_spans(self.file, self.spans, self.reader)
         return bare_rows(table, np.arange(self.skipped, len(table)))
+
+
+def _read_spans(file: Path, spans: list[Span], read: Read) -> Table:
+    def in_the_file(found: re.Match[str]) -> str:
+        line = int(found[2])
+        for start, stop in spans[:-1]:
+            if line <= stop.lines - start.lines:
+                return f"{found[1]} {start.lines + line}"
+            line -= stop.lines - start.lines
+        return f"{found[1]} {spans[-1][0].lines + line}"
+
+    with naming(file), file.open("rb") as source:
+        texts = (source.read(stop.offset - source.seek(start.offset)) for start, stop in spans)
+        stream = named_stream(b"".join(texts), file)
+    try:
+        with about_some_row():
+            return read(stream)
+    except ValueError as error:
+        raise ValueError(_LINE.sub(in_the_file, str(error), count=1)) from None

@@ -11,10 +11,10 @@ from nearkin.cli.options import Source
 from nearkin.cli.sizes import is_parquet_folder
 from nearkin.distributed import parts
 from nearkin.distributed.parts import FilePart, FileParts, in_blocks, load, parquet_parts
-from nearkin.distributed.text_parts import can_cut, find_cuts, text_parts
+from nearkin.distributed.text_parts import can_cut, find_cuts, read_sample, text_parts
 from nearkin.tables import Schema, Table
 from nearkin.tables.reading import conformed
-from nearkin.tables.sources import is_parquet, named_stream
+from nearkin.tables.sources import is_parquet
 
 
 def is_divided(path: Path) -> bool:
@@ -25,15 +25,14 @@ def is_divided(path: Path) -> bool:
 
 
 def source_parts(source: Source) -> FileParts:
-    """In a text file, the first part settles which columns hold numbers and dates, and their spelling."""
+    """In a text file, a sample settles which columns hold numbers and dates, and their spelling."""
     path = source.file
     if not is_divided(path):
         return FileParts([read_source(source)])
     if path.is_dir() or is_parquet(path):
         return FileParts(parquet_parts(path))
     cuts, read = find_cuts(path), partial(read_file, reading=source.reading)
-    with path.open("rb") as stream:
-        like = Schema.of_table(read_source(source, named_stream(stream.read(cuts[:2][-1].offset), path)))
+    like = Schema.of_table(read_sample(path, cuts, partial(read_source, source)))
     return FileParts(text_parts(path.resolve(), cuts, partial(read, like=like)))
 
 
