@@ -96,8 +96,9 @@ def speed(make: Callable[[], pd.DataFrame], case: str, settings: Settings) -> It
     by_default, laps = race(ours(frame), [theirs(ItemItemRecommender), theirs(CosineRecommender)])
     alike = min(timed(ours(likes, n_neighbors=20).build())[0] for _ in range(ROUNDS))
     lists = by_default.answers[0].to_frame().rename(columns={"user": "userId", "item": "movieId"})
-    if len(lists) != N * likes.shape[0] or len(lists.merge(frame, on=["userId", "movieId"])):
-        raise Disagreement(f"not every user has {N} unseen items")
+    unseen = frame["movieId"].nunique() - frame.groupby("userId")["movieId"].nunique()
+    if len(lists) != unseen.clip(upper=N).sum() or len(lists.merge(frame, on=["userId", "movieId"])):
+        raise Disagreement(f"not every user has {N} unseen items, or all that there are")
     fastest, case = min(laps, key=lambda lap: lap.search), f"{case}, {len(frame):,} ratings"
     for label, seconds in (
         ("each side's defaults", by_default.search),

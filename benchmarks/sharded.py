@@ -43,18 +43,18 @@ print(seconds, pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].
 
 
 def against_one_index(
-    kind: str, columns: int, n_queries: int, n_shards: int, case: str, settings: Settings
+    kind: str, columns: int, n_queries: int, n_parts: int, case: str, settings: Settings
 ) -> Iterator[Row]:
     rows, queries = np.split(data.points(kind, ROWS + n_queries, columns, "float32"), [ROWS])
     with TemporaryDirectory() as folder, local_cluster(n_workers=2) as cluster, Client(cluster):
         np.save(file := Path(folder, "rows.npy"), rows)
-        size = ROWS // n_shards
+        size = ROWS // n_parts
         array = da.map_blocks(
-            partial(_block_of, file, size), chunks=((size,) * n_shards, (columns,)), meta=rows[:0]
+            partial(_block_of, file, size), chunks=((size,) * n_parts, (columns,)), meta=rows[:0]
         )
         indexes = ShardedIndex(array), nk.Index(rows, n_jobs=2)
         best, answers = [np.inf, np.inf], [None, None]
-        for _ in range(1 + ROUNDS):  # The first finishes the builds.
+        for _ in range(ROUNDS):  # The first finishes the builds.
             for at, index in enumerate(indexes):
                 settle()
                 seconds, answers[at] = timed(partial(index.query, queries))
@@ -111,11 +111,11 @@ def past_memory(case: str, settings: Settings) -> Iterator[Row]:
 CASES = [
     *(
         (
-            f"{kind}, {columns} columns, {queries:,} queries, {shards} shards",
-            partial(against_one_index, kind, columns, queries, shards),
+            f"{kind}, {columns} columns, {queries:,} queries, {parts} parts",
+            partial(against_one_index, kind, columns, queries, parts),
         )
         for kind, columns, queries in (("normal", 64, 8192), ("normal", 16, 16384), ("normal", 3, 1_000_000))
-        for shards in (2, 8)
+        for parts in (2, 20)
     ),
     ("8 GB on two workers of 1 GB", past_memory),
 ]

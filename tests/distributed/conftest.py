@@ -27,6 +27,18 @@ def client(cluster):
         yield client
 
 
+@pytest.fixture(autouse=True)
+def a_shard_for_each_part(request, monkeypatch):
+    """Such small parts would be joined into one shard for each worker, and leave little to test."""
+    if "joining" not in request.fixturenames:
+        monkeypatch.setattr("nearkin.distributed.rounds._LARGEST_SHARD", 1e-3)
+
+
+@pytest.fixture
+def joining():
+    """Leaves the number of shards to nearkin."""
+
+
 def people(count, seed=0):
     """Every kind of column, with gaps, copies and ties, and in an order that no part is typical of."""
     rng = np.random.default_rng(seed)

@@ -52,6 +52,16 @@ def test_a_mixed_table_with_gaps_and_ties(cuts, persist):
     assert_same(sharded.query_radius(VISITORS, 0.2), whole.query_radius(VISITORS, 0.2))
 
 
+@pytest.mark.usefixtures("joining")
+def test_small_parts_are_joined_into_a_shard_for_each_thread():
+    frame = PEOPLE.assign(serial=pd.array(2**60 + np.arange(300) % 5, "Int64"))
+    frame.loc[:2, "serial"] = None
+    for rows, data in ((frame, divided(frame, CUTS[2])), (GRID, da.from_array(GRID, 37))):
+        sharded, whole = ShardedIndex(data), nk.Index(rows)
+        assert "in 2 shards" in repr(sharded)
+        assert_same(sharded.query(k=3), whole.query(k=3))
+
+
 @pytest.mark.parametrize("chunks", [400, 37, ((0, 2, 398), (1, 2))], ids=str)
 def test_numbers_with_copies_and_ties(chunks):
     sharded, whole = ShardedIndex(da.from_array(GRID, chunks)), nk.Index(GRID)

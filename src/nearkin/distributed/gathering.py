@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from operator import getitem
 from typing import Any
 
@@ -13,8 +14,8 @@ from nearkin.distributed.cluster import Graph, task
 from nearkin.distributed.fitting import Survey
 from nearkin.distributed.parts import bare_rows, load
 from nearkin.tables import Table, as_table
-from nearkin.tables.cells import from_cells
-from nearkin.tables.columns import Column
+from nearkin.tables.cells import factorize, from_cells
+from nearkin.tables.columns import GAP, Column, fits_float, object_array
 
 _BLOCKS_PER_READING = 4
 
@@ -51,11 +52,20 @@ def _end_to_end(columns: Sequence[Column]) -> Column:
     first = columns[0]
     if first.ordered:
         return replace(first, codes=np.concatenate([each.codes for each in columns]))
-    cells = [each.cells() for each in columns]
-    kinds = {each.dtype.kind for each in cells}
-    if "O" not in kinds and (len(kinds) == 1 or kinds <= set("biuf")):
-        whole = Column(np.concatenate(cells))
+    if all(each.holds_objects and not each.is_nested for each in columns):
+        whole = _merge_levels(columns)
     else:
-        whole = from_cells([cell for each in cells for cell in each])
+        cells = [each.cells() for each in columns]
+        kinds = {each.dtype.kind for each in cells}
+        are_alike = len(kinds) == 1 or (kinds <= set("biuf") and all(map(fits_float, cells)))
+        is_plain = are_alike and "O" not in kinds
+        whole = Column(np.concatenate(cells)) if is_plain else from_cells([*chain.from_iterable(cells)])
     spelling = next((each.spelling for each in columns if len(each.values)), first.spelling)
     return replace(whole, spelling=spelling)
+
+
+def _merge_levels(columns: Sequence[Column]) -> Column:
+    distinct, positions = factorize([value for each in columns for value in each.values])
+    own = np.split(positions, np.cumsum([len(each.values) for each in columns[:-1]]))
+    codes = [each.spread(places, GAP) for each, places in zip(columns, own, strict=True)]
+    return Column(object_array(distinct), np.concatenate(codes))

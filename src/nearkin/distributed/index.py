@@ -113,7 +113,7 @@ class ShardedIndex:
         blocks, lengths, is_lazy = self._blocks(graph, Q, k)
         found = self._plan.nearest(graph, blocks, k + (Q is None), allowed)
         if Q is None:
-            pairs = zip(found, self._plan.rounds.starts, strict=True)
+            pairs = zip(found, self._own_starts, strict=True)
             found = [graph.add(_without_own_rows, best, start) for best, start in pairs]
         if is_lazy:
             return _lazily(graph, found, lengths, np.empty((0, k)), np.empty((0, k), np.int64))
@@ -135,7 +135,7 @@ class ShardedIndex:
             radii = np.split(checked_radii(r, int(sum(lengths))), np.cumsum(lengths[:-1], dtype=int))
         asked = [graph.add(_with_radii, *each) for each in zip(blocks, radii, strict=True)]
         found = self._plan.rounds.search(graph, shared(RadiusSearch(self._checked_among(among))), asked)
-        starts = self._plan.rounds.starts if Q is None else [None] * len(blocks)
+        starts = self._own_starts if Q is None else [None] * len(blocks)
         found = [graph.add(_by_query, *each) for each in zip(found, blocks, starts, strict=True)]
         if is_lazy:
             return _lazily(graph, found, lengths, np.empty(0, object), np.empty(0, object))
@@ -150,6 +150,10 @@ class ShardedIndex:
         check, parts = shared(Check(self.measure)), [part for part, _ in self._plan.survey.filled]
         blocks = [graph.add(load_queries, part, number, check) for number, part in enumerate(parts)]
         return blocks, [length for length in self._plan.survey.census.lengths if length], True
+
+    @property
+    def _own_starts(self) -> list[int]:
+        return [start for _, start in self._plan.survey.filled]
 
     def _checked_among(self, among: Any) -> Array | None:
         if among is None:

@@ -5,9 +5,11 @@ there are too few blocks to keep the threads busy: the shards are then dealt int
 """
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol, Self
 
 import dask.array
@@ -15,8 +17,10 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import TaskRef
 
+from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Capacity, Graph, capacity, current_client, task
 from nearkin.distributed.fitting import Survey
+from nearkin.distributed.gathering import concatenated
 from nearkin.distributed.parts import counting_from, load
 from nearkin.measures.inputs import reading
 from nearkin.tables import as_matrix, as_table
@@ -25,10 +29,11 @@ from nearkin.tables import as_matrix, as_table
 _SHARE_OF_MEMORY_TO_KEEP = 0.4
 _BYTES_PER_VALUE = 20  # the rows, and a tree or a screen of them
 
-# A kept shard is searched for a block at a time. Any other is built anew for each, so blocks are large.
-_LEAST_BLOCK, _USUAL_BLOCK, _LARGEST_BLOCK = 256, 2**15, 2**20
-_BLOCKS_PER_THREAD = 4
-_MOST_RESULTS = 2**22
+_SHARE_OF_MEMORY_TO_BUILD = 0.2  # of a thread's, for one shard
+_LARGEST_SHARD = 2**31  # bytes. Losing a worker should not lose much work.
+
+_LEAST_BLOCK, _BLOCKS_PER_THREAD = 256, 4
+_MOST_QUERY_VALUES, _MOST_RESULTS = 2**23, 2**22
 
 
 class Builder(Protocol):
@@ -55,29 +60,32 @@ class Rounds:
     builder: Delayed
     are_kept: bool
     capacity: Capacity
+    width: int
 
     @classmethod
     def of(cls, survey: Survey, builder: Delayed, width: int, persist: bool | None) -> Self:
         room, (parts, starts) = capacity(current_client()), zip(*survey.filled, strict=True)
-        if persist is None:
-            persist = _BYTES_PER_VALUE * width * survey.starts[-1] <= _SHARE_OF_MEMORY_TO_KEEP * room.memory
-        if not persist:
-            return cls(parts, starts, builder, False, room)
-        kept: dict[int, Delayed] = {}
-        for worker, own in _deal(np.diff([*starts, survey.starts[-1]]).tolist(), room.workers).items():
+        size = _BYTES_PER_VALUE * width * survey.starts[-1]
+        if not (size <= _SHARE_OF_MEMORY_TO_KEEP * room.memory if persist is None else persist):
+            return cls(parts, starts, builder, False, room, width)
+        bounds = np.array([*starts, survey.starts[-1]])
+        firsts = _first_parts(bounds, _count_shards(size, room))
+        runs, kept = list(pairwise([*firsts, len(parts)])), dict[int, Delayed]()
+        for worker, own in _deal(
+            [bounds[stop] - bounds[first] for first, stop in runs], room.workers
+        ).items():
             graph = Graph()
-            shards = [graph.add(_build, builder, parts[at], starts[at]) for at in own]
+            shards = [graph.add(_build, builder, starts[firsts[at]], *parts[slice(*runs[at])]) for at in own]
             kept |= zip(own, graph.persist(shards, preferred=worker), strict=True)
         graph = Graph()
-        graph.compute(
-            [graph.add(_is_built, shard) for shard in kept.values()]
-        )  # so that bad input fails here
-        return cls([kept[at] for at in range(len(parts))], starts, builder, True, room)
+        graph.compute([graph.add(_is_built, each) for each in kept.values()])  # Bad input fails here.
+        return cls([kept[at] for at in sorted(kept)], bounds[firsts].tolist(), builder, True, room, width)
 
     def block_size(self, n_queries: int, results_each: int) -> int:
+        """A large block keeps a shard in the cache, or repays building it. But every thread needs some."""
         even = -(-n_queries // (_BLOCKS_PER_THREAD * self.capacity.threads))
-        size = min(max(even, _LEAST_BLOCK), _USUAL_BLOCK) if self.are_kept else _LARGEST_BLOCK
-        return max(1, min(size, _MOST_RESULTS // results_each))
+        size = max(even, _LEAST_BLOCK) if self.are_kept else n_queries
+        return max(1, min(size, _MOST_QUERY_VALUES // self.width, _MOST_RESULTS // results_each))
 
     def search(self, graph: Graph, search: Delayed, blocks: Sequence[TaskRef]) -> list[TaskRef]:
         """Add the tasks that give what a `Search` finds for each block of queries."""
@@ -102,6 +110,19 @@ class Rounds:
         return results
 
 
+def _count_shards(size: int, room: Capacity) -> int:
+    """As few as memory allows, since a search skips more of a larger one, but alike for every thread."""
+    largest = min(_LARGEST_SHARD, _SHARE_OF_MEMORY_TO_BUILD * room.memory / room.threads)
+    return room.threads * math.ceil(size / (largest * room.threads))
+
+
+def _first_parts(bounds: Array, n_shards: int) -> list[int]:
+    """Of each run of parts that makes a shard. A part goes to the even share in which its middle lies."""
+    shares = np.floor((bounds[:-1] + bounds[1:]) / (2 * bounds[-1]) * n_shards)
+    firsts: list[int] = np.unique(shares, return_index=True)[1].tolist()
+    return firsts
+
+
 def _deal(lengths: list[int], workers: dict[str, int]) -> dict[str, list[int]]:
     """Each shard to the worker with the fewest rows for each thread, since a search waits for the last."""
     loads = [(0.0, worker) for worker in sorted(workers)]
@@ -114,9 +135,17 @@ def _deal(lengths: list[int], workers: dict[str, int]) -> dict[str, list[int]]:
 
 
 @task
-def _build(builder: Builder, part: Any, start: int) -> Any:
+def _build(builder: Builder, start: int, *parts: Any) -> Any:
     with counting_from(start):
-        return builder.build(load(part), start)
+        return builder.build(_joined([*map(load, parts)]), start)
+
+
+def _joined(blocks: list[Any]) -> Any:
+    if len(blocks) == 1:
+        return blocks[0]
+    if all(type(block) is np.ndarray for block in blocks):
+        return np.concatenate(blocks)
+    return concatenated(*map(as_table, blocks))
 
 
 def _is_built(shard: Any) -> None:
@@ -127,7 +156,7 @@ def _is_built(shard: Any) -> None:
 def _visit(
     search: Search, queries: Any, so_far: Any, shard: Any, start: int = 0, builder: Builder | None = None
 ) -> Any:
-    return search.visit(_build(builder, shard, start) if builder else shard, queries, so_far)
+    return search.visit(_build(builder, start, shard) if builder else shard, queries, so_far)
 
 
 @task
