@@ -4,14 +4,16 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import dask.array as da
 import numpy as np
 import pyarrow as pa
-from distributed import Client
+from distributed import Client, LocalCluster
 from pyarrow import parquet
 
 import nearkin as nk
@@ -30,7 +32,7 @@ WORKER_BYTES, FILE_ROWS, COLUMNS = 10**9, 500_000, 16
 # The client's peak is read from /proc, since a child's ru_maxrss starts at its parent's.
 SEARCH = """
 import pathlib, sys, time, numpy
-from distributed import Client
+from distributed import Client, LocalCluster
 from nearkin.distributed import ShardedIndex
 with Client(sys.argv[1]):
     start = time.perf_counter()
@@ -42,11 +44,18 @@ print(seconds, pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].
 """
 
 
+@contextmanager
+def cluster_of(**settings: int) -> Iterator[LocalCluster]:
+    """Dask sets this process's own OMP_NUM_THREADS to 1, which would slow the cases that follow."""
+    with patch.dict(os.environ), local_cluster(**settings) as cluster:
+        yield cluster
+
+
 def against_one_index(
     kind: str, columns: int, n_queries: int, n_parts: int, case: str, settings: Settings
 ) -> Iterator[Row]:
     rows, queries = np.split(data.points(kind, ROWS + n_queries, columns, "float32"), [ROWS])
-    with TemporaryDirectory() as folder, local_cluster(n_workers=2) as cluster, Client(cluster):
+    with TemporaryDirectory() as folder, cluster_of(n_workers=2) as cluster, Client(cluster):
         np.save(file := Path(folder, "rows.npy"), rows)
         size = ROWS // n_parts
         array = da.map_blocks(
@@ -71,7 +80,7 @@ def _block_of(file: Path, size: int, block_id: tuple[int, int] = (0, 0)) -> np.n
 def past_memory(case: str, settings: Settings) -> Iterator[Row]:
     n_files = -(-4 * 2 * WORKER_BYTES // (8 * COLUMNS * FILE_ROWS))
     rng, names = np.random.default_rng(0), [f"x{column}" for column in range(COLUMNS)]
-    with TemporaryDirectory() as name, local_cluster(n_workers=2, memory_limit=WORKER_BYTES) as cluster:
+    with TemporaryDirectory() as name, cluster_of(n_workers=2, memory_limit=WORKER_BYTES) as cluster:
         folder, wanted = Path(name), {}
         for part in ("whole", "tenth"):
             (folder / part).mkdir()

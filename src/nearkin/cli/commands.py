@@ -1,6 +1,7 @@
 """The commands, as `--help` shows them. Each imports its work only when it runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,6 +28,16 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def app_for(args: Sequence[str]) -> Typer:
+    """With only the command that is called, since Typer takes 4 ms to prepare each."""
+    called = [
+        each for each in app.registered_commands if [getattr(each.callback, "__name__", "")] == list(args[:1])
+    ]
+    narrowed = copy(app)
+    narrowed.registered_commands = called or app.registered_commands
+    return narrowed
 
 
 def _command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,6 +1,7 @@
 """The entry point, which turns whatever happens into an exit status and at most one line."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -13,6 +14,8 @@ def run() -> NoReturn:
     # The objects that imports make all live on. Searching them for cycles, as they come and again at
     # the exit, would take a third of a short command's time.
     gc.set_threshold(1_000_000)
+    # OpenBLAS starts its threads with NumPy, and they would spin on the cores that are importing.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -30,13 +33,13 @@ def _run(args: Sequence[str]) -> int:
     # Imported here so that Ctrl-C is quiet from the start.
     from typer import TyperException
 
-    from nearkin.cli.commands import app
+    from nearkin.cli.commands import app_for
     from nearkin.cli.notes import library_notes, report_error
     from nearkin.cli.wording import in_option_terms
 
     try:
         with library_notes():
-            return app(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
+            return app_for(args)(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
     except TyperException as error:
         report_error(f"{in_option_terms(error.format_message())} Add --help to see the options.")
         return error.exit_code

@@ -32,7 +32,7 @@ _BYTES_PER_VALUE = 20  # the rows, and a tree or a screen of them
 _SHARE_OF_MEMORY_TO_BUILD = 0.2  # of a thread's, for one shard
 _LARGEST_SHARD = 2**31  # bytes. Losing a worker should not lose much work.
 
-_LEAST_BLOCK, _BLOCKS_PER_THREAD = 256, 4
+_LEAST_BLOCK, _BLOCKS_PER_THREAD = 256, 2
 _MOST_QUERY_VALUES, _MOST_RESULTS = 2**23, 2**22
 
 
