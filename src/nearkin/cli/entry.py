@@ -1,24 +1,39 @@
 """The entry point, which turns whatever happens into an exit status and at most one line."""
 
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-INTERRUPTED = 130
+FAILED, INTERRUPTED = 1, 130
 
 
 def run() -> NoReturn:
     """The whole life of a process that exists to run one command."""
-    # The objects that imports make all live on. Searching them for cycles, as they come and again at
-    # the exit, would take a third of a short command's time.
+    status = FAILED
+    # Handlers run last to first, so all the others are done by then.
+    atexit.register(lambda: _leave(status))
+    # What imports make lives on, so searching it for cycles would only take a short command's time.
     gc.set_threshold(1_000_000)
     # OpenBLAS starts its threads with NumPy, and they would spin on the cores that are importing.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    status = main()
-    gc.freeze()
+    try:
+        status = main()
+    except SystemExit as leaving:  # after completion, or when the reader closes the pipe
+        status = leaving.code if isinstance(leaving.code, int) else FAILED
     sys.exit(status)
+
+
+def _leave(status: int) -> NoReturn:
+    """Without freeing every object, which takes a tenth of a short command's time."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            status = status or FAILED
+    os._exit(status)
 
 
 def main(args: Sequence[str] | None = None) -> int:
@@ -49,4 +64,4 @@ def _run(args: Sequence[str]) -> int:
         report_error(in_option_terms(str(error)))
     except MemoryError:
         report_error("Out of memory. Use a smaller -k, or split the query file.")
-    return 1
+    return FAILED
