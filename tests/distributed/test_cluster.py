@@ -15,6 +15,7 @@ from distributed import Client
 import nearkin as nk
 from nearkin.compiled.threads import count_threads
 from nearkin.distributed import ShardedIndex, cluster, predict
+from nearkin.distributed.rounds import _deal
 from nearkin.distributed.fitting import Survey
 from nearkin.distributed.gathering import gather
 from nearkin.distributed.parts import parts_of
@@ -49,14 +50,18 @@ def test_a_worker_that_is_killed_during_a_query_changes_no_answer(client, tmp_pa
     np.testing.assert_array_equal(ids, expected[1])
 
 
-def test_shards_are_shared_evenly_and_freed_with_the_index(client):
+def test_shards_are_dealt_by_rows_for_each_thread():
+    assert _deal([30, 10, 10, 10], {"a": 1, "b": 1}) == {"a": [0], "b": [1, 2, 3]}
+    assert [len(own) for own in _deal([10] * 8, {"a": 1, "b": 3}).values()] == [2, 6]
+
+
+def test_shards_are_freed_with_the_index(client):
     sharded = ShardedIndex(da.from_array(ROWS, (10, 2)))
 
     def held():
         return [sum(str(key).startswith("('build") for key in keys) for keys in client.has_what().values()]
 
     assert sum(held()) >= 12
-    assert min(held()) >= 4
     del sharded
     deadline = time.monotonic() + 10
     while any(held()) and time.monotonic() < deadline:
