@@ -15,10 +15,10 @@ from distributed import Client
 import nearkin as nk
 from nearkin.compiled.threads import count_threads
 from nearkin.distributed import ShardedIndex, cluster, predict
-from nearkin.distributed.rounds import _deal
 from nearkin.distributed.fitting import Survey
 from nearkin.distributed.gathering import gather
 from nearkin.distributed.parts import parts_of
+from nearkin.distributed.rounds import _deal
 from tests.distributed.conftest import divided, people
 
 pytestmark = pytest.mark.xdist_group("cluster")
