@@ -142,3 +142,13 @@ def test_impute_gives_a_query_the_tables_decimal_mark_and_json_its_numbers(run):
     Path("q.csv").write_text("x;mass\n2;\n")
     assert run("impute t.csv --query q.csv -k 1").column("mass") == ["1,5"]
     assert run("impute t.csv -k 1 --format jsonl").out.startswith('{"x": 1, "mass": 1.5}')
+
+
+def test_a_row_with_a_wordless_text_is_at_no_distance_from_itself_in_either_format(run, tmp_path):
+    texts, array = tmp_path / "texts.csv", tmp_path / "distances.npy"
+    texts.write_text("message,n\nthe cat sat on the mat,1.5\nsee you at the pub,4\n???,2\nwin a prize,9\n")
+    lines = run("distances --kind message=text", texts).out.splitlines()
+    run("distances --kind message=text -o", array, texts)
+    written = np.loadtxt(lines[1:], delimiter=",")[:, 1:]
+    np.testing.assert_array_equal(written.diagonal(), 0)
+    np.testing.assert_array_equal(written, np.load(array))

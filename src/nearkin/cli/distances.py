@@ -16,7 +16,6 @@ from nearkin.cli.notes import note
 from nearkin.cli.options import Distance, Output, Source
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
 from nearkin.measures import FittedMeasure
-from nearkin.measures.formulas import is_compiled
 from nearkin.saving import replacing
 from nearkin.search import pairwise
 from nearkin.search.matrices import encode_both, fill_matrix
@@ -60,7 +59,7 @@ def write_distances(
     def block(start: int, stop: int) -> NDArray[Any]:
         distances = np.empty((stop - start, width))
         fill_matrix(measure.formula, down[start:stop], across, distances, measure.job(None))
-        if not queries and is_compiled(measure.formula):
+        if not queries and measure.is_built_in:
             np.fill_diagonal(distances[:, start:], 0)
         return distances
 
