@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Integers
-from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, find_gaps
+from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target
 from nearkin.tables import Table
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -47,7 +47,7 @@ class Examples(NamedTuple):
         if len(table.names) == 1:
             raise ValueError(f"The table has no column but {name!r} to predict from.")
         column = table.profile(table.names.index(name)).column
-        gaps = find_gaps(column.cells()) if column.codes is None else column.codes < 0
+        gaps = column.gaps()
         if gaps.all():
             raise ValueError(f"The target {name!r} is empty in every row.")
         rows, features = np.flatnonzero(~gaps), table.drop([name])

@@ -13,7 +13,7 @@ from nearkin.learning.recommending.ratings import LONG_AGO, Ratings
 from nearkin.learning.recommending.roles import Columns
 from nearkin.tables import Table, as_table, is_sparse
 from nearkin.tables.cells import factorize
-from nearkin.tables.columns import GAP, Column, object_array
+from nearkin.tables.columns import Column, object_array
 from nearkin.tables.conversion import presence
 from nearkin.tables.names import Name, quoted
 
@@ -50,7 +50,7 @@ class Rows:
         column = self.table.column(self.table.names.index(name))
         if column.is_nested:
             raise TypeError(f"Column {name!r} holds lists or the like. Give each user and item a row.")
-        gaps = column.values != column.values if column.codes is None else column.codes == GAP
+        gaps = column.gaps()
         if gaps.any():
             raise ValueError(
                 f"Row {gaps.argmax()} has nothing in column {name!r} ({gaps.sum():,} in all). Fill in or "
