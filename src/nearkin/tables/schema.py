@@ -51,12 +51,9 @@ class Schema:
         table = as_table(table).with_kinds(kinds)
         if 0 in table.shape:
             raise ValueError(f"The table has no {'columns' if len(table) else 'rows'} to compare.")
-        profiles = [table.profile(at) for at in range(len(table.names))]
-        schema = cls(tuple(map(ColumnSpec.fit, table.names, profiles)), table.named)
+        schema = cls.of_table(table)
         guessed = [
-            spec
-            for spec, profile in zip(schema.columns, profiles, strict=True)
-            if spec.reason and not profile.declared
+            spec for at, spec in enumerate(schema.columns) if spec.reason and not table.profile(at).declared
         ]
         if not schema.used:
             raise ValueError(
@@ -91,7 +88,7 @@ class Schema:
 
     @classmethod
     def of_table(cls, table: Table) -> Schema:
-        """The same, with no check and no warning."""
+        """As `fit`, with no check and no warning."""
         return cls(
             tuple(ColumnSpec.fit(name, table.profile(at)) for at, name in enumerate(table.names)), table.named
         )
