@@ -24,6 +24,9 @@ from benchmarks import (
     tuning,
 )
 from benchmarks.machine import Settings
+from benchmarks.matrix import commands as command_cells
+from benchmarks.matrix import learning as learning_cells
+from benchmarks.matrix import search as search_cells
 from benchmarks.memory import memory
 from benchmarks.results import Row
 from benchmarks.startup import startup
@@ -72,6 +75,9 @@ TEXTS = [
 ]
 
 CASES = [
+    *(Case("matrix, search", *case) for case in search_cells.CASES),
+    *(Case("matrix, learning", *case) for case in learning_cells.CASES),
+    *(Case("matrix, commands", *case) for case in command_cells.CASES),
     *on_points("euclidean", speed.euclidean, *normal(*WIDTHS), *normal(*WIDTHS, dtype="float64")),
     *on_points("euclidean", speed.euclidean, *HARD, EMBEDDINGS),
     *on_points("manhattan", speed.manhattan, *normal(16, 64, 128), ("log-normal", 64, "float32")),

@@ -25,6 +25,7 @@ class Row(NamedTuple):
     unit: str = "s"
     is_budget: bool = False
     peer_right: float | None = None
+    size: int | None = None  # the rows of a cell of the matrix
 
     @property
     def ratio(self) -> float:
@@ -40,7 +41,7 @@ class Row(NamedTuple):
     def cells(self) -> tuple[str, ...]:
         """The text under each of HEADINGS."""
         return (
-            self.case,
+            self.case if self.size is None else f"{self.case}, {self.size:,} rows",
             quantity(self.ours, self.unit),
             self.peer,
             quantity(self.theirs, self.unit),

@@ -1,0 +1,1 @@
+"""Every public function, estimator and command, from each kind of input, at three sizes."""

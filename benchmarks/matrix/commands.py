@@ -1,0 +1,3 @@
+"""Cells of the matrix."""
+
+CASES = []
