@@ -28,20 +28,20 @@ def parse_arguments() -> argparse.Namespace:
     add("--rows", metavar="N", type=int, default=ROWS, help="rows to search (default: %(default)s)")
     add("--queries", metavar="N", type=int, default=QUERIES, help="queries (default: %(default)s)")
     add("--threads", metavar="N", type=int, help="threads for each side (default: all cores)")
-    add("--avx2", action="store_true", help="also hold both sides to AVX2 (the default on AVX-512)")
     add("--list", action="store_true", help="print the names of the cases and stop")
-    add("--held-report", type=Path, help=argparse.SUPPRESS)  # Where the process held to AVX2 reports.
+    add("--held", help=argparse.SUPPRESS)  # The path that this process is held to,
+    add("--held-report", type=Path, help=argparse.SUPPRESS)  # and where it reports.
     return parser.parse_args()
 
 
-def run_held_to_avx2() -> Report:
+def run_held_to(path: str) -> Report:
     """Instruction sets are chosen as libraries load, so this needs a process of its own."""
     with TemporaryDirectory() as folder:
-        path = Path(folder, "report.pickle")
-        command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--held-report", str(path)]
-        if status := subprocess.run(command, env=os.environ | machine.HELD_TO_AVX2).returncode:
+        file = Path(folder, "report.pickle")
+        command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--held", path, "--held-report", file]
+        if status := subprocess.run(command, env=os.environ | machine.HELD[path]).returncode:
             sys.exit(status)
-        return pickle.loads(path.read_bytes())
+        return pickle.loads(file.read_bytes())
 
 
 def main() -> None:
@@ -51,22 +51,22 @@ def main() -> None:
     from threadpoolctl import threadpool_limits
 
     from benchmarks.agreement import Disagreement
-    from benchmarks.cases import AVX2_CASES, CASES
+    from benchmarks.cases import CASES, HELD_CASES, MATRIX
     from nearkin.compiled.processor import PATH
 
-    held = arguments.held_report is not None
-    cases = [case for case in (AVX2_CASES if held else CASES) if re.search(arguments.only, case.name, re.I)]
+    held = arguments.held
+    cases = [case for case in HELD_CASES.get(held, CASES) if re.search(arguments.only, case.name, re.I)]
     if not cases and not held:
         sys.exit(f"No case matches {arguments.only!r}. --list shows their names.")
     if arguments.list:
         print(*(case.name for case in cases), sep="\n")
         return
-    if held and PATH.name != "avx2":
-        sys.exit(f"nearkin was to be held to AVX2, but took its {PATH.name} path.")
+    if held and PATH.name != held:
+        sys.exit(f"nearkin was to be held to {held}, but took its {PATH.name} path.")
 
     threads = arguments.threads or cpu_count()
     threadpool_limits(threads)  # Every BLAS and OpenMP library that the peers loaded, FAISS's included.
-    settings = machine.Settings(arguments.rows, arguments.queries, threads, PATH.name, held)
+    settings = machine.Settings(arguments.rows, arguments.queries, threads, PATH.name, bool(held))
     report = Report(machine.describe(settings), [], {})
     print(*(f"{key}: {value}" for key, value in report.machine.items()), sep="\n", flush=True)
     for case in cases:
@@ -83,12 +83,14 @@ def main() -> None:
     if held:
         arguments.held_report.write_bytes(pickle.dumps(report))
         return
-    if arguments.avx2 or PATH.name == "avx512":
-        held_report = run_held_to_avx2()
-        report.rows.extend(held_report.rows)
-        report.machine["Kernels when held to AVX2"] = held_report.machine["Kernels"]
+    for path in machine.LESSER_PATHS[PATH.name]:
+        if any(re.search(arguments.only, case.name, re.I) for case in HELD_CASES[path]):
+            held_report = run_held_to(path)
+            report.rows.extend(held_report.rows)
+            report.machine[f"Kernels when held to {path}"] = held_report.machine["Kernels"]
     if not arguments.only and (settings.rows, settings.queries) == (ROWS, QUERIES):
-        PAGE.write_text(render(report), encoding="utf-8")
+        notes = {section: note for part in MATRIX.values() for section, note in part.NOTES.items()}
+        PAGE.write_text(render(report, notes), encoding="utf-8")
         print(f"Wrote {PAGE}")
 
 

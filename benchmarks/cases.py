@@ -25,8 +25,7 @@ from benchmarks import (
 )
 from benchmarks.machine import Settings
 from benchmarks.matrix import commands as command_cells
-from benchmarks.matrix import learning as learning_cells
-from benchmarks.matrix import search as search_cells
+from benchmarks.matrix import indexes, learning, search
 from benchmarks.memory import memory
 from benchmarks.results import Row
 from benchmarks.startup import startup
@@ -74,10 +73,10 @@ TEXTS = [
     ),
 ]
 
+MATRIX = {"search": search, "indexes": indexes, "learning": learning, "commands": command_cells}
+
 CASES = [
-    *(Case("matrix, search", *case) for case in search_cells.CASES),
-    *(Case("matrix, learning", *case) for case in learning_cells.CASES),
-    *(Case("matrix, commands", *case) for case in command_cells.CASES),
+    *(Case(f"matrix, {name}", *case) for name, part in MATRIX.items() for case in part.CASES),
     *on_points("euclidean", speed.euclidean, *normal(*WIDTHS), *normal(*WIDTHS, dtype="float64")),
     *on_points("euclidean", speed.euclidean, *HARD, EMBEDDINGS),
     *on_points("manhattan", speed.manhattan, *normal(16, 64, 128), ("log-normal", 64, "float32")),
@@ -125,4 +124,10 @@ CASES = [
     Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),
     Case("start-up", "Telco", startup),
 ]
-AVX2_CASES = on_points("euclidean", speed.euclidean, *normal(16, 128, 768), HARD[1], EMBEDDINGS)
+HELD_CASES = {
+    "avx2": [
+        *(Case("matrix, search", *case) for case in search.held_cases("AVX2")),
+        *on_points("euclidean", speed.euclidean, *normal(16, 128, 768), HARD[1], EMBEDDINGS),
+    ],
+    "generic": [Case("matrix, search", *case) for case in search.held_cases("generic")],
+}

@@ -12,14 +12,26 @@ from typing import NamedTuple
 
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
-HELD_TO_AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+f16c,+lzcnt,+popcnt",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-    "OPENBLAS_CORETYPE": "Haswell",
-    "FAISS_OPT_LEVEL": "AVX2",  # Builds with a library for each instruction set read this one,
-    "FAISS_SIMD_LEVEL": "AVX2",  # and builds that choose at run time read this.
+#: For each of nearkin's lesser processor paths, what holds both sides to its instructions.
+HELD = {
+    "avx2": {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+f16c,+lzcnt,+popcnt",
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+        "OPENBLAS_CORETYPE": "Haswell",
+        "FAISS_OPT_LEVEL": "AVX2",  # Builds with a library for each instruction set read this one,
+        "FAISS_SIMD_LEVEL": "AVX2",  # and builds that choose at run time read this.
+    },
+    "generic": {
+        "NUMBA_CPU_NAME": "nehalem",
+        "NUMBA_CPU_FEATURES": "+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt",
+        "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR",
+        "OPENBLAS_CORETYPE": "Nehalem",
+        "FAISS_OPT_LEVEL": "generic",
+        "FAISS_SIMD_LEVEL": "NONE",
+    },
 }
+LESSER_PATHS = {"avx512": ["avx2", "generic"], "avx2": ["generic"], "generic": []}
 PACKAGES = (
     "nearkin",
     "dask",
@@ -46,7 +58,7 @@ class Settings(NamedTuple):
     queries: int
     threads: int
     path: str  # nearkin's processor path
-    held_to_avx2: bool
+    is_held: bool  # to that path, on a processor that has a better one
 
 
 def choose_blas_kernel() -> None:

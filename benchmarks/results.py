@@ -60,6 +60,8 @@ def rounded(value: float) -> str:
 
 
 def quantity(value: float, unit: str) -> str:
-    if unit == "s" and value < 1:
+    if unit == "s" and value < 1e-4:
+        value, unit = value * 1e6, "µs"
+    elif unit == "s" and value < 1:
         value, unit = value * 1000, "ms"
     return f"{rounded(value)} {unit}"

@@ -75,7 +75,7 @@ def euclidean(kind: str, columns: int, dtype: str, case: str, settings: Settings
     job = points_job("euclidean", kind, columns, dtype, settings)
     outcome = contest(job, euclidean_peers(job, kind))
     avx2 = Target(1.5, "on AVX2")
-    if settings.held_to_avx2:
+    if settings.is_held:
         yield outcome.row("Euclidean, both sides held to AVX2", case, avx2)
         return
     targets = [Target(3), avx2] if settings.path == "avx2" else [Target(3)]
