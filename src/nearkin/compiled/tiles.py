@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
-from nearkin.compiled.processor import PANEL, PATH, TILE
+from nearkin.compiled.processor import PATH, TILE
 from nearkin.compiled.vectors import VectorType, broadcast, call_llvm, filled, intrinsic, mangled
 
 Array: TypeAlias = NDArray[Any]
@@ -150,7 +150,7 @@ float32_panel = intrinsic(
 @intrinsic
 def split(typing: Any, panel: VectorType) -> Any:
     """A panel's tiles, as a tuple."""
-    result = types.UniTuple(_tile_type(panel.dtype), PANEL)
+    result = types.UniTuple(_tile_type(panel.dtype), panel.registers // PATH.tile_registers)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         registers, step = cgutils.unpack_tuple(builder, args[0]), PATH.tile_registers

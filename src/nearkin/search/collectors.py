@@ -16,6 +16,7 @@ EVERY_ROW: Final = np.empty(0, bool)
 #: The key of a place that no row has filled. It is a NaN that ranks after any other.
 EMPTY_KEY: Final = np.iinfo(np.int64).max
 
+_MOST_KEPT_SORTED = 32  # up to this k, an insertion costs less than the rows that a stale limit lets in
 _LINES_AHEAD = 8  # a query's place in the results is fetched while the ones before it are sorted
 
 
@@ -35,6 +36,9 @@ class Collector(Protocol):
 
     def tighten(self, query: int) -> None:
         """Lower the limit now, if that is cheap. A walk calls it before it chooses where to go next."""
+
+    def forget(self, query: int) -> None:
+        """Keep only the limit that its rows give, since they will be offered again."""
 
     def branch(self) -> Self:
         """An empty collector with the same limits, for another thread."""
@@ -61,7 +65,8 @@ def _padded(limits: Array | float, queries: int) -> Array:
 class Nearest(NamedTuple):
     """The k nearest rows. Candidates gather in a list with some room to spare, cut back to k when full.
 
-    The keys are the distances' bits. These order as the distances do, with NaN after infinity.
+    A short list stays sorted from then on. The keys are the distances' bits, which order as the distances do,
+    with NaN after infinity.
     """
 
     limits: Array
@@ -73,7 +78,7 @@ class Nearest(NamedTuple):
 
     @classmethod
     def empty(cls, queries: int, k: int, limits: Array | float = np.inf, allowed: Array = EVERY_ROW) -> Self:
-        room = k + min(k, 12) + k // 3
+        room = k + min(k - 1, 12) + k // 3
         lists = np.empty((queries, 2, room), np.int64)
         filled, scratch = np.zeros((queries, 2), np.int64), np.empty(SCRATCH, np.int64)
         return cls(_padded(limits, queries), k, allowed, filled, lists, scratch)
@@ -87,9 +92,18 @@ class Nearest(NamedTuple):
         if not self.wants(query, distance, row):
             return False
         key, place = int(np.float64(distance).view(np.int64)), self.filled[query, 0]
-        self.lists[query, 0, place], self.lists[query, 1, place] = key, row
+        keys, ids = self.lists[query, 0], self.lists[query, 1]
+        if self.filled[query, 1] and self.k <= _MOST_KEPT_SORTED:
+            place -= 1
+            while place and precedes(key, row, keys[place - 1], ids[place - 1]):
+                keys[place], ids[place] = keys[place - 1], ids[place - 1]
+                place -= 1
+            keys[place], ids[place] = key, row
+            self.lower(query, keys[self.k - 1])
+            return True
+        keys[place], ids[place] = key, row
         self.filled[query, 0] = place + 1
-        if place + 1 == self.lists.shape[2]:
+        if place + 1 == len(keys):
             self.cut(query)
         return True
 
@@ -102,12 +116,8 @@ class Nearest(NamedTuple):
     def cut(self, query: int) -> None:
         """Keep k candidates, with the k-th best last."""
         keys, ids = self.lists[query, 0], self.lists[query, 1]
-        if self.k > 1:
+        if self.filled[query, 0] > 1:
             sort_places(keys, ids, self.filled[query, 0], self.k - 1, self.k, self.scratch)
-        else:  # the later of two always precedes the earlier, once the list has been cut
-            last = self.filled[query, 0] - 1
-            best = last * precedes(keys[last], ids[last], keys[0], ids[0])
-            keys[0], ids[0] = keys[best], ids[best]
         self.filled[query, 0], self.filled[query, 1] = self.k, True
         self.lower(query, keys[self.k - 1])
 
@@ -125,6 +135,10 @@ class Nearest(NamedTuple):
         for place in range(count):
             worst = max(worst, self.lists[query, 0, place])
         self.lower(query, worst)
+
+    def forget(self, query: int) -> None:
+        self.tighten(query)
+        self.filled[query, 0] = self.filled[query, 1] = 0
 
     def lower(self, query: int, key: int) -> None:
         limit = np.int64(key).view(np.float64)
@@ -235,6 +249,9 @@ class Within(NamedTuple):
         return 0
 
     def tighten(self, query: int) -> None:
+        pass
+
+    def forget(self, query: int) -> None:
         pass
 
     @classmethod

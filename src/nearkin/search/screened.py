@@ -32,10 +32,12 @@ from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.frames import place
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 from nearkin.search.screens.base import Screen
-from nearkin.search.sifting import LONGEST_CHUNK, Sieve, renew_bars, sift
+from nearkin.search.sifting import HEATS, LONGEST_CHUNK, MOST_SCOUTED, Sieve, renew_bars, sift
 
 _CHUNK_VALUES = 2**14  # stay in the nearest cache, as bytes, while every panel of queries passes over them
 _QUERIES_PER_FIND = 8  # bars are renewed once one active query in this many has found a nearer row
+_MOST_WANTED = 3 * HEATS // 4  # for more, the heats' winners are too far from the nearest rows
+_CONFIRMS_PER_HIT = 4  # with its mispredicted branches, a hit takes as long as so many distances
 _HITS_AHEAD = 4  # a hit's row is fetched from memory while the ones before it are measured
 _QUERIES_PER_PASS = 4  # reading the tiles from memory takes as long as screening them for so many queries
 
@@ -95,6 +97,16 @@ def _confirm(
     return found
 
 
+@inlined
+def _tiles_to_scout(rows: int, sieve: Sieve, collector: Collector, costs: tuple[float, float]) -> int:
+    """Of a home cell with so many rows. One more row costs a screening, and spares a little confirming."""
+    wanted = collector.appetite()
+    if not 0 < wanted <= _MOST_WANTED or rows < 2 * HEATS or collector.limits[sieve.active[0]] < math.inf:
+        return 0
+    worthwhile = max(4 * HEATS, int(_CONFIRMS_PER_HIT * wanted * costs[1] / costs[0]))
+    return min(rows, worthwhile, MOST_SCOUTED) // TILE
+
+
 @kernel
 def _search_cells(
     formula: BoundedFormula,
@@ -130,18 +142,26 @@ def _search_cells(
             place(sieve.staged, cells.frames.centres[cell], cells.frames.scales[cell], sieve.points)
             sieve.probes.encode(formula, sieve.points, cells.frames.units[cell], slot // TILE)
         first, end = cells.starts[cell], cells.starts[cell + 1]
+        scouted = _tiles_to_scout(cells.sizes[cell], sieve, collector, costs) if at_home else 0
         finds = active
         while first < end:
             if finds * _QUERIES_PER_FIND >= active:
                 high, unit = cells.highs[cell], cells.frames.units[cell]
-                renew_bars(formula, queries, sieve, active, collector.limits, high, unit)
+                renew_bars(formula, queries, sieve, active, collector.limits, high, unit, scouted > 0)
                 finds = 0
-            # At home the limits start infinite and fall fastest, so chunks start short.
+            # At home the limits fall fastest, so chunks start short.
             chunk = min(longest_chunk, 1 + (first - cells.starts[cell]) // 4) if at_home else longest_chunk
-            last = min(first + chunk, end)
-            hits = sift(formula, screen, first, last, cells.ids, sieve, active)
+            last = min(first + (scouted or chunk), end)
+            wanted = collector.appetite() if scouted else 0
+            hits = sift(formula, screen, first, last, cells.ids, sieve, active, wanted)
             found = _confirm(formula, rows, following, queries, sieve, hits, collector)
-            finds, confirmed, wasted, first = finds + found, confirmed + hits, wasted + hits - found, last
+            finds, confirmed, wasted = finds + found, confirmed + hits, wasted + hits - found
+            if scouted:
+                for query in sieve.active[:active]:
+                    collector.forget(query)
+                scouted, finds = 0, active
+            else:
+                first = last
         screened += active * cells.sizes[cell]
     return step, screened, wasted
 
