@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from benchmarks.machine import Settings
 from benchmarks.race import OUT_OF_REACH, PAUSE, ROUNDS, timed
 from benchmarks.results import Row, Target
+from nearkin.compiled.cache import cache_folder
 
 SIZES = (100, 10_000, 1_000_000)
 BRIEF = 0.05  # seconds for which a short job is repeated within a round
@@ -49,6 +50,10 @@ class Side:
             self.best, self.spent = min(self.best, seconds * self.scale), self.spent + seconds
 
 
+def last_compiled() -> int:
+    return cache_folder().stat().st_mtime_ns if cache_folder().exists() else 0
+
+
 def cell(section: str, job: str, size: int, contest: Contest) -> Row:
     ours = Side(contest.ours)
     peers = {
@@ -57,7 +62,11 @@ def cell(section: str, job: str, size: int, contest: Contest) -> Row:
     for _ in range(ROUNDS):
         if ours.spent < ENOUGH:
             sleep(PAUSE)
+            compiled = last_compiled()
             ours.run_a_round()
+            if last_compiled() != compiled:  # compiling has a section of its own
+                ours = Side(contest.ours)
+                ours.run_a_round()
         reach = OUT_OF_REACH * min(peer.best for peer in peers.values())
         for peer in peers.values():
             if peer.spent < ENOUGH and peer.best <= reach:

@@ -140,13 +140,13 @@ def small_cells():
         yield
 
 
-def screened_index(problem, screen, n_jobs=1):
+def screened_index(problem, screen, n_jobs=1, by_place=True):
     """An index that has built this screen, and keeps to it."""
     index = nk.Index(problem.rows, problem.metric, "scan", n_jobs=n_jobs)
     planner = scan_of(index).planner
     planner.screens = (screen,)
-    with small_cells():
-        planner.use_screen(screen, Job(1))
+    with small_cells() if by_place else contextlib.nullcontext():
+        planner.use_screen(screen, Job(1), by_place)
     return index
 
 

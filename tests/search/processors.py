@@ -95,7 +95,7 @@ def instructions():
 
     screened._search_cells = compile_only
     formula = Euclidean().fit(rows).formula
-    cells = lay_out(formula, rows, ids, Job(1))
+    cells = lay_out(formula, rows, ids, True, Job(1))
     search = screened.ScreenedSearch(formula, rows, cells, EuclideanScreen.allocate(1, 8, False))
     search.route(rows, ids, ids).advance((0, 1, 1), Nearest.empty(8, 1))
     return sorted(

@@ -103,17 +103,33 @@ def test_sorted_rows_are_not_each_the_nearest_so_far():
     assert 0.4 < np.mean(np.diff(first_cell) > 0) < 0.6
 
 
-def test_distant_cells_are_skipped(problem):
+def test_rows_are_grouped_by_place_once_queries_have_paid_for_that(problem):
     index = nk.Index(problem.rows, algorithm="scan")
-    index.query(problem.queries)
-    assert built(index).pairs_screened < 0.3 * len(problem.rows) * len(problem.queries)
+    first = index.query(problem.queries[:200])
+    assert_array_equal(built(index).cells.sizes, [10_000, 10_000])
+    queries = np.tile(problem.queries, (3, 1))
+    assert_array_equal([found[:200] for found in index.query(queries)], first)
+    assert built(index).pairs_screened < 0.3 * len(problem.rows) * len(queries)
+
+
+def test_rows_are_grouped_in_the_middle_of_a_search_that_their_order_blunts():
+    random = np.random.default_rng(0)
+    rows = 1e6 * random.normal(size=(4, 20))[random.integers(4, size=40_000)] + random.normal(
+        size=(40_000, 20)
+    )
+    index = nk.Index(rows, algorithm="scan", n_jobs=1)
+    queries = rows[:1500] + 0.1
+    found = index.query(queries, 3)
+    assert len(built(index).cells.sizes) > 3
+    assert isinstance(built(index).screen, EuclideanScreen)
+    assert_array_equal([part[::20] for part in found], reference.nearest(nk.pairwise(queries[::20], rows), 3))
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_cells_hold_each_distinct_row_once_and_stay_a_useful_size(shape):
     rows, queries, _ = make_problem("euclidean", shape, 5, 0, rows=40_000, queries=200)
     index = nk.Index(rows, algorithm="scan")
-    index.query(queries)
+    index.query(np.tile(queries, (20, 1)))
     cells = built(index).cells
     assert_array_equal(
         np.sort(cells.ids[cells.ids >= 0]),

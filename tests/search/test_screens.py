@@ -41,6 +41,28 @@ def test_a_screen_passes_a_row_that_lies_exactly_at_the_limit(metric, screen, sh
 
 
 @each_screen
+@pytest.mark.parametrize("shape", SHAPES)
+def test_scouting_for_a_limit_loses_no_neighbour(metric, screen, shape):
+    """In one large cell. Under a filter, some of the scouted rows do not count."""
+    problem = make_problem(metric, shape, 16, 2)
+    matrix = nk.pairwise(problem.queries, problem.rows, problem.metric)
+    allowed = np.flatnonzero(np.arange(400) % 9)
+    for k in (1, 10, 48):
+        index = screened_index(problem, screen, by_place=False)
+        assert_array_equal(index.query(problem.queries, k), reference.nearest(matrix, k))
+        distances, places = reference.nearest(matrix[:, allowed], k)
+        assert_array_equal(index.query(problem.queries, k, among=allowed), (distances, allowed[places]))
+
+
+@pytest.mark.xdist_group("euclidean 8-bit")
+def test_scouting_spares_the_rows_that_an_infinite_limit_lets_in():
+    problem = make_problem("euclidean", "normal", 24, 0, rows=1000)
+    index = screened_index(problem, SCREENS["euclidean 8-bit"][1], by_place=False)
+    index.query(problem.queries)
+    assert scan_of(index).planner.built.pairs_wasted < 8 * len(problem.queries)
+
+
+@each_screen
 def test_a_screen_discards_nearly_every_row(metric, screen):
     random = np.random.default_rng(0)
     depends_on_the_origin = metric in ("canberra", "jensenshannon", "braycurtis", "tanimoto")

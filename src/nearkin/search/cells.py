@@ -14,7 +14,7 @@ from nearkin.compiled.vectors import maximum, minimum, where
 from nearkin.measures.formulas import BoundedFormula
 from nearkin.search.families import family_of
 from nearkin.search.frames import SAMPLE, Frames, middles, place
-from nearkin.search.partition import partition
+from nearkin.search.partition import in_turn, partition
 from nearkin.search.screens.base import Screen
 
 _TASK_VALUES = 2**19
@@ -30,11 +30,13 @@ class Cells(NamedTuple):
     frames: Frames
 
 
-def lay_out(formula: BoundedFormula, rows: Array, ids: Array, job: Job) -> Cells:
-    """Group the rows with these ids into cells. ``encode_cells`` fills in the boxes."""
+def lay_out(formula: BoundedFormula, rows: Array, ids: Array, by_place: bool, job: Job) -> Cells:
+    """Deal the rows with these ids to cells. ``encode_cells`` fills in the boxes."""
     family, random = family_of(formula), np.random.default_rng(0)
-    importance = family.importance(formula, rows[np.random.default_rng(0).choice(ids, SAMPLE)])
-    groups = partition(importance, rows, ids, job)
+    if by_place:
+        groups = partition(family.importance(formula, rows[random.choice(ids, SAMPLE)]), rows, ids, job)
+    else:
+        groups = in_turn(ids)
     sizes = np.array([len(group) for group in groups])
     starts = np.concatenate([[0], np.cumsum([count_tiles(len(group)) for group in groups])])
     lanes = np.full(starts[-1] * TILE, -1, np.int32)

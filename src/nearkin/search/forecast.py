@@ -34,7 +34,8 @@ def spread_dimensions(formula: Formula, rows: Array) -> float:
     sample = rows[np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False)]
     distances = measure_all(formula, sample[:_PROBES], sample)
     distances[~(distances > 0)] = np.inf  # a row itself, its copies, and rows with nothing in common
-    nearest = np.sort(distances)[:, :_NEIGHBORS]
+    distances.partition(min(_NEIGHBORS, len(sample)) - 1)
+    nearest = distances[:, :_NEIGHBORS]
     with np.errstate(all="ignore"):
         growths = np.log(nearest[:, -1:] / nearest).sum(axis=1) / (_NEIGHBORS - 1)
         return float(1 / np.median(growths))  # NaN for too few distinct rows, which any search suits

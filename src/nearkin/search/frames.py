@@ -24,6 +24,7 @@ SAMPLE: Final = 81
 # A share p of coordinates outside the window loses as much to clipping as the rest lose to rounding
 # when p is about 1/500.
 _SHARE_INSIDE = 0.998
+_ENOUGH_DEVIATIONS = 2**14  # to find that share
 
 #: No coordinate of a point is larger, so that sums of squares stay far from overflow in float32.
 CLAMP: Final = 1e12
@@ -42,7 +43,7 @@ class Frames(NamedTuple):
 def middles(samples: Array) -> Array:
     """Near each column's median, from samples shaped (SAMPLE, frames, columns)."""
     while len(samples) > 1:
-        first, second, third = np.split(samples, 3)
+        first, second, third = samples.reshape(3, -1, *samples.shape[1:])
         samples = np.fmax(np.fmin(first, second), np.fmin(np.fmax(first, second), third))
     middle: Array = np.nan_to_num(samples[0].astype(np.float64))
     return middle
@@ -50,6 +51,7 @@ def middles(samples: Array) -> Array:
 
 def spreads(deviations: Array) -> Array:
     """For each frame, a size that nearly all its samples' deviations are within, or 1 if all are 0."""
+    deviations = deviations[: max(SAMPLE // 9, _ENOUGH_DEVIATIONS // deviations.shape[2])]
     sizes = np.abs(deviations).transpose(1, 0, 2).reshape(deviations.shape[1], -1)
     rank = int(_SHARE_INSIDE * sizes.shape[1])
     sizes.partition(rank)

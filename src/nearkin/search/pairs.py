@@ -27,11 +27,10 @@ def _plain_distance(formula: MatrixFormula, step: Step, x: Array, y: Array, line
     """One pair's distance, or ASK_AGAIN for values that need checking, or that may have been rounded."""
     usable = True
     for side in range(2):
-        given, row = (y if side else x), lines[2, : len(x)]
+        row, inexact = y if side else x, 0
         for column in range(len(row)):
-            row[column] = given[column]
-            usable &= abs(given[column]) < _EXACT_INTEGERS
-        usable &= step.prepare(row, lines[side, : step.width])
+            inexact += not abs(row[column]) < _EXACT_INTEGERS
+        usable &= not inexact and step.prepare(row, lines[side, : step.width])
     return formula.distance(lines[1, : step.width], lines[0, : step.width]) if usable else ASK_AGAIN
 
 
@@ -59,9 +58,8 @@ def _shortcut(metric: Metric, columns: int) -> _Shortcut | None:
     parts = fitted.measure.for_pairs(fitted)
     if not parts:
         return None
-    row = np.broadcast_to(0.0, 2)  # read-only and strided, which is the type that fits every row
-    call: Any = specialised(_plain_distance, *parts, row, row, np.empty((3, 2)))
-    return _Shortcut(fitted.measure, functools.partial(call, *parts), (3, max(columns, parts[1].width)))
+    call: Any = specialised(_plain_distance, *parts, np.empty(2), np.empty(2), np.empty((2, 2)))
+    return _Shortcut(fitted.measure, functools.partial(call, *parts), (2, parts[1].width))
 
 
 def _measure_plain_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float] | None:
@@ -75,7 +73,7 @@ def _measure_plain_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float]
     if shortcut is None:
         return None
     apart = shortcut.distance(
-        np.asarray(x, np.float64), np.asarray(y, np.float64), np.empty(shortcut.scratch)
+        np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64), np.empty(shortcut.scratch)
     )
     return (shortcut.measure, apart) if 0 <= apart < np.inf else None
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import PANEL, TILE
-from nearkin.compiled.rows import gather
+from nearkin.compiled.rows import fetch_soon, gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
     Array,
@@ -54,6 +54,8 @@ def _label_rows(
 ) -> None:
     for start in range(0, len(ids), TILE):
         gather(rows, ids[start : start + TILE], columns, staged, 0)
+        for row in ids[start + TILE : start + 2 * TILE]:
+            fetch_soon(rows[row, columns[0] : columns[-1] + 1])
         place(staged, frame.centres[0], frame.scales[0], points)
         for field in range(len(columns)):
             value = load(points, 0, field)
@@ -76,6 +78,10 @@ def _grouped(values: Array, labels: Array) -> tuple[Array, Array]:
     """Values in order of label, and the size of each group that has any."""
     sizes = np.bincount(labels)
     return values[labels.astype(np.uint8).argsort(kind="stable")], sizes[sizes > 0]
+
+
+def _is_divisible(ids: Array) -> bool:
+    return len(ids) > 2.5 * _CELL_ROWS
 
 
 class _Grouper(NamedTuple):
@@ -110,9 +116,9 @@ class _Grouper(NamedTuple):
 
     def divide(self, ids: Array) -> list[Array]:
         """Smaller groups of these ids, or only the one if they should stay together."""
-        cells = len(ids) / _CELL_ROWS
-        if cells <= 2.5:
+        if not _is_divisible(ids):
             return [ids]
+        cells = len(ids) / _CELL_ROWS
         levels = math.ceil(math.log(cells, _MOST_GROUPS))
         count = round(cells ** (1 / levels))
         sample = ids[self.random.integers(len(ids), size=max(SAMPLE, count * _SAMPLE_PER_GROUP))]
@@ -134,11 +140,16 @@ class _Grouper(NamedTuple):
         return np.array_split(ids[self.rows[ids, widest].argsort()], count)
 
 
+def in_turn(ids: Array) -> list[Array]:
+    """The ids of each cell, with the rows as they come. It is free, but few such cells are ever skipped."""
+    return np.array_split(ids, -(-len(ids) // _LARGEST_CELL))
+
+
 def partition(importance: Array, rows: Array, ids: Array, job: Job) -> list[Array]:
     """The ids of each cell. Cells that are close in the list tend to be close in space."""
     random = np.random.default_rng(0)
     grouper = _Grouper(rows, np.arange(rows.shape[1]), importance, random, job)
-    if rows.shape[1] > _GROUPING_COLUMNS:
+    if rows.shape[1] > _GROUPING_COLUMNS and _is_divisible(ids):
         # The columns that vary most are enough to show the clusters of wide rows.
         _, points = grouper.points(random.choice(ids, SAMPLE))
         grouper = grouper._replace(

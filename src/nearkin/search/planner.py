@@ -17,7 +17,7 @@ from nearkin.search.direct import DirectSearch
 from nearkin.search.families import family_of, split_importance
 from nearkin.search.forecast import tree_is_quicker
 from nearkin.search.routes import Route, Search
-from nearkin.search.screened import ScreenedSearch
+from nearkin.search.screened import QUERIES_PER_PASS, ScreenedSearch
 from nearkin.search.screens.base import Screen
 from nearkin.search.trees.kd_tree import KdTree
 from nearkin.search.trees.nodes import Tree, pack_points
@@ -29,13 +29,17 @@ _QUERIES_PER_BUILD = 16
 _LEAST_CYCLES_PER_BUILD = 1e8
 _LEAST_WARM_CYCLES = 4e6
 
+# Grouping rows by place takes about so many cycles a row, which a few screened queries would not win back.
+_GROUPING_CYCLES = 1500
+
 _built_before: set[tuple[Any, ...]] = set()  # the kinds of build whose kernels this process has loaded
 
 
 class Planner:
     """Starts with the direct search, and moves to a k-d tree or to the narrowest screen.
 
-    A screen that stops paying is widened. Bits and sparse rows have an index of their own.
+    A screen's cells take the rows in turn at first, and later by place. A screen that stops paying even then
+    is widened. Bits and sparse rows have an index of their own.
     """
 
     def __init__(self, formula: Any, rows: Rows, algorithm: str = "auto") -> None:
@@ -47,6 +51,8 @@ class Planner:
         self._kd_tree: KdTree | None = None
         self._query_cycles = len(rows) * formula.cost(rows.shape[1])
         self._direct_cycles = 0.0
+        self._queries = 0
+        self._is_by_place = False
         self._building = ProcessLocks()
 
     @cached_property
@@ -84,10 +90,18 @@ class Planner:
             return False
         return self._direct_cycles >= _LEAST_CYCLES_PER_BUILD or self._kind_of_build in _built_before
 
+    def _repays_grouping(self) -> bool:
+        return self._queries * self.screens[0].cost(self.rows.shape[1]) >= _GROUPING_CYCLES
+
     def choose(self, queries: int, distinct: bool, job: Job) -> tuple[Search, Array]:
         """The way to search for so many more queries, and the chain of copies to follow from each row."""
+        self._queries += queries + QUERIES_PER_PASS
         if self.built is None and self._is_paid_for(queries) and len(self.rows) >= self.family.least_rows:
             self.build(job)
+        if isinstance(self.built, ScreenedSearch) and not self._is_by_place and self._repays_grouping():
+            with self._building.own():
+                if not self._is_by_place:
+                    self.use_screen(self.screens[0], job)
         if self.built is None and not distinct:
             return DirectSearch(self.formula, self.rows, np.arange(len(self.rows), dtype=np.int32)), NO_COPIES
         copies = self.copies(job)
@@ -107,36 +121,36 @@ class Planner:
             if self.built is None and self.choice == "kd_tree":
                 self.built = TreeSearch(self.formula, *self.kd_tree(job))
             elif self.built is None and self.screens:
-                self.use_screen(self.screens[0], job)
+                self.use_screen(self.screens[0], job, self._repays_grouping())
             elif self.built is None and self.family.other_index:
                 self.built = self.family.other_index(
                     self.formula, self.rows, self.copies(job).distinct_ids(), job
                 )
         _built_before.add(self._kind_of_build)
 
-    def review(self, job: Job) -> Search:
-        """The screened search for the next block: the same, or the same cells with a wider screen."""
-        current, widest = self.built, self.screens[-1]
-        assert isinstance(current, ScreenedSearch)
+    def review(self, job: Job) -> ScreenedSearch:
+        """The search for the next block: the same, unless its screen has passed too many rows in vain."""
+        current, widest = cast(ScreenedSearch, self.built), self.screens[-1]
         build_cycles = max(_QUERIES_PER_BUILD * self._query_cycles, _LEAST_CYCLES_PER_BUILD)
-        if type(current.screen) is not widest and current.saving_with(widest) >= build_cycles:
+        can_be_sharper = type(current.screen) is not widest or not self._is_by_place
+        if can_be_sharper and current.saving_with(widest) >= build_cycles:
             with self._building.own():
                 if self.built is current:
-                    self.use_screen(widest, job)
-        return cast(Search, self.built)
+                    self.use_screen(widest if self._is_by_place else self.screens[0], job)
+        return cast(ScreenedSearch, self.built)
 
-    def use_screen(self, kind: type[Screen], job: Job) -> None:
+    def use_screen(self, kind: type[Screen], job: Job, by_place: bool = True) -> None:
         cells: Cells = (
-            self.built.cells
-            if isinstance(self.built, ScreenedSearch)
-            else lay_out(self.formula, self.rows, self.copies(job).distinct_ids(), job)
+            cast(ScreenedSearch, self.built).cells
+            if self._is_by_place
+            else lay_out(self.formula, self.rows, self.copies(job).distinct_ids(), by_place, job)
         )
         screen = encode_cells(self.formula, self.rows, cells, kind, job)
-        self.built = ScreenedSearch(self.formula, self.rows, cells, screen)
+        self.built, self._is_by_place = ScreenedSearch(self.formula, self.rows, cells, screen), by_place
 
 
 class _Reviewed(NamedTuple):
-    """A screened search whose screen may change from one block to the next."""
+    """A screened search whose screen and cells may change from one block to the next."""
 
     planner: Planner
     first: ScreenedSearch
@@ -153,4 +167,7 @@ class _Reviewed(NamedTuple):
         return self.first.homes(queries, job)
 
     def route(self, queries: Rows, homes: Array, following: Array) -> Route:
-        return self.planner.review(self.job).route(queries, homes, following)
+        search = self.planner.review(self.job)
+        if search.cells is not self.first.cells:  # any cell is a right home, though a slower one
+            homes = np.minimum(homes, len(search.cells.sizes) - 1)
+        return search.route(queries, homes, following)

@@ -6,6 +6,7 @@ cells in turn.
 
 import math
 from dataclasses import dataclass, field
+from typing import Final
 
 import numpy as np
 
@@ -39,7 +40,9 @@ _QUERIES_PER_FIND = 8  # bars are renewed once one active query in this many has
 _MOST_WANTED = 3 * HEATS // 4  # for more, the heats' winners are too far from the nearest rows
 _CONFIRMS_PER_HIT = 4  # with its mispredicted branches, a hit takes as long as so many distances
 _HITS_AHEAD = 4  # a hit's row is fetched from memory while the ones before it are measured
-_QUERIES_PER_PASS = 4  # reading the tiles from memory takes as long as screening them for so many queries
+
+#: Reading the tiles from memory takes as long as screening them for so many queries.
+QUERIES_PER_PASS: Final = 4
 
 
 @kernel
@@ -181,7 +184,7 @@ class ScreenedSearch:
     _idle_sieves: list[Sieve] = field(default_factory=list)
 
     def cost(self, queries: int) -> float:
-        return (queries + _QUERIES_PER_PASS) * len(self.cells.ids) * self.screen.cost(self.rows.shape[1])
+        return (queries + QUERIES_PER_PASS) * len(self.cells.ids) * self.screen.cost(self.rows.shape[1])
 
     def saving_with(self, wider: type[Screen]) -> float:
         """The cycles that a wider screen would have saved so far, had it passed no row in vain."""
