@@ -22,7 +22,7 @@ otherwise, that is the 10 nearest of 100,000 rows for each of 4,096 queries."""
 NOTES = {
     "Euclidean, search alone": """\
 The peers are FAISS flat search and scikit-learn's brute force, and on clustered data its k-d tree too. The
-target is 3x, and 1.5x where both sides use AVX2; an AVX2 processor is judged against both.
+target is 4x, and 1.5x where both sides use AVX2; an AVX2 processor is judged against both.
 
 | Data | How it is made |
 |---|---|
@@ -45,6 +45,11 @@ so its neighbours differ. The `gower` package runs on one thread, is given objec
 pandas 3 strings, and has no rule for gaps. It is also shown with the categories coded as numbers beforehand,
 which is quicker but no longer starts from the frame. Scaling up its few queries scales its set-up too, which
 overstates its time by about 5%.""",
+    "Share of the processor's peak": """\
+A whole search of 1,024 queries on one thread, against the time that the core needs just to issue the inner
+loop's instructions for every pair. Its rates of byte products and of simple vector instructions are measured
+in the same rounds. A byte product does the work of four float32 multiplications. So where FAISS runs near its
+own peak, a little over 4x is the most that an 8-bit screen can gain without skipping rows.""",
     "One query at a time": "Euclidean, search alone. Each time is the mean of one call, over 512 calls.",
     "Large k": "Euclidean, search alone.",
     "Other measures": """\

@@ -78,7 +78,7 @@ def euclidean(kind: str, columns: int, dtype: str, case: str, settings: Settings
     if settings.is_held:
         yield outcome.row("Euclidean, both sides held to AVX2", case, avx2)
         return
-    targets = [Target(3), avx2] if settings.path == "avx2" else [Target(3)]
+    targets = [Target(4), avx2] if settings.path == "avx2" else [Target(4)]
     yield outcome.row("Euclidean, search alone", case, *targets)
     yield outcome.row("Euclidean, with the build", case, Target(2), time="with_build")
 
@@ -111,7 +111,7 @@ def gower(gaps: float | None, case: str, settings: Settings) -> Iterator[Row]:
     packages = [on_first(32, job, gower_package), on_first(64, job, partial(gower_package, coded=True))]
     outcome = contest(job, [contestants.one_hot(job), *packages])
     whole = partial(outcome.row, "Gower", f"{case}: from the frame", time="with_build")
-    yield outcome.row("Gower", f"{case}: search alone", Target(4), peer="scikit-learn")
-    yield whole(Target(4), peer="scikit-learn")
+    yield outcome.row("Gower", f"{case}: search alone", Target(8), peer="scikit-learn")
+    yield whole(Target(8), peer="scikit-learn")
     yield whole(Target(1000), peer="gower, object")
     yield whole(peer="gower, number")

@@ -74,12 +74,14 @@ def filtered(size: int, settings: Settings) -> Contest:
     rows, queries = arrays(size)
     among = np.random.default_rng(0).random(size) < 0.25
 
+    names = searchers.of_numbers(Job(rows[among], queries, "euclidean", settings.threads))
+
     def on_subset(name: str) -> Any:
         return searchers.of_numbers(Job(rows[among], queries, "euclidean", settings.threads))[name]()
 
     return Contest(
         lambda: nk.Index(rows, n_jobs=settings.threads).query(queries, among=among),
-        {name: partial(on_subset, name) for name in ("FAISS", "FAISS, split")},
+        {name: partial(on_subset, name) for name in names if name.startswith("FAISS")},
         checker(lambda: np.where(among, scipy.cdist(queries[:CHECKED], rows), np.inf), 10),
     )
 

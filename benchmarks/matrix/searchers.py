@@ -34,6 +34,15 @@ def _faiss(job: Job, split: bool) -> Any:
     return contestants.faiss_flat(job, split=split, inner_product=is_cosine).build()()
 
 
+def _faiss_on_one_thread(job: Job) -> Any:
+    """For a small job, waking its threads takes longer than the search."""
+    faiss.omp_set_num_threads(1)
+    try:
+        return _faiss(job, False)
+    finally:
+        faiss.omp_set_num_threads(job.threads)
+
+
 def _scikit_learn(job: Job) -> Any:
     """Its brute force takes threads from OpenMP, and `n_jobs` would only add joblib's overhead."""
     model = NearestNeighbors(n_neighbors=job.k, algorithm="brute", metric=job.metric)
@@ -48,8 +57,11 @@ def of_numbers(job: Job) -> dict[str, Work]:
     """Only those that can win: trees on a few columns, and otherwise brute force."""
     if job.rows.shape[1] <= _MOST_TREE_COLUMNS:
         names = ("pykdtree", "SciPy, sliding midpoint", "nanoflann")
-        return {name: partial(_tree, name, job) for name in names}
+        alone = {"nanoflann, one thread": partial(_tree, "nanoflann", job._replace(threads=1))}
+        return {name: partial(_tree, name, job) for name in names} | (alone if len(job.rows) < 1000 else {})
     peers = {"FAISS": partial(_faiss, job, False)}
+    if len(job.queries) * len(job.rows) <= 10**7:
+        peers["FAISS, one thread"] = partial(_faiss_on_one_thread, job)
     if len(job.queries) > 1:
         peers["FAISS, split"] = partial(_faiss, job, True)
     if job.metric == "euclidean" or len(job.rows) <= 10_000:
