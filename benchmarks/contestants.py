@@ -140,6 +140,24 @@ def one_hot(job: Job) -> Contestant:
     return Contestant("scikit-learn one-hot", build)
 
 
+def faiss_gower(job: Job) -> Contestant:
+    """FAISS takes numbers from 0 to 1, categories as negative codes, and gaps. Encoding is the build."""
+
+    def build() -> Callable[[], Any]:
+        both = pd.concat([job.rows, job.queries], ignore_index=True)
+        coded = np.empty(both.shape, np.float32)
+        for column, (_, values) in zip(coded.T, both.items(), strict=True):
+            if pd.api.types.is_numeric_dtype(values):
+                column[:] = (values - values.min()) / ((values.max() - values.min()) or 1)
+            else:
+                codes = values.factorize()[0]
+                column[:] = np.where(codes < 0, np.nan, -1 - codes)
+        rows, queries = np.split(coded, [len(job.rows)])
+        return partial(faiss.knn, queries, rows, job.k, faiss.METRIC_GOWER)
+
+    return Contestant("FAISS Gower", build)
+
+
 def gower_package(job: Job, *, coded: bool = False) -> Contestant:
     """The package rejects pandas 3 strings, so it gets objects, or with `coded` an array of number codes."""
     is_category = ~job.rows.columns.isin(job.rows.select_dtypes("number").columns)

@@ -41,7 +41,8 @@ is 28,465 rows of census data, with 6 numbers and 8 categories. "From the frame"
 build on both sides. In "search alone" scikit-learn's queries are already encoded and nearkin's are not.
 
 The one-hot workaround fills gaps with the mean and searches by Euclidean distance. That is another measure,
-so its neighbours differ. The `gower` package runs on one thread, is given object columns because it rejects
+so its neighbours differ. FAISS has Gower itself, in float32, for rows that the user has scaled and coded.
+The `gower` package runs on one thread, is given object columns because it rejects
 pandas 3 strings, and has no rule for gaps. It is also shown with the categories coded as numbers beforehand,
 which is quicker but no longer starts from the frame. Scaling up its few queries scales its set-up too, which
 overstates its time by about 5%.""",

@@ -109,9 +109,10 @@ def gower(gaps: float | None, case: str, settings: Settings) -> Iterator[Row]:
     count = settings.rows + settings.queries
     job = job_on(data.adult(count) if gaps is None else data.mixed_frame(count, gaps), "gower", settings)
     packages = [on_first(32, job, gower_package), on_first(64, job, partial(gower_package, coded=True))]
-    outcome = contest(job, [contestants.one_hot(job), *packages])
+    outcome = contest(job, [contestants.one_hot(job), on_first(256, job, contestants.faiss_gower), *packages])
     whole = partial(outcome.row, "Gower", f"{case}: from the frame", time="with_build")
     yield outcome.row("Gower", f"{case}: search alone", Target(8), peer="scikit-learn")
     yield whole(Target(8), peer="scikit-learn")
+    yield whole(Target(2), peer="FAISS")
     yield whole(Target(1000), peer="gower, object")
     yield whole(peer="gower, number")

@@ -21,7 +21,8 @@ NOTES = {
     SECTION: """\
 A fresh `Index` and the 10 nearest rows of 1,000 queries, or of 100 at 100 rows. The peers are FAISS and
 scikit-learn, and on 3 columns the k-d trees. For a mixed table they search one-hot columns, which is another
-measure. `faiss.knn` searches the user's own array, while an `Index` first checks and copies it."""
+measure, and FAISS also uses its own Gower distance on columns that pandas has scaled and coded.
+`faiss.knn` searches the user's own array, while an `Index` first checks and copies it."""
 }
 
 
@@ -76,7 +77,7 @@ def mixed(
     gower = nk.measures.Gower({"shop": "nominal"} if "shop" in rows else None)
     return Contest(
         lambda: nk.Index(job.rows, gower, n_jobs=job.threads).query(job.queries),
-        searchers.of_mixed(job, rows),
+        searchers.of_mixed(job, rows, asked),
         checker(partial(plain_gower, asked[:CHECKED], rows), 10),
     )
 

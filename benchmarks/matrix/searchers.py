@@ -79,12 +79,16 @@ def _one_hot(job: Job, numbers: list[str], is_sparse: bool, search: Callable[[Jo
     return search(job._replace(rows=rows, queries=encoder.transform(job.queries), metric="euclidean"))
 
 
-def of_mixed(job: Job, frame: pd.DataFrame) -> dict[str, Work]:
-    """Euclidean search of scaled numbers and one-hot categories, which many levels make sparse."""
-    numbers = list(frame.select_dtypes("number").columns)
-    if frame.drop(columns=numbers).nunique().sum() > 1000:
-        return {"scikit-learn, sparse one-hot": partial(_one_hot, job, numbers, True, _scikit_learn)}
-    return {
-        "scikit-learn, one-hot": partial(_one_hot, job, numbers, False, _scikit_learn),
-        "FAISS, one-hot": partial(_one_hot, job, numbers, False, partial(_faiss, split=True)),
-    }
+def of_mixed(job: Job, rows: pd.DataFrame, queries: pd.DataFrame) -> dict[str, Work]:
+    """FAISS's Gower, and Euclidean search of scaled numbers and one-hot categories."""
+    numbers = list(rows.select_dtypes("number").columns)
+    peers: dict[str, Work] = {}
+    is_sparse = rows.drop(columns=numbers).nunique().sum() > 1000
+    if is_sparse or len(rows) * len(queries) <= 10**7:  # otherwise it is ten times as slow as the rest
+        peers["FAISS Gower"] = lambda: contestants.faiss_gower(
+            job._replace(rows=rows, queries=queries)
+        ).build()()
+    peers["scikit-learn, one-hot"] = partial(_one_hot, job, numbers, is_sparse, _scikit_learn)
+    if not is_sparse:
+        peers["FAISS, one-hot"] = partial(_one_hot, job, numbers, False, partial(_faiss, split=True))
+    return peers

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from nearkin.compiled.processor import PATH
-from nearkin.compiled.vectors import call_llvm, converter, lanewise
+from nearkin.compiled.vectors import call_llvm, converter, lanewise, minimum
 
 WORD: Final = 4
 
@@ -50,6 +50,16 @@ def add_products(builder: Any, dtype: Any, sums: Any, unsigned: Any, signed: Any
             builder.mul(builder.lshr(unsigned, _HALVES(8)), high),
         )
     return builder.bitcast(builder.add(builder.bitcast(sums, _HALVES), pairs), _WORDS)
+
+
+@lanewise
+def add_minima(builder: Any, dtype: Any, sums: Any, left: Any, right: Any) -> Any:
+    """Add the smaller of each two bytes to running sums.
+
+    It finishes each register before the next. As two steps on whole vectors, it would spill some to memory.
+    """
+    smaller = minimum(builder, types.uint8, builder.bitcast(left, _BYTES), builder.bitcast(right, _BYTES))
+    return add_products(builder, dtype, sums, smaller, _BYTES(1))
 
 
 @lanewise

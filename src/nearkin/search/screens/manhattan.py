@@ -27,12 +27,11 @@ from nearkin.compiled.tiles import (
     tiled_zeros,
 )
 from nearkin.compiled.vectors import Vector, float32_to_int32, int32_to_float32, maximum, minimum, rounded
-from nearkin.compiled.words import WORD, add_products, as_bytes, as_words
+from nearkin.compiled.words import WORD, add_minima
 from nearkin.search.frames import WINDOW
 from nearkin.search.screens.base import EPSILON, drift, widened
 from nearkin.search.screens.codes import allocate_words, put_bytes, sum_over_words
 
-_ONES = 0x01010101
 _BASE, _EXCESS = range(2)
 
 
@@ -74,8 +73,7 @@ class ManhattanScreen(NamedTuple):
         return int32_panel(panel, 0)
 
     def step(self, sums: Vector, tile: int, probes: Self, panel: Panel, word: int) -> Vector:
-        smaller = minimum(as_bytes(load(self.codes, tile, word)), as_bytes(spread(probes.codes, panel, word)))
-        return add_products(sums, as_words(smaller), _ONES)
+        return add_minima(sums, load(self.codes, tile, word), spread(probes.codes, panel, word))
 
     def sift(self, formula: Any, tile: int, probes: Self, panel: Panel, bars: Vector) -> Vector:
         least = load(self.sizes, tile, _BASE) - 2 * sum_over_words(self, tile, probes, panel)
