@@ -132,7 +132,7 @@ class Chart(NamedTuple):
     @classmethod
     def of(cls, columns: Array, positions: Sequence[Array], basis: Basis) -> Self:
         starts = np.cumsum([0, *map(len, positions)])[:-1]
-        return cls(columns, starts - basis.starts[columns], np.concatenate([*positions, [0]]))
+        return cls(columns, starts - basis.starts[columns], np.concatenate([*positions, [0.0]]))
 
     def from_zero(self, basis: Basis) -> tuple["Chart", Array]:
         """With each axis moved to start at 0, and the axes' lengths."""
