@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from nearkin.distributed import parts
 from nearkin.distributed.text_parts import find_cuts
 from nearkin.tables import as_table
 from tests.distributed.conftest import people
+from tests.processes import ROOT
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -148,7 +150,9 @@ def test_a_missing_extra_says_how_to_install_it():
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     [line] = done.stderr.splitlines()
-    assert (done.returncode, 'pip install ".[dask]"' in line) == (1, True)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    [requirement] = project["optional-dependencies"]["dask"]
+    assert (done.returncode, f'pip install "{requirement}"' in line) == (1, True)
 
 
 def test_a_parquet_result_widens_its_types_as_later_blocks_need(monkeypatch):

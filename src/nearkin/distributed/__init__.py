@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, ("dask", "distributed", "pandas"))):
     raise ModuleNotFoundError(
-        'Dask is not installed. In the folder of nearkin\'s source, run: pip install ".[dask]"', name="dask"
+        'Dask is not installed. Run: pip install "dask[array,dataframe,distributed]>=2026.1"', name="dask"
     )
 
 from nearkin.distributed.index import ShardedIndex
