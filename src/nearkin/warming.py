@@ -16,7 +16,7 @@ from nearkin.learning.models import fit_model
 from nearkin.learning.recommending.recommender import Recommender
 from nearkin.learning.selection.estimator import FeatureSelector
 from nearkin.learning.targets import Target
-from nearkin.measures import Haversine, Measure, Metric, by_name
+from nearkin.measures import Haversine, Measure, Metric, Minkowski, by_name
 from nearkin.measures.binary import BinaryMeasure
 from nearkin.search import FixedIndex, distance, pairwise
 from nearkin.search.sliced import BLOCK_ROWS
@@ -34,6 +34,12 @@ def warm_ups(names: Sequence[str] = USUAL) -> list[tuple[str, Callable[[], None]
 
 
 def _measure(measure: Measure) -> None:
+    # Minkowski's default power is Euclidean's. Other whole powers share one formula, and fractions another.
+    for variant in [measure, Minkowski(3), Minkowski(1.5)] if isinstance(measure, Minkowski) else [measure]:
+        _on_each_form_of_rows(variant)
+
+
+def _on_each_form_of_rows(measure: Measure) -> None:
     rows = np.random.default_rng(0).random((_ROWS, 2 if isinstance(measure, Haversine) else _COLUMNS))
     forms: list[Array]
     if isinstance(measure, BinaryMeasure):

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from nearkin import warming
+from nearkin.measures import Minkowski
 from tests.processes import run_python
 
 AFTER_A_WARMUP = """
@@ -19,7 +21,12 @@ AFTER_A_WARMUP = """
     os.chdir(os.environ["FOLDER"])
     load_penguins().to_csv("p.csv", index=False)
     load_penguins().sample(20_000, replace=True, random_state=0).to_csv("many.csv", index=False)
+    noise = np.random.default_rng(0).normal(size=(2000, 6))
+    pd.DataFrame(noise).add_prefix("x").to_csv("noise.csv", index=False)  # No column has an effect.
     for command in (
+        "describe p.csv --target sex",
+        "evaluate p.csv --target sex",
+        "predict noise.csv --target x0",
         "neighbors p.csv --row 3",
         "neighbors p.csv --query many.csv",
         "predict p.csv --target species --query many.csv",
@@ -41,6 +48,18 @@ AFTER_A_WARMUP = """
 
 def test_after_a_warmup_the_usual_work_needs_no_other_kernel(tmp_path):
     assert run_python(AFTER_A_WARMUP, FOLDER=tmp_path).splitlines() == ["[]", "True"]
+
+
+def test_a_warmup_of_minkowski_serves_whole_and_fractional_powers(monkeypatch):
+    warmed = []
+    monkeypatch.setattr(warming, "_on_each_form_of_rows", warmed.append)
+    [(_, job)] = warming.warm_ups(["minkowski"])
+    job()
+
+    def formulas(measures):
+        return {type(measure.fit([[0.0]]).formula) for measure in measures}
+
+    assert formulas(warmed) == formulas(map(Minkowski, (2, 4, 0.5, 2.5, 1000)))
 
 
 @pytest.mark.parametrize(
