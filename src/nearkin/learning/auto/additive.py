@@ -69,6 +69,7 @@ class _Parameters(NamedTuple):
             blocks.append(np.hstack([shape for shape, _ in shapes]))
             widths += [shape.shape[1] for shape, _ in shapes]
             kinds += [kind for _, kind in shapes]
+        blocks[0] = sparse.coo_array(blocks[0])  # SciPy 1.18 warns unless one block is sparse.
         to_slots = sparse.csr_array(sparse.block_diag(blocks))
         to_slots.eliminate_zeros()
         return cls(to_slots, np.arange(len(kinds)).repeat(widths), np.array(kinds))
