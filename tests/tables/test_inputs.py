@@ -88,7 +88,7 @@ def test_every_missing_value_is_one_gap_among_mixed_objects():
         float("nan"),
         pd.NA,
         pd.NaT,
-        np.datetime64("NaT"),
+        np.datetime64("NaT", "s"),
         np.float32("nan"),
         Decimal("NaN"),
         " ",

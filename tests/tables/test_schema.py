@@ -33,7 +33,8 @@ def test_offsets_of_large_integers_neither_wrap_nor_round():
 
 def test_dates_are_exact_seconds_from_the_first_training_date():
     start = np.datetime64("2024-01-01", "ns")
-    assert_array_equal(codes(np.array([start + 5, start]), np.array([start + 1, start + 2])), [1e-9, 2e-9])
+    rows, queries = start + np.array([[5, 0], [1, 2]], "m8[ns]")
+    assert_array_equal(codes(rows, queries), [1e-9, 2e-9])
     assert_array_equal(codes(np.array([start]), np.array(["2024-01-02", "NaT"], "M8[D]")), [86400, nan])
     far = (dt.date(9999, 1, 1) - dt.date(2024, 1, 1)).total_seconds()
     assert_array_equal(codes(np.array([start]), [dt.date(9999, 1, 1)]), [far])
