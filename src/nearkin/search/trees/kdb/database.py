@@ -78,7 +78,9 @@ class Connection(sqlite3.Connection):
     def __init__(self, path: Path, access: str = "mode=rw", timeout: float = _SECONDS_TO_WAIT) -> None:
         with _connecting:
             address = f"{path.as_uri()}?{access}"
-            super().__init__(address, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True)
+            super().__init__(
+                address, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
+            )
             self.lock, self.file, self.is_open = threading.RLock(), file_id(path), True
             _connections.add(self)
 
