@@ -16,16 +16,16 @@ from tests.manual.pages import PAGES
 INTRODUCTION = """\
 # API
 
-Every public name, as it is spelled after `nearkin.`. Import `nearkin.tables` and `nearkin.distributed` before you use
-them. What is not listed here, or on the pages that are linked, is internal. `help(name)` gives more.
+Every public name, as it is spelled after `nearkin.`. Import `nearkin.tables` and `nearkin.distributed` before
+you use them. `help(name)` gives more. What is neither here nor on the linked pages is internal.
 
 `X` and `Q` are [any table](tables.md#input), and `metric` is [a measure or its name](measures.md).
 `python -m tests.manual.api` writes this page from the code.
 """
 
 SHARED_METHODS = """\
-Their methods follow. All have scikit-learn's `get_params` and `set_params`, and the transformers its `fit_transform`,
-`get_feature_names_out` and `set_output`. `FeatureSelector` also has its `get_support`."""
+Their methods follow. All have scikit-learn's `get_params` and `set_params`, and the transformers its
+`fit_transform`, `get_feature_names_out` and `set_output`. `FeatureSelector` also has its `get_support`."""
 
 # Of these, users need only some members, and call no constructor.
 PARTLY_PUBLIC = {
