@@ -61,9 +61,8 @@ def test_word_effects_are_scikit_learns_on_the_rows_that_are_left(classifies, mo
     found = summed_effects(cells, effects.slots) + effects.words[0].summed(vectors)
 
     matrix = TfidfVectorizer(sublinear_tf=True).fit_transform(TABLE.useful).toarray()
-    peer = (LogisticRegression(C=2, tol=1e-9) if classifies else Ridge(0.5)).fit(
-        matrix[TRAIN], outcomes[TRAIN]
-    )
+    peer = LogisticRegression(tol=1e-9) if classifies else Ridge()
+    peer.fit(matrix[TRAIN], outcomes[TRAIN], sample_weight=2)  # which halves the default penalty of 1
     assert_allclose(found[:, 0], matrix @ peer.coef_.ravel() + peer.intercept_, atol=2e-3)
 
 
