@@ -8,7 +8,8 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, ("dask", "distributed", "pandas"))):
     raise ModuleNotFoundError(
-        'Dask is not installed. Run: pip install "dask[array,dataframe,distributed]>=2026.1"', name="dask"
+        'Dask is not installed. Run pip install "dask[array,dataframe,distributed]>=2026.1" and try again.',
+        name="dask",
     )
 
 from nearkin.distributed.index import ShardedIndex
