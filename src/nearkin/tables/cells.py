@@ -15,6 +15,8 @@ import numpy as np
 
 from nearkin.tables.columns import EXACT_INTEGERS, GAP, Array, Column, code_array, fits_float, object_array
 
+_GLANCE = 8
+
 
 def from_array(array: Array) -> Column:
     """A column that holds a copy of a 1-D array of any dtype, masked or not."""
@@ -32,7 +34,7 @@ def with_gaps(values: Array, gaps: Array) -> Column:
     """A column of numbers or times that is missing where `gaps` is true."""
     if not gaps.any():
         return Column(values.copy())
-    if values.dtype.kind == "b" or not fits_float(values[~gaps]):
+    if values.dtype.kind == "b" or not (fits_float(values) or fits_float(values[~gaps])):
         return code_array(values, gaps)
     values = values.astype(np.float64 if values.dtype.kind in "iu" else values.dtype)
     values[gaps] = None  # NumPy stores this as NaN or NaT
@@ -88,6 +90,7 @@ def whole_if_possible(column: Column) -> Column:
     values = column.values
     if (
         values.dtype.kind == "f"
+        and all(map(float.is_integer, values[:_GLANCE].tolist()))
         and (np.floor(values) == values).all()
         and (abs(values) < EXACT_INTEGERS).all()
     ):
@@ -104,8 +107,8 @@ def plain_value(value: Any) -> Any:
     """A cell as a built-in type, or None if it is any library's missing value or blank text."""
     if isinstance(value, str):
         return str.__str__(value) if value.strip() else None
-    if value is None or type(value) in (int, bool):
-        return value
+    if value is None or type(value) in (int, bool, float):
+        return value if value == value else None
     if value is getattr(sys.modules.get("pandas"), "NA", None) or value != value:
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):

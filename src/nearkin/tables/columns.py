@@ -20,6 +20,8 @@ EXACT_INTEGERS = 2**53
 
 _GLANCE = 8192
 """So many rows usually hold every category of a long column, which spares counting them all."""
+_SPARSE = 8
+"""With so many values for each row, sorting the rows' codes is quicker than counting every value."""
 
 
 class Spelling(NamedTuple):
@@ -118,6 +120,9 @@ class Column:
         column = self.coded()
         if len(column.values) < _GLANCE < len(column) and column.take(slice(_GLANCE)).counts().all():
             return column
+        if column.codes is not None and len(column.values) > _SPARSE * len(column):
+            few = code_array(column.codes, column.codes == GAP)
+            return replace(column, values=column.values[few.values], codes=few.codes)
         held = column.counts() > 0
         if held.all():
             return column
@@ -154,6 +159,8 @@ class Column:
         """Each cell as text, and "" for a gap."""
         if self.is_nested:
             return [label(cell) for cell in self.values]
+        if self.codes is None and self.values.dtype.kind in "iu":
+            return list(map(str, self.values.tolist()))
         column = self.compact()
         texts: list[str] = column.spread(object_array(list(map(label, column.objects()))), "").tolist()
         return texts

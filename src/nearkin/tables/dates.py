@@ -18,6 +18,8 @@ _MONTH_NAMES = (
 )
 _MONTHS = {name[:size]: at + 1 for at, name in enumerate(_MONTH_NAMES) for size in (3, 4, len(name))}
 
+_MAY_BE_A_DATE = re.compile(r"\d\D+\d|[^\W\d]{3}\W*\d{4}")
+"""Two numbers, or a month and a year."""
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _CLOCK = re.compile(
     r"(?:^|t|,? (?:at )?)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
@@ -49,7 +51,7 @@ class Readings(NamedTuple):
 
 def read_date(text: str) -> Readings | None:
     """The readings of a text, or None if it is no date or time in either order."""
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or not _MAY_BE_A_DATE.search(text):
         return None
     text = _WEEKDAY.sub("", " ".join(text.lower().split()))
     time = dt.timedelta()

@@ -1,4 +1,4 @@
-"""Separated text as a grid: its separator, its quotation marks, and its rows as Arrow splits them."""
+"""Separated text as a grid: finding its separator, and what its quotation marks mean."""
 
 from __future__ import annotations
 
@@ -13,30 +13,25 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
 from nearkin.tables.grids import Grid, Request
 from nearkin.tables.layout import HEAD_RECORDS, Layout, Record, find_layout, is_quantity
-from nearkin.tables.limits import MAX_CELL_BYTES
-from nearkin.tables.names import match_names, quoted
+from nearkin.tables.names import match_names
 from nearkin.tables.scanning import scan
 from nearkin.tables.schema import Schema
+from nearkin.tables.splitting import LINE, check_line_lengths, line_at, line_number, split
 from nearkin.tables.tidying import check_no_merged_rows
 
 SEPARATORS = "\t;,|"
 """In order of preference: where two split the lines equally well, the later is inside the values."""
 
-_LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _HINT_FOR_EXCEL = re.compile(rb"sep=([\t -!#-~])(?=[\r\n])")
 _HEAD_BYTES, _FEWEST_HEAD_LINES = 500_000, 10
-_BLOCK_BYTES_A_COLUMN = 4096
-"""Arrow makes an array of each column in each block, so a wide file needs larger blocks."""
 _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
-_REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 class Rows(NamedTuple):
-    """A file's rows as Arrow's columns of text, and how they were written."""
+    """A file's rows as Arrow's columns, and how they were written."""
 
     header: list[str] | None
     columns: list[pa.ChunkedArray]
@@ -45,23 +40,22 @@ class Rows(NamedTuple):
     """Whether quotation marks enclose cells."""
     quotes: bool | None
     """What the user said of them."""
+    mark: str | None
+    """The decimal mark, if it is sure."""
     empty_rows: int
 
     def grid(self, request: Request) -> Grid:
         """The typed cells. This uses `columns` up."""
-        # Where no cell can hold a comma, a point marks decimals, unless the training rows say otherwise.
-        taught = {spec.spelling.decimal for spec in request.like.columns} if request.like else set()
-        mark = "." if self.separator == "," and not self.enclosing and "," not in taught else None
         may_be_joined = self.enclosing and self.quotes is None
         check = partial(check_no_merged_rows, separator=self.separator) if may_be_joined else None
-        grid = scan(self.columns, self.header, request, mark, check)
+        grid = scan(self.columns, self.header, request, self.mark, check)
         return grid._replace(
             empty_rows=grid.empty_rows + self.empty_rows, points_in_doubt=self.separator != ","
         )
 
 
 def split_rows(data: bytes, separator: str | None, quotes: bool | None, request: Request) -> Rows:
-    _check_line_lengths(data)
+    check_line_lengths(data)
     if hint := _HINT_FOR_EXCEL.match(data):
         data, separator = data[hint.end() :], separator or hint[1].decode()
     if not separator and _holds_bare_texts(_head(data), request.like):
@@ -78,7 +72,7 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
         else:
             # The marks are plain text, unless they enclose so many cells that a program must have put them.
             enclosing, stray_quote = False, _stray_quote(unpadded, separator)
-            if quotes or enclosed_cells > _line_number(data, len(data)) / 10:
+            if quotes or enclosed_cells > line_number(data, len(data)) / 10:
                 raise stray_quote
 
     lines = _head(data)
@@ -86,16 +80,24 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
         layout = find_layout(_records(lines, separator, enclosing), request, separator)
         if not given:
             _check_separator(lines, layout, separator)
-        start = sum(len(line.encode()) for line in lines[: layout.start])
-        cells, short_empty_rows = _split(data, start, layout, separator, enclosing)
+        mark, wants = _sure_mark(separator, enclosing, request), request.wants(layout.names, layout.width)
+        cells, short_empty_rows = split(data, layout, separator, enclosing, wants, mark)
     except ValueError as error:
         raise stray_quote or error from None
-    return Rows(layout.names, cells.columns, separator, enclosing, quotes, short_empty_rows)
+    return Rows(layout.names, cells.columns, separator, enclosing, quotes, mark, short_empty_rows)
+
+
+def _sure_mark(separator: str, enclosing: bool, request: Request) -> str | None:
+    """Where no cell can hold a comma, a point marks decimals, unless the training rows say otherwise."""
+    taught = {spec.spelling.decimal for spec in request.like.columns} if request.like else set()
+    return request.spelling.decimal or (
+        "." if separator == "," and not enclosing and "," not in taught else None
+    )
 
 
 def _head(data: bytes) -> list[str]:
     lines, filled = [], 0
-    for line in _LINE.finditer(data):
+    for line in LINE.finditer(data):
         lines.append(line[0].decode())
         filled += not line[0].isspace()
         if filled >= HEAD_RECORDS or (filled >= _FEWEST_HEAD_LINES and line.end() > _HEAD_BYTES):
@@ -115,6 +117,8 @@ def _sniff_separator(head: Sequence[str]) -> str:
         and not set(SEPARATORS) & set(sample)
         and any(map(is_quantity, lines[-1].split()))
     )
+    if not is_spaced and not any(other in sample for other in SEPARATORS.replace(",", "")):
+        return ","  # Sniffing takes as long as all the rest, in a short file.
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
@@ -161,7 +165,7 @@ def _records(lines: Sequence[str], separator: str, quotes: bool) -> list[Record]
     records, start = [], 0
     with suppress(csv.Error):  # A cell too long for this reader only ends the sample.
         for cells in reader:
-            if any(trimmed := [cell.strip() for cell in cells]):
+            if any(trimmed := list(map(str.strip, cells))):
                 records.append(Record(trimmed, start, reader.line_num))
             start = reader.line_num
     if not records and start < len(lines):
@@ -196,73 +200,6 @@ def _stray_quote(data: bytes, separator: str) -> ValueError:
     well_formed = re.match(f"(?:{cell}{end})*+".encode(), data)
     assert well_formed
     return ValueError(
-        f"{_line_at(data, well_formed.end())} has a quotation mark out of place. Correct it or, if they "
+        f"{line_at(data, well_formed.end())} has a quotation mark out of place. Correct it or, if they "
         "are plain text, pass quotes=False."
     )
-
-
-def _split(data: bytes, start: int, layout: Layout, separator: str, quotes: bool) -> tuple[pa.Table, int]:
-    """The rows from byte `start` on, as text, and how many empty ones had too few or too many cells."""
-    names = list(map(str, range(layout.width)))
-    types = dict.fromkeys(names, pa.large_string())
-    rows = [row for row in layout.rows if len(row) == layout.width]
-    for name, cells in zip(names, zip(*rows, strict=True), strict=False):
-        if len(set(cells)) <= len(cells) / 2:
-            types[name] = _REPEATED_TEXT
-    block_size = max(MAX_CELL_BYTES, _BLOCK_BYTES_A_COLUMN * layout.width)
-    misfits: list[arrow_csv.InvalidRow] = []
-
-    def judge(row: arrow_csv.InvalidRow) -> str:
-        misfits.append(row)
-        return "error" if row.text.replace(separator, "").replace('""', "").strip() else "skip"
-
-    def split(carefully: bool) -> pa.Table:
-        return arrow_csv.read_csv(
-            pa.py_buffer(data)[start:] if start < len(data) else pa.py_buffer(b"\n"),
-            arrow_csv.ReadOptions(column_names=names, block_size=block_size, use_threads=not carefully),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                quote_char='"' if quotes else False,
-                newlines_in_values=quotes,
-                invalid_row_handler=judge if carefully else None,
-            ),
-            arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
-        )
-
-    with suppress(pa.ArrowInvalid):
-        return split(carefully=False), 0
-    try:  # On one thread, so that the fault reported is the first.
-        return split(carefully=True), len(misfits)
-    except pa.ArrowInvalid as error:
-        if "straddl" in str(error) or not misfits:
-            raise ValueError(f"A row is longer than the limit of {MAX_CELL_BYTES:,} bytes.") from None
-    row = misfits[-1]
-    place = re.compile(rb"(?<![^\r\n])%s(?![^\r\n])" % re.escape(row.text.encode())).search(data, start)
-    fault = (
-        f"has more than {layout.width} cells. Put quotes round values that hold {separator!r}, or give "
-        "another separator"
-        if row.actual_columns > layout.width
-        else f"has fewer than the table's {layout.width} cells. Complete or remove it, or give the separator"
-    )
-    raise ValueError(f"{_line_at(data, place.start()) if place else quoted(row.text)} {fault}.")
-
-
-def _check_line_lengths(data: bytes) -> None:
-    """Leaps from line end to line end, as far as the limit allows."""
-    start = 0
-    while (end := start + MAX_CELL_BYTES) < len(data):
-        after = data.rfind(b"\n", start, end) + 1 or data.rfind(b"\r", start, end) + 1
-        if not after:
-            raise ValueError(
-                f"Line {_line_number(data, start)} is longer than the limit of {MAX_CELL_BYTES:,} bytes."
-            )
-        start = after
-
-
-def _line_number(data: bytes, at: int) -> int:
-    return 1 + data.count(b"\n", 0, at) + data.count(b"\r", 0, at) - data.count(b"\r\n", 0, at)
-
-
-def _line_at(data: bytes, at: int) -> str:
-    line = _LINE.match(data, max(data.rfind(b"\n", 0, at), data.rfind(b"\r", 0, at)) + 1)
-    return f"Line {_line_number(data, at)} ({quoted(line[0].decode().strip() if line else '')})"

@@ -1,18 +1,24 @@
-"""Columns from pandas, and through narwhals from Polars, Arrow and their kin."""
+"""Columns from pandas, and through narwhals from Polars and its kin."""
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nearkin.tables.cells import factorize, from_array, from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
-from nearkin.tables.names import check_unique
 from nearkin.tables.table import Table
 
 if TYPE_CHECKING:
     import narwhals as nw
+
+
+def is_from(library: str, data: Any, *classes: str) -> bool:
+    """Whether `data` is of one of a library's classes. Asking never imports the library."""
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(data, getattr(module, name)) for name in classes)
 
 
 def from_pandas(frame: Any) -> Table:
@@ -52,14 +58,14 @@ def pandas_column(series: Any) -> Column:
 
 
 def from_frame(data: Any) -> Table | None:
-    """The table of any eager frame that narwhals knows, or None if `data` is no frame."""
+    """The table of an Arrow table or any eager frame that narwhals knows, or None if `data` is no frame."""
+    if is_from("pyarrow", data, "Table", "RecordBatch"):
+        from nearkin.tables.arrow import from_arrow
+
+        return from_arrow(data)
     import narwhals as nw
 
-    check_unique(getattr(data, "column_names", ()))
-    if nw.dependencies.is_pyarrow_table(data) or not hasattr(data, "to_struct_array"):
-        frame = nw.from_native(data, pass_through=True)
-    else:  # an Arrow record batch
-        frame = nw.from_arrow(data, backend="pyarrow")
+    frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("The frame is lazy. Collect it into memory first.")
     if not isinstance(frame, nw.DataFrame):
@@ -71,6 +77,10 @@ def from_frame(data: Any) -> Table | None:
 
 def series_column(data: Any) -> Column | None:
     """The column of any series that narwhals knows, or None if `data` is no series."""
+    if is_from("pyarrow", data, "Array", "ChunkedArray"):
+        from nearkin.tables.arrow import arrow_column
+
+        return arrow_column(data)
     import narwhals as nw
 
     series = nw.from_native(data, allow_series=True, pass_through=True)
@@ -103,18 +113,13 @@ def _categories(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if isinstance(dtype, nw.Enum):
         return from_categories(dtype.categories, _enum_codes(series), ordered=True)
-    if series.implementation.is_pyarrow():
-        return from_categories(*_factorize(series), ordered=series.to_native().type.ordered)
     return from_categories(*_factorize(series.cast(nw.String)), ordered=False)
 
 
 def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
-    """Distinct values and codes, by each library's own kernel, since narwhals has no call for codes."""
+    """Distinct values and codes, by Polars' own kernel, since narwhals has no call for codes."""
     import narwhals as nw
 
-    if series.implementation.is_pyarrow():
-        array = series.to_native().dictionary_encode().unify_dictionaries().combine_chunks()
-        return array.dictionary.to_pylist(), array.indices.cast("int32").fill_null(GAP).to_numpy()
     if series.implementation.is_polars():
         distinct = series.unique(maintain_order=True).drop_nulls().to_list()
         return distinct, _enum_codes(series.cast(nw.Enum(distinct)))

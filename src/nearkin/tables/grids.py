@@ -80,11 +80,11 @@ def column_names(header: Sequence[str] | None, width: int) -> list[Name]:
     return [name or f"Unnamed: {at}" for at, name in enumerate(header)]
 
 
-def typed_grid(header: list[str] | None, cells: Sequence[Sequence[Any]], request: Request) -> Grid:
+def typed_grid(header: list[str] | None, cells: Sequence[Column | Sequence[Any]], request: Request) -> Grid:
     """The grid of a format whose cells have types. `cells` are by column, with None for an empty one."""
     mark = request.spelling.decimal or "."
     columns = [
-        trim(_typed_column(column, want, mark))
+        trim(column if isinstance(column, Column) else _typed_column(column, want, mark))
         for column, want in zip(cells, request.wants(header, len(cells)), strict=True)
     ]
     for name, column in zip(column_names(header, len(cells)), columns, strict=True):

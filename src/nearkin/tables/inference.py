@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -217,5 +218,6 @@ def _last_word(name: str | None) -> str:
     return "".join(_words(name)[-1:])
 
 
-def _words(name: str | None) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name or "")]
+@lru_cache(maxsize=1)  # Every rule asks about the same name in turn.
+def _words(name: str | None) -> tuple[str, ...]:
+    return tuple(map(str.lower, _WORD.findall(name or "")))

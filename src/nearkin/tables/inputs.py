@@ -12,7 +12,7 @@ import numpy as np
 
 from nearkin.tables.cells import from_array, from_cells
 from nearkin.tables.columns import EXACT_INTEGERS, Array, Column, fits_float
-from nearkin.tables.frames import from_frame, from_pandas, pandas_column, series_column
+from nearkin.tables.frames import from_frame, from_pandas, is_from, pandas_column, series_column
 from nearkin.tables.table import Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -37,7 +37,7 @@ def as_table(data: Any) -> Table:
         return texts
     if isinstance(data, np.ndarray):
         return _from_array(data)
-    if _is_pandas(data, "DataFrame"):
+    if is_from("pandas", data, "DataFrame"):
         return from_pandas(data)
     if is_sparse(data):
         raise TypeError("Sparse rows cannot be read as a table. Make them dense with .toarray().")
@@ -71,7 +71,7 @@ def as_row(x: Any) -> Any:
         if x.ndim == 2 and x.shape[0] != 1:
             raise _not_one_row(x.shape[0])
         return x.reshape(1, -1)
-    if _is_pandas(x, "Series"):
+    if is_from("pandas", x, "Series"):
         if x.index.is_unique and x.index.tolist() != list(range(len(x))):
             return [dict(x.items())]
         return [x.tolist()] if x.index.is_unique else x.to_frame().T
@@ -175,7 +175,7 @@ def _from_columns(data: Mapping[Any, Any]) -> Table:
 def _column(name: Any, cells: Any) -> Column:
     if isinstance(cells, Sequence) and not isinstance(cells, str | bytes):
         return from_cells(cells)
-    if _is_pandas(cells, "Series", "Index", "Categorical"):
+    if is_from("pandas", cells, "Series", "Index", "Categorical"):
         return pandas_column(sys.modules["pandas"].Series(cells))
     if not _is_row(cells) or isinstance(cells, Mapping):
         raise ValueError(
@@ -192,7 +192,7 @@ def _column(name: Any, cells: Any) -> Column:
 def _from_rows(rows: Sequence[Any]) -> Table:
     if not rows:
         return Table((), (), 0, named=False)
-    if _is_pandas(rows[0], "Series"):
+    if is_from("pandas", rows[0], "Series"):
         rows = [as_row(row)[0] for row in rows]
     elif hasattr(rows[0], "_asdict") and len(set(map(type, rows))) == 1:
         rows = [row._asdict() for row in rows]
@@ -230,11 +230,6 @@ def _not_two_dimensional(dimensions: int) -> ValueError:
 
 def _is_row(cells: Any) -> bool:
     return hasattr(cells, "__len__") and not isinstance(cells, str | bytes) and getattr(cells, "ndim", 1) > 0
-
-
-def _is_pandas(data: Any, *classes: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and any(isinstance(data, getattr(pandas, name)) for name in classes)
 
 
 def is_sparse(data: Any) -> bool:

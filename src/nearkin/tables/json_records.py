@@ -18,11 +18,16 @@ JSON_OPENING = re.compile(rb'\s*((//|#|```).*\n\s*)?((\[\s*)?\{\s*("[^"]*"\s*:|\
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 _FIRST_RECORD = re.compile(r"[\s\[]*(?=\{)")
 _BATCH = 256
+_FIRST_LINES = re.compile(rb"(?:\{.*\}\r?\n){%d}" % _BATCH)
+_WORTH_ARROW = 2**20
+"""Fewer bytes are parsed sooner than Arrow is imported."""
 _NESTED = {dict, list}
 
 
 def read_json(data: bytes, request: Request) -> Grid:
     """A column for each key of any record. Nested objects give names such as `address.city`."""
+    if len(data) >= _WORTH_ARROW and (grid := _of_lines_alike(data, request)):
+        return grid
     try:
         columns = _columns(_records(_values(data.decode())))
     except json.JSONDecodeError as error:
@@ -34,6 +39,21 @@ def read_json(data: bytes, request: Request) -> Grid:
     if not columns:
         raise ValueError("It is empty.")
     return typed_grid([key.strip() for key in columns], list(columns.values()), request)
+
+
+def _of_lines_alike(data: bytes, request: Request) -> Grid | None:
+    """The grid, if all the lines are like the first few. Any fault is left for the general way to name."""
+    from nearkin.tables.json_lines import read_alike
+
+    try:
+        head = _columns(_records(_values(lines[0].decode()))) if (lines := _FIRST_LINES.match(data)) else {}
+    except (ValueError, RecursionError):
+        return None
+    if not head or len(head) * data.count(b"{") > len(data):  # Mostly empty records have a limit.
+        return None
+    names = [key.strip() for key in head]
+    cells = read_alike(data, head, request.wants(names, len(names)))
+    return typed_grid(names, cells, request) if cells else None
 
 
 def _columns(records: Iterator[dict[str, Any]]) -> dict[str, list[Any]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +54,7 @@ class Levels:
 
     @cached_property
     def _exact(self) -> dict[Any, int]:
-        return {value: at for at, value in enumerate(self.values)}
+        return dict(zip(self.values, range(len(self.values)), strict=True))
 
     @cached_property
     def _alike(self) -> dict[Any, int]:
@@ -65,8 +65,10 @@ class Levels:
         return only_keys([_meaning(value, True) for value in self.values], range(len(self.values)))
 
 
-def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
+def in_order(values: Collection[Any]) -> tuple[Any, ...]:
     """Values of any mix of types, sorted, so that their codes do not depend on the order of the rows."""
+    if (types := set(map(type, values))) <= {str} or types <= {int, float}:
+        return tuple(sorted(values))
     return tuple(sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, label(v))))
 
 

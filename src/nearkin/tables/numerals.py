@@ -27,6 +27,8 @@ _WITH_POINT = re.compile(
     r"|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}(\.[0-9]*)?"  # lakhs and crores
 )
 _ONLY_WITH_POINT = re.compile(r"-?[0-9]+\.([0-9]{1,2}|[0-9]{4,})")
+_WORDS = re.compile(r"[A-HJ-Za-hj-z]")
+"""How most texts that are no numbers begin. I is for infinity."""
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -55,6 +57,8 @@ def read_numeral(text: str) -> Numeral | None:
         return Numeral(int(text), int(text))
     if _ONLY_WITH_POINT.fullmatch(text):
         return Numeral(float(text), None)
+    if _WORDS.match(text):
+        return None
     text = unicodedata.normalize("NFKC", text).translate(_ASCII_SIGNS).strip()
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"

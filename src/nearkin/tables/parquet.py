@@ -5,7 +5,8 @@ from __future__ import annotations
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from nearkin.tables.inputs import as_table
+from nearkin.tables.arrow import TEXT_TYPES, arrow_column, factorized
+from nearkin.tables.cells import from_distinct
 from nearkin.tables.limits import check_expansion, check_width
 from nearkin.tables.table import Table
 
@@ -13,10 +14,17 @@ from nearkin.tables.table import Table
 def read_parquet(data: bytes) -> Table:
     try:
         file = ParquetFile(pa.py_buffer(data))
-        check_width(len(file.schema_arrow))
+        fields = file.schema_arrow
+        check_width(len(fields))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_expansion(len(data), sum(group.total_byte_size for group in groups))
-        cells = file.read()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        # Text is stored as codes, which are taken as they are instead of being spelt out and found again.
+        texts = {field.name for field in fields if field.type in TEXT_TYPES}
+        cells = ParquetFile(pa.py_buffer(data), metadata=file.metadata, read_dictionary=list(texts)).read()
+        columns = [
+            from_distinct(*factorized(column)).compact() if name in texts else arrow_column(column)
+            for name, column in zip(cells.column_names, cells.columns, strict=True)
+        ]
+    except (pa.ArrowInvalid, pa.ArrowIndexError, pa.ArrowNotImplementedError, OSError) as error:
         raise ValueError(f"It seems to be damaged: {str(error).splitlines()[0]!r}.") from None
-    return as_table(cells)
+    return Table(cells.column_names, columns, len(cells))

@@ -1,8 +1,7 @@
 """From Arrow's columns of text to a grid, with a Python string only for each distinct word.
 
 Numbers and dates as programs write them are cast here. A column with anything else in it stays text, and
-`parsing` judges it. No Python value is handed to Arrow and no `to_numpy` is called, since either would
-import pandas, which takes longer than reading most files.
+`parsing` judges it. As in `arrow`, nothing here may import pandas.
 """
 
 from __future__ import annotations
@@ -11,13 +10,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.compiled.threads import Job, count_threads
+from nearkin.tables.arrow import as_mask, joined, nulls, view
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling, object_array
 from nearkin.tables.grids import Grid, Request, Want
@@ -25,11 +25,13 @@ from nearkin.tables.numerals import decimal_mark
 from nearkin.tables.tidying import trim
 from nearkin.tables.words import marks_gap
 
+SURELY_EXACT = 1e15
+
 _PLAIN_NUMBER = re.compile(r"-?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 _PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[0-9:.]*)?", re.ASCII)
+_WITH_POINTS, _WITHOUT_A_MARK = Spelling(".", unit=""), Spelling(unit="")
 _SAMPLE_SIZE = 16
-_SURELY_EXACT = 1e15
-_ROWS_FOR_THREADS = 20_000
+_ROWS_FOR_THREADS = 10_000
 
 
 class _Scanned(NamedTuple):
@@ -45,10 +47,10 @@ def scan(
     cells: list[pa.ChunkedArray],
     header: list[str] | None,
     request: Request,
-    usual_mark: str | None,
+    mark: str | None,
     check: Callable[[Sequence[Column]], None] | None,
 ) -> Grid:
-    """The grid of columns of text, without its empty rows. `usual_mark` is the decimal mark, if it is sure.
+    """The grid of Arrow's columns, without its empty rows. `mark` is the decimal mark, if it is sure.
 
     `cells` is emptied, so that the memory of each column serves the next. `check` sees the columns while
     their text is as it was written.
@@ -58,7 +60,7 @@ def scan(
     cells.clear()
 
     def work(at: int) -> None:
-        found[at] = _scan_column(waiting.pop(at), wants[at], request.spelling.decimal, usual_mark)
+        found[at] = _scan_column(waiting.pop(at), wants[at], mark)
 
     Job(count_threads(None) if length >= _ROWS_FOR_THREADS else 1).run(work, range(len(wants)))
     pa.default_memory_pool().release_unused()
@@ -72,23 +74,22 @@ def scan(
     return Grid(header, trimmed, frozenset().union(*gaps), length - len(columns[0]))
 
 
-def _scan_column(
-    cells: pa.ChunkedArray, want: Want, given_mark: str | None, usual_mark: str | None
-) -> _Scanned:
-    texts, codes = cells.combine_chunks() if len(cells) else pa.nulls(0, pa.large_string()), None
+def _scan_column(cells: pa.ChunkedArray, want: Want, mark: str | None) -> _Scanned:
+    if cells.type == pa.float64():
+        return _scan_floats(joined(cells))
+    texts, codes = joined(cells) if len(cells) else pa.nulls(0, pa.large_string()), None
     del cells
     if pa.types.is_dictionary(texts.type):
-        texts, codes = texts.dictionary.cast(pa.large_string()), _view(texts.indices, np.int32)
-    texts = pc.utf8_trim(
-        texts, " \t\xa0"
-    )  # A line end may be the trace of stray quotes, so it stays for now.
+        texts, codes = texts.dictionary.cast(pa.large_string()), view(texts.indices, np.int32)
+    # A line end may be the trace of stray quotes, so it stays for now.
+    texts = pc.utf8_trim(texts, " \t\xa0")
     blank = np.diff(_offsets(texts)) == 0
     blank_rows = None if not blank.any() else blank if codes is None else blank[codes]
 
     some = [text for text in texts[:_SAMPLE_SIZE].to_pylist() if not marks_gap(text)]
     cast = None
     if want in ("any", "number") and some and all(map(_PLAIN_NUMBER.fullmatch, some)):
-        cast = _numbers(texts, given_mark or usual_mark or decimal_mark(some))
+        cast = _numbers(texts, mark or decimal_mark(some))
     elif want in ("any", "date") and some and all(map(_PLAIN_DATE.fullmatch, some)):
         cast = _dates(texts)
     if cast:
@@ -98,11 +99,21 @@ def _scan_column(
 
     distinct = texts.dictionary_encode()
     if codes is None or len(distinct.dictionary) < len(texts):
-        positions = _view(distinct.indices, np.int32)
+        positions = view(distinct.indices, np.int32)
         codes = positions if codes is None else positions[codes]
     column, letters = Column(object_array(distinct.dictionary.to_pylist()), codes), _letters(texts)
     is_trim = not blank.any() and letters.min(initial=127) >= ord(" ") and letters.max(initial=0) <= ord("~")
     return _Scanned(column, blank_rows, [], is_trim)
+
+
+def _scan_floats(cells: pa.Array) -> _Scanned:
+    numbers, blank = view(cells, np.float64), nulls(cells) if cells.null_count else None
+    if blank is not None:
+        numbers = np.where(blank, np.nan, numbers)
+    column = whole_if_possible(Column(numbers, spelling=_WITH_POINTS))
+    if column.values.dtype.kind == "i" or not (np.floor(numbers) < numbers).any():
+        column = Column(column.values, spelling=_WITHOUT_A_MARK)
+    return _Scanned(column, blank, [] if blank is None else [""])
 
 
 def _numbers(texts: pa.Array, mark: str | None) -> tuple[Column, list[str]] | None:
@@ -113,15 +124,15 @@ def _numbers(texts: pa.Array, mark: str | None) -> tuple[Column, list[str]] | No
     letters, offsets = _letters(texts), _offsets(texts)
     after_zero = offsets[:-1][(letters[offsets[:-1]] == ord("0")) & (np.diff(offsets) > 1)] + 1
     marks = {each for each in ".," if (letters == ord(each)).any()}
-    if marks - {mark} or _are_digits(letters[after_zero]).any():
+    if marks - {mark} or are_digits(letters[after_zero]).any():
         return None
     if "," in marks:
         texts = pc.replace_substring(texts, ",", ".")
     try:
-        numbers = _view(texts.cast(pa.float64()), np.float64)
+        numbers = view(texts.cast(pa.float64()), np.float64)
     except pa.ArrowInvalid:
         return None
-    if max(-numbers.min(), numbers.max()) >= _SURELY_EXACT:
+    if max(-numbers.min(), numbers.max()) >= SURELY_EXACT:
         return None
     spelling = Spelling(mark if marks else None, unit="")
     return whole_if_possible(Column(_with_gaps(numbers, filled), spelling=spelling)), gaps
@@ -132,7 +143,7 @@ def _dates(texts: pa.Array) -> tuple[Column, list[str]] | None:
         return None
     texts, filled, gaps = parted
     try:
-        return Column(_with_gaps(_view(texts.cast(pa.timestamp("us")), "M8[us]"), filled)), gaps
+        return Column(_with_gaps(view(texts.cast(pa.timestamp("us")), "M8[us]"), filled)), gaps
     except pa.ArrowInvalid:
         return None
 
@@ -140,11 +151,13 @@ def _dates(texts: pa.Array) -> tuple[Column, list[str]] | None:
 def _part_from_gaps(texts: pa.Array) -> tuple[pa.Array, Array, list[str]] | None:
     """The texts that end in a digit, where they stand, and the others, which must all mark gaps."""
     offsets = _offsets(texts)
-    filled = (np.diff(offsets) > 0) & _are_digits(_letters(texts)[offsets[1:] - 1])
+    filled = (np.diff(offsets) > 0) & are_digits(_letters(texts)[offsets[1:] - 1])
     if filled.all():
         return texts, filled, []
-    gaps = texts.filter(_mask(~filled)).unique().to_pylist()
-    return (texts.filter(_mask(filled)), filled, gaps) if filled.any() and all(map(marks_gap, gaps)) else None
+    gaps = texts.filter(as_mask(~filled)).unique().to_pylist()
+    return (
+        (texts.filter(as_mask(filled)), filled, gaps) if filled.any() and all(map(marks_gap, gaps)) else None
+    )
 
 
 def _with_gaps(values: Array, filled: Array) -> Array:
@@ -155,12 +168,8 @@ def _with_gaps(values: Array, filled: Array) -> Array:
     return spread
 
 
-def _are_digits(letters: Array) -> Array:
-    return (letters >= ord("0")) & (letters <= ord("9"))
-
-
-def _view(array: pa.Array, dtype: Any) -> Array:
-    return np.frombuffer(array.buffers()[1], dtype, len(array))
+def are_digits(letters: Array) -> Array:
+    return letters - np.uint8(ord("0")) < 10  # What is below wraps round.
 
 
 def _offsets(texts: pa.Array) -> Array:
@@ -170,8 +179,3 @@ def _offsets(texts: pa.Array) -> Array:
 
 def _letters(texts: pa.Array) -> Array:
     return np.frombuffer(texts.buffers()[2], np.uint8, _offsets(texts)[-1])
-
-
-def _mask(chosen: Array) -> pa.Array:
-    bits = pa.py_buffer(np.packbits(chosen, bitorder="little"))
-    return pa.Array.from_buffers(pa.bool_(), len(chosen), [None, bits])

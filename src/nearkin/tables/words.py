@@ -57,6 +57,8 @@ def fold(text: str) -> str:
 def merge_spellings(column: Column) -> Column:
     """A column of text with the spellings of each category merged into the commonest."""
     texts = column.values.tolist()
+    if _are_plainly_distinct(texts):
+        return column
     groups = defaultdict(list)
     for at, text in enumerate(texts):
         groups[fold(text)].append(at)
@@ -71,3 +73,11 @@ def merge_spellings(column: Column) -> Column:
             if is_word or counts[at] <= _SLIP_SHARE * counts[usual] or counts[at] == 1 < counts[usual]:
                 texts[at] = texts[usual]
     return recode(column, texts)
+
+
+def _are_plainly_distinct(texts: list[str]) -> bool:
+    """Whether texts differ even without any space or stop, which one pass shows sooner than `fold` would."""
+    whole = "\0".join(texts)
+    if not whole.isascii() or whole.count("\0") >= len(texts):
+        return False
+    return len(set("".join(whole.lower().replace(".", "").split()).split("\0"))) == len(texts)

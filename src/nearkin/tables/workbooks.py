@@ -106,9 +106,7 @@ def _rows(sheet: CalamineSheet) -> dict[int, list[Any]]:
     check_width(sheet.width)
     top, left = sheet.start or (0, 0)
     rows = {
-        at: row
-        for at, row in enumerate(sheet.to_python(empty_as_none=True), top)
-        if any(cell is not None and str(cell).strip() for cell in row)
+        at: row for at, row in enumerate(sheet.to_python(empty_as_none=True), top) if _holds_anything(row)
     }
     try:
         merged = sheet.merged_cell_ranges
@@ -120,6 +118,10 @@ def _rows(sheet: CalamineSheet) -> dict[int, list[Any]]:
             for at in filter(rows.__contains__, range(first + 1, min(last + 1, top + sheet.height))):
                 rows[at][column - left] = rows[first][column - left]
     return rows
+
+
+def _holds_anything(row: list[Any]) -> bool:
+    return float in map(type, row) or any(cell is not None and str(cell).strip() for cell in row)
 
 
 def _check_no_footnote(row: list[Any], at: int) -> None:

@@ -1,0 +1,135 @@
+"""The rows of separated text as Arrow's columns, or an error that names the line at fault."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from nearkin.tables.grids import Want
+from nearkin.tables.layout import Layout
+from nearkin.tables.limits import MAX_CELL_BYTES
+from nearkin.tables.names import quoted
+from nearkin.tables.numerals import decimal_mark
+from nearkin.tables.scanning import SURELY_EXACT, are_digits
+
+LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+
+_BLOCK_BYTES_A_COLUMN = 4096
+"""Arrow makes an array of each column in each block, so a wide file needs larger blocks."""
+_CACHED_BYTES = 2**17
+_REPEATED_TEXT, _NUMBER = pa.dictionary(pa.int32(), pa.string()), pa.float64()
+_NUMBERS_OR_BLANKS = re.compile(r"(?:(?:-?[0-9]*+(?:\.[0-9]++)?(?<=[0-9])(?:[eE][+-]?[0-9]++)?)?\n)*+")
+_CELLS_FOR_A_MARK = 16
+
+
+def split(
+    data: bytes, layout: Layout, separator: str, quotes: bool, wants: Sequence[Want], mark: str | None
+) -> tuple[pa.Table, int]:
+    """The rows, and how many empty ones had too few or too many cells.
+
+    Columns of nothing but plain numbers and blanks are float64, where the decimal `mark` or their own
+    cells show a point. All others are text.
+    """
+    start = next(islice(LINE.finditer(data), layout.start - 1, None)).end() if layout.start else 0
+    rows = [row for row in layout.rows if len(row) == layout.width]
+    heads = list(zip(*rows, strict=True)) or [()] * layout.width
+    texts = [_REPEATED_TEXT if 0 < len(set(head)) <= len(head) / 2 else pa.large_string() for head in heads]
+    typed = [
+        _NUMBER if want in ("any", "number") and _are_numbers(head, mark) else text
+        for head, want, text in zip(heads, wants, texts, strict=True)
+    ]
+    names = list(map(str, range(layout.width)))
+    block_size = max(MAX_CELL_BYTES, _BLOCK_BYTES_A_COLUMN * layout.width)
+    misfits: list[arrow_csv.InvalidRow] = []
+
+    def judge(row: arrow_csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "error" if row.text.replace(separator, "").replace('""', "").strip() else "skip"
+
+    def read(types: list[pa.DataType], carefully: bool = False) -> pa.Table:
+        return arrow_csv.read_csv(
+            pa.py_buffer(data)[start:] if start < len(data) else pa.py_buffer(b"\n"),
+            arrow_csv.ReadOptions(column_names=names, block_size=block_size, use_threads=not carefully),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                quote_char='"' if quotes else False,
+                newlines_in_values=quotes,
+                invalid_row_handler=judge if carefully else None,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict(zip(names, types, strict=True)), null_values=[""], check_utf8=False
+            ),
+        )
+
+    if typed != texts and not _may_have_padded_codes(data, start, separator):
+        with suppress(pa.ArrowInvalid):
+            if _is_exact(table := read(typed)):
+                return table, 0
+    with suppress(pa.ArrowInvalid):
+        return read(texts), 0
+    try:  # On one thread, so that the fault reported is the first.
+        return read(texts, carefully=True), len(misfits)
+    except pa.ArrowInvalid as error:
+        if "straddl" in str(error) or not misfits:
+            raise ValueError(f"A row is longer than the limit of {MAX_CELL_BYTES:,} bytes.") from None
+    row = misfits[-1]
+    place = re.compile(rb"(?<![^\r\n])%s(?![^\r\n])" % re.escape(row.text.encode())).search(data, start)
+    fault = (
+        f"has more than {layout.width} cells. Put quotes round values that hold {separator!r}, or give "
+        "another separator"
+        if row.actual_columns > layout.width
+        else f"has fewer than the table's {layout.width} cells. Complete or remove it, or give the separator"
+    )
+    raise ValueError(f"{line_at(data, place.start()) if place else quoted(row.text)} {fault}.")
+
+
+def _are_numbers(cells: Sequence[str], mark: str | None) -> bool:
+    is_plain = any(cells) and _NUMBERS_OR_BLANKS.fullmatch("\n".join(cells) + "\n")
+    return bool(is_plain) and (mark or decimal_mark(cells[:_CELLS_FOR_A_MARK])) == "."
+
+
+def _may_have_padded_codes(data: bytes, start: int, separator: str) -> bool:
+    """Whether any cell may begin as 007 does, which would not show once it was a number."""
+    letters = np.frombuffer(data, np.uint8)
+    for at in range(max(0, start - 1), len(letters), _CACHED_BYTES):
+        some = letters[at : at + _CACHED_BYTES + 2]
+        # Line ends, spaces and quotation marks all come before the comma.
+        opens = (some[:-2] <= ord(",")) | (some[:-2] == ord(separator))
+        if (opens & (some[1:-1] == ord("0")) & are_digits(some[2:])).any():
+            return True
+    return data.startswith(b"0") and data[1:2].isdigit()
+
+
+def _is_exact(table: pa.Table) -> bool:
+    """Whether no number is so long that it may have lost digits."""
+    chunks = [chunk for column in table.columns if column.type == _NUMBER for chunk in column.chunks]
+    ends = pc.min_max(pa.chunked_array(chunks, _NUMBER)).as_py().values()
+    return not any(abs(end or 0) >= SURELY_EXACT for end in ends)
+
+
+def check_line_lengths(data: bytes) -> None:
+    """Leaps from line end to line end, as far as the limit allows."""
+    start = 0
+    while (end := start + MAX_CELL_BYTES) < len(data):
+        after = data.rfind(b"\n", start, end) + 1 or data.rfind(b"\r", start, end) + 1
+        if not after:
+            raise ValueError(
+                f"Line {line_number(data, start)} is longer than the limit of {MAX_CELL_BYTES:,} bytes."
+            )
+        start = after
+
+
+def line_number(data: bytes, at: int) -> int:
+    return 1 + data.count(b"\n", 0, at) + data.count(b"\r", 0, at) - data.count(b"\r\n", 0, at)
+
+
+def line_at(data: bytes, at: int) -> str:
+    line = LINE.match(data, max(data.rfind(b"\n", 0, at), data.rfind(b"\r", 0, at)) + 1)
+    return f"Line {line_number(data, at)} ({quoted(line[0].decode().strip() if line else '')})"
