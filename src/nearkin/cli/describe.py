@@ -9,13 +9,14 @@ from nearkin.cli.inputs import read_source
 from nearkin.cli.notes import counted, note
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
-from nearkin.cli.saved import checked_model, is_saved, refuse_settled
+from nearkin.cli.saved import checked_model, is_recommender, is_saved, refuse_settled
 from nearkin.loading import load
 from nearkin.tables import Schema, Table, label
 from nearkin.tables.columns import Column as Cells
+from nearkin.tables.inference import Profile
 
 _SHOWN_VALUES, _SHOWN_LETTERS = 4, 30
-_OWN_TO_A_ROW = ("identifier", "text")
+_OWN_TO_A_ROW, _QUANTITIES = ("identifier", "text"), ("numeric", "date")
 
 
 def describe_file(source: Source, target: str | None, output: Output) -> None:
@@ -47,8 +48,7 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
         if profile.column.is_nested:
             lines.append((np.nan, np.nan, ""))
             continue
-        cells = profile.column.compact()
-        gaps = len(table) - cells.counts().sum()
+        cells, gaps = _distinct(profile), np.count_nonzero(profile.column.gaps())
         lines.append((gaps, len(cells.values), _values(cells, profile.kind, profile.order)))
         if len(cells.values) < 2:
             remarks.setdefault(name, "the same in every row" if len(cells.values) else "empty")
@@ -62,11 +62,19 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
     ], len(lines)
 
 
+def _distinct(profile: Profile) -> Cells:
+    """A column whose `values` are those that the rows hold, once each. A quantity needs no codes."""
+    column = profile.column
+    if profile.kind in _QUANTITIES and column.codes is None:
+        ordered = np.sort(column.values[~column.gaps()])
+        return Cells(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+    return column.compact()
+
+
 def _of_model(source: Source, goal: Goal, output: Output) -> tuple[list[Column], int]:
     from nearkin.cli.training import describe_model
-    from nearkin.learning.recommending.recommender import Recommender
 
-    if isinstance(saved := load(source.file), Recommender):
+    if is_recommender(saved := load(source.file)):
         refuse_settled({"target": goal.target, "kind": source.kind, "ignore": source.ignore}, source.file)
         lines = [line.strip() for line in repr(saved).splitlines()]
         return [computed("recommender", np.array(lines))], len(lines)
@@ -99,7 +107,7 @@ def _values(cells: Cells, kind: str, order: tuple[Any, ...]) -> str:
     """The range of a quantity, the order of levels, or the commonest values."""
     if not len(cells.values):
         return ""
-    if kind in ("numeric", "date"):
+    if kind in _QUANTITIES:
         ends = Cells(cells.values[[cells.values.argmin(), cells.values.argmax()]])
         return " to ".join(dict.fromkeys(ends.labels()))
     if order:

@@ -1,6 +1,6 @@
 """`nearkin distances`: the distance between each two rows, as a matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,14 @@ from nearkin.cli.measuring import choose_metric, describe_measure
 from nearkin.cli.notes import note
 from nearkin.cli.options import Distance, Output, Source
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
-from nearkin.measures import FittedMeasure
 from nearkin.saving import replacing
-from nearkin.search import pairwise
 from nearkin.search.matrices import encode_both, fill_matrix
 from nearkin.tables import Table
 
 # About 2 GB of text, and 32 GB of float64.
 MOST_AS_TEXT, MOST_AS_ARRAY = 10**8, 4 * 10**9
 TERMINAL_SIDE = 12
+_DISTANCES_AT_A_TIME, _FEWEST_LINES = 2**21, 8
 
 
 def write_distances(
@@ -45,23 +44,30 @@ def write_distances(
         _check_size(len(asked) * len(table), as_array)
     measure, down, across = encode_both(asked, table if queries else None, metric, "the query file")
     describe_measure(measure)
+
+    def fill(distances: NDArray[Any], start: int) -> NDArray[Any]:
+        """From the lines that begin at `start`, to as many rows as there is room for."""
+        n_lines, n_rows = distances.shape
+        fill_matrix(
+            measure.formula, down[start : start + n_lines], across[:n_rows], distances, measure.job(None)
+        )
+        if not queries and measure.is_built_in:
+            np.fill_diagonal(distances[:, start:], 0)
+        return distances
+
     if as_array and output.path:
-        _write_array(asked, table if queries else None, measure, output.path)
+        _write_array(fill, (len(asked), len(table)), output.path)
         return
 
     height, width = len(asked), len(table)
     if to_terminal(output) and max(height, width) > TERMINAL_SIDE:
         note(f"This is a corner of {height:,} by {width:,} distances. Use -o FILE or a pipe for them all.")
         height, width = min(height, TERMINAL_SIDE), min(width, TERMINAL_SIDE)
-    across, spell = across[:width], number_format(output)
+    spell = number_format(output)
 
     @lru_cache(maxsize=1)  # Every column asks for the same run of rows in turn.
     def block(start: int, stop: int) -> NDArray[Any]:
-        distances = np.empty((stop - start, width))
-        fill_matrix(measure.formula, down[start:stop], across, distances, measure.job(None))
-        if not queries and measure.is_built_in:
-            np.fill_diagonal(distances[:, start:], 0)
-        return distances
+        return fill(np.empty((stop - start, width)), start)
 
     def cells(at: int, span: slice) -> Sequence[str]:
         return computed("", block(span.start, span.stop)[:, at], spell).cells(slice(None))
@@ -96,9 +102,14 @@ def _headings(table: Table, label: Any) -> list[str]:
     return headings
 
 
-def _write_array(queries: Table, rows: Table | None, measure: FittedMeasure, path: Path) -> None:
-    with replacing(path) as draft:
-        matrix = np.lib.format.open_memmap(draft, "w+", shape=(len(queries), len(rows or queries)))
-        pairwise(queries, rows, measure, out=matrix)
-        matrix.flush()
-        del matrix  # Windows cannot rename a file that is mapped.
+def _write_array(
+    fill: Callable[[NDArray[Any], int], NDArray[Any]], shape: tuple[int, int], path: Path
+) -> None:
+    """A block at a time, so that memory does not grow with the matrix."""
+    height, width = shape
+    block = np.empty((max(_FEWEST_LINES, _DISTANCES_AT_A_TIME // width), width))
+    with replacing(path) as draft, draft.open("wb") as file:
+        header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for start in range(0, height, len(block)):
+            file.write(fill(block[: height - start], start).data)

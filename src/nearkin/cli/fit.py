@@ -5,11 +5,9 @@ from pathlib import Path
 from nearkin.cli.inputs import read_file, with_rows
 from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Reading, Source
-from nearkin.cli.recommend import add_ratings
-from nearkin.cli.saved import as_model, check_model_path, is_saved
+from nearkin.cli.saved import as_model, check_model_path, is_recommender, is_saved
 from nearkin.cli.training import describe_model, read_examples
 from nearkin.learning.models import Model, tuning_steps
-from nearkin.learning.recommending.recommender import Recommender
 from nearkin.loading import load
 
 
@@ -31,16 +29,18 @@ def add_file(path: Path, rows: Path, reading: Reading, destination: Path | None)
     if not is_saved(path):
         raise ValueError(f"{path} is not a saved model. Give the model first, and then the new rows.")
     check_model_path(destination, [rows])
-    if isinstance(model := load(path), Recommender):
+    if is_recommender(model := load(path)):
+        from nearkin.cli.recommend import add_ratings
+
         add_ratings(model, rows, reading)
+        unit = model.feedback_.removesuffix("s")
     else:
-        model = _extended(as_model(model, path), rows, reading)
+        model, unit = _extended(as_model(model, path), rows, reading), "row"
     now = path.stat()
     if (now.st_ino, now.st_mtime_ns) != (before.st_ino, before.st_mtime_ns):
         raise ValueError(f"{path} was changed meanwhile, so nothing was added. Run the command again.")
     model.save(destination)
-    held = counted(len(model), model.feedback_.removesuffix("s") if isinstance(model, Recommender) else "row")
-    note(f"Saved {held} in {destination}.")
+    note(f"Saved {counted(len(model), unit)} in {destination}.")
 
 
 def _extended(model: Model, rows: Path, reading: Reading) -> Model:

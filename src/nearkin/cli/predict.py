@@ -59,10 +59,10 @@ def predict_file(source: Source, goal: Goal, query: Path | None, wishes: Wishes,
         asked, results = _fit_and_predict(examples, settings, source, query)
 
     doubts = Doubts()
-    doubts.add(results, asked.rows)
+    doubts.add(results.answers, asked.rows)
     doubts.describe()
     describe_positive(target, positive)
-    columns, order = result_columns(results, asked, target, positive, wishes.rank, output)
+    columns, order = result_columns(results.answers, asked, target, positive, wishes.rank, output)
     if wishes.explain and not to_terminal(output):
         columns += reason_columns(results, order)
     write_result(columns, len(order), output)
@@ -123,7 +123,7 @@ def describe_positive(target: Target, positive: int | None) -> None:
 
 
 def result_columns(
-    results: Scored | Answers, asked: Asked, target: Target, positive: int | None, rank: bool, output: Output
+    results: Answers, asked: Asked, target: Target, positive: int | None, rank: bool, output: Output
 ) -> tuple[list[Column], Integers]:
     """The result, and the order of the queries in it."""
     order = np.argsort(-_merits(results, positive), kind="stable") if rank else np.arange(len(asked.rows))
@@ -133,7 +133,7 @@ def result_columns(
     return columns + _prediction_columns(results, target, positive, order, output), order
 
 
-def _merits(results: Scored | Answers, positive: int | None) -> Any:
+def _merits(results: Answers, positive: int | None) -> Any:
     # Rounded, so that equal shares reached by different sums are equal.
     merits = results.values if results.chances is None else results.chances[:, positive].round(12)
     return np.where(results.answered, merits, np.nan)
@@ -145,7 +145,7 @@ class Doubts:
     def __init__(self) -> None:
         self._lonely, self._strange = FirstFew(), FirstFew()
 
-    def add(self, results: Scored | Answers, rows: Integers) -> None:
+    def add(self, results: Answers, rows: Integers) -> None:
         assert results.familiarity is not None
         self._lonely.add(rows[~results.answered])
         self._strange.add(rows[results.answered & (results.familiarity < STRANGE)])
@@ -161,7 +161,7 @@ class Doubts:
 
 
 def _prediction_columns(
-    results: Scored | Answers, target: Target, positive: int | None, order: Integers, output: Output
+    results: Answers, target: Target, positive: int | None, order: Integers, output: Output
 ) -> list[Column]:
     spell = number_format(output)
     assert results.familiarity is not None

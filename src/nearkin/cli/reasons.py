@@ -1,6 +1,7 @@
 """`--explain`: the neighbours behind each prediction, as sheets for a person or as columns for a file."""
 
 from functools import lru_cache, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,15 +43,12 @@ def reason_columns(results: Scored, order: Integers) -> list[Column]:
     }
 
     def line(reasons: "Reasons | None") -> list[str]:
-        cells: list[Any] = [_sentence(reasons)] if reasons else []
+        cells: list[Any] = []
         if reasons:
             names = [reasons.nearest(len(ranks))[name] for name in identifier]
             parts = reasons.ids.tolist(), *names, reasons.outcomes.tolist(), reasons.distances.tolist()
-            cells += [
-                cell
-                for neighbor in zip(*(part[: len(ranks)] for part in parts), strict=True)
-                for cell in neighbor
-            ]
+            neighbors = zip(*(part[: len(ranks)] for part in parts), strict=True)
+            cells = [_sentence(reasons), *chain.from_iterable(neighbors)]
         return [*map(label, cells), *[""] * (len(headings) - len(cells))]
 
     @lru_cache(maxsize=1)  # Every column asks for the same run of rows in turn.

@@ -24,6 +24,8 @@ from nearkin.tables.names import match_names
 
 Result = tuple[list[Column], int]
 
+_OUR_WORDS = ("source", "reason")
+
 
 def recommend_from_file(
     file: Path,
@@ -130,8 +132,10 @@ def _answer(model: Recommender, question: Question, reading: Reading, output: Ou
 def _lists(lists: Recommendations, output: Output) -> Result:
     # The reason says in words what the other two say for programs.
     hidden = ("because", "source") if to_terminal(output) else ("because",)
-    table = as_table({name: cells for name, cells in lists.columns.items() if name not in hidden})
-    columns = dict(zip(table.names, copied(table, table.names, np.arange(len(table))), strict=True))
+    shown = {name: cells for name, cells in lists.columns.items() if name not in hidden}
+    table = as_table({name: cells for name, cells in shown.items() if name not in _OUR_WORDS})
+    theirs = dict(zip(table.names, copied(table, table.names, np.arange(len(table))), strict=True))
+    columns = {name: theirs.get(name) or computed(name, cells) for name, cells in shown.items()}
     if to_terminal(output):
         columns["score"] = computed("score", lists["score"], number_format(output))
     return list(columns.values()), len(lists)

@@ -7,17 +7,21 @@ from typing import TYPE_CHECKING, Any
 from nearkin.cli.destinations import check_destination
 from nearkin.cli.options import Goal, Source
 from nearkin.saving.container import MAGIC
+from nearkin.tables.frames import is_from
+from nearkin.tables.signatures import first_bytes
 
 if TYPE_CHECKING:
     from nearkin.learning.models import Model
 
 
 def is_saved(path: Path) -> bool:
-    """Whether `save` wrote this file. A pipe is never looked into, which would use up its first bytes."""
-    if str(path) == "-" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    """Whether `save` wrote this file."""
+    return first_bytes(path).startswith(MAGIC)
+
+
+def is_recommender(saved: Any) -> bool:
+    """Asking does not import the recommender, which whoever loaded one has done."""
+    return is_from("nearkin.learning.recommending.recommender", saved, "Recommender")
 
 
 def check_model_path(path: Path, inputs: Iterable[Path | None], option: str = "-o") -> None:

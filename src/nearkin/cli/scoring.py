@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.learning.ballots import Flags, Integers
+from nearkin.learning.ballots import Integers
 from nearkin.learning.models import Answers, Model
 from nearkin.learning.polls import Progress
-from nearkin.learning.weightings import Floats
 from nearkin.tables import Table
 
 if TYPE_CHECKING:
@@ -25,20 +23,18 @@ class Shift(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """The fields of `Answers`, for all the queries in their order."""
+    """The answers to all the queries in their order, and who gave them."""
 
-    values: NDArray[Any]
-    answered: Flags
-    chances: Floats | None
-    familiarity: Floats
-    intervals: Floats | None
+    answers: Answers
     shifts: Sequence[Shift]
 
     def explain(self, positions: Integers) -> list["Reasons | None"]:
         """Return the reasons for some of the queries, or None for one that has no answer."""
         found: dict[int, Reasons] = {}
         for model, queries, own in self.shifts:
-            if len(wanted := np.intersect1d(positions[self.answered[positions]], own, assume_unique=True)):
+            if len(
+                wanted := np.intersect1d(positions[self.answers.answered[positions]], own, assume_unique=True)
+            ):
                 found |= zip(
                     wanted.tolist(), model.explain(queries.take(own.searchsorted(wanted))), strict=True
                 )
@@ -49,4 +45,4 @@ def scored(shifts: Sequence[Shift], progress: Progress) -> Scored:
     answers = [model.answer(queries, progress, familiarity=True) for model, queries, _ in shifts]
     order = np.concatenate([shift.positions for shift in shifts]).argsort(kind="stable")
     fields: list[Any] = [None if each is None else each[order] for each in Answers.joined(answers)]
-    return Scored._make([*fields, shifts])
+    return Scored(Answers._make(fields), shifts)

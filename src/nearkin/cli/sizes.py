@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from nearkin.tables.sources import is_parquet
+from nearkin.tables.folders import data_files
+from nearkin.tables.signatures import is_parquet
 
 _SURELY_FITS = 2**27
 # What a command takes at its peak, for each byte of text and for each cell of a Parquet file.
@@ -12,11 +13,7 @@ _MEMORY_PER_BYTE, _MEMORY_PER_CELL = 5, 40
 
 def is_parquet_folder(path: Path) -> bool:
     """Any other folder holds documents."""
-
-    def is_data(file: Path) -> bool:
-        return file.is_file() and not any(name[0] in "._" for name in file.relative_to(path).parts)
-
-    return path.is_dir() and is_parquet(next(filter(is_data, path.rglob("*")), path))
+    return path.is_dir() and is_parquet(next(data_files(path), path))
 
 
 def need_a_cluster(paths: Iterable[Path | None]) -> bool:

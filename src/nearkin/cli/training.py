@@ -1,5 +1,6 @@
 """What the commands that learn share: a file split into rows and a target, and a model of it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from typer import BadParameter
@@ -15,6 +16,7 @@ from nearkin.learning.polls import Progress
 from nearkin.learning.targets import Target
 from nearkin.measures import Metric, fit_metric
 from nearkin.tables import Table, label
+from nearkin.tables.names import locate
 
 
 class Settings(NamedTuple):
@@ -46,11 +48,7 @@ def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
     name, settings = read_settings(goal)
     metric, whole = settings.metric or "gower", read_source(source)
     examples = Examples.of(whole, name, goal.task)
-    weighted = (whole.resolve(name) for name, _ in pairs(goal.distance.weight, "--weight", "age=2"))
-    if examples.name in weighted:
-        raise ValueError(
-            f"The target {examples.name!r} takes no part in the distance, so it cannot have a weight."
-        )
+    check_unweighted(goal, whole.names)
     if len(examples.rows) < len(whole):
         try:
             fit_metric(metric, examples.features)
@@ -58,6 +56,15 @@ def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
             fit_metric(metric, whole.drop([examples.name]))  # Raises with the row numbered as in the file.
             raise
     return examples, settings
+
+
+def check_unweighted(goal: Goal, names: Sequence[Any]) -> None:
+    """Refuse a weight for the target, which is one of the columns of these names."""
+    weighted = [locate(name, names) for name, _ in pairs(goal.distance.weight, "--weight", "age=2")]
+    if weighted and (at := locate(goal.target, names)) in weighted:
+        raise ValueError(
+            f"The target {names[at]!r} takes no part in the distance, so it cannot have a weight."
+        )
 
 
 def describe_target(examples: Examples) -> None:

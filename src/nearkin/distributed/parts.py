@@ -17,7 +17,9 @@ from dask.sizeof import sizeof
 from nearkin.compiled.tiles import Array
 from nearkin.distributed.cluster import Graph
 from nearkin.tables import Table, as_table
-from nearkin.tables.sources import is_parquet, local_path
+from nearkin.tables.folders import data_files
+from nearkin.tables.signatures import is_parquet
+from nearkin.tables.sources import local_path
 from nearkin.tables.words import marks_gap
 
 #: Of a file's cells before compression. A shard and its build take several times as much.
@@ -136,7 +138,7 @@ def parquet_parts(path: Path) -> list[FilePart]:
     from pyarrow.parquet import read_metadata
 
     path, parts = path.resolve(), list[FilePart]()
-    for file in _data_files(path) if path.is_dir() else [path]:
+    for file in data_files(path) if path.is_dir() else [path]:
         if not is_parquet(file):
             raise ValueError(
                 f"{str(file)!r} is not a Parquet file. Give a folder of only those, or a Dask data frame."
@@ -157,15 +159,6 @@ def parquet_parts(path: Path) -> list[FilePart]:
     if not parts:
         raise ValueError(f"The folder {str(path)!r} has no Parquet files.")
     return parts
-
-
-def _data_files(folder: Path) -> Iterator[Path]:
-    def naturally(entry: Path) -> list[Any]:
-        return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", entry.name))]
-
-    for entry in sorted(folder.iterdir(), key=naturally):
-        if not entry.name.startswith((".", "_")):  # such as _SUCCESS and _metadata
-            yield from _data_files(entry) if entry.is_dir() else [entry]
 
 
 @contextmanager

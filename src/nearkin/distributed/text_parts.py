@@ -19,12 +19,12 @@ from nearkin.distributed.parts import FilePart, about_some_row, bare_rows, namin
 from nearkin.tables import Table
 from nearkin.tables.layout import HEAD_RECORDS
 from nearkin.tables.limits import MAX_CELL_BYTES
+from nearkin.tables.signatures import GZIP, WORKBOOKS, first_bytes
 from nearkin.tables.sources import named_stream
 
 Read = Callable[[BinaryIO], Table]
 
-# Compressed, a workbook, UTF-16, or one JSON array.
-_WHOLE_ONLY = re.compile(rb"\x1f\x8b|PK\x03\x04|\xd0\xcf|(?s:.*)\0|(\xef\xbb\xbf)?\s*\[\s*\{")
+_UTF_16_OR_ONE_ARRAY = re.compile(rb"(?s:.*)\0|(\xef\xbb\xbf)?\s*\[\s*\{")
 _PIECES_IN_A_PART = 32
 _LINE = re.compile(r"\b([Ll]ine) (\d+)")
 
@@ -41,10 +41,10 @@ _START = Cut(0, 0)
 
 
 def can_cut(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return not _WHOLE_ONLY.match(stream.read(4096))
+    opening = first_bytes(file)
+    return bool(opening) and not (
+        opening.startswith((GZIP, *WORKBOOKS)) or _UTF_16_OR_ONE_ARRAY.match(opening)
+    )
 
 
 def find_cuts(file: Path) -> list[Cut]:

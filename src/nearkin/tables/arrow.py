@@ -6,7 +6,7 @@ reading most files.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,8 @@ from nearkin.tables.cells import from_categories, from_cells, from_distinct, wit
 from nearkin.tables.columns import GAP, Array, Column
 from nearkin.tables.table import Table
 
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
+
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -22,7 +24,7 @@ def from_arrow(cells: pa.Table | pa.RecordBatch) -> Table:
     return Table(cells.column_names, map(arrow_column, cells.columns), len(cells))
 
 
-def arrow_column(cells: pa.Array | pa.ChunkedArray) -> Column:
+def arrow_column(cells: Cells) -> Column:
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return from_categories(*factorized(cells), ordered=kind.ordered)
@@ -43,7 +45,7 @@ def arrow_column(cells: pa.Array | pa.ChunkedArray) -> Column:
     return Column(values if getattr(cells, "num_chunks", 1) > 1 else values.copy())
 
 
-def factorized(cells: pa.Array | pa.ChunkedArray) -> tuple[list[Any], Array]:
+def factorized(cells: Cells) -> tuple[list[Any], Array]:
     """The distinct values, and each cell's position among them."""
     array = joined(cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode())
     codes = view(array.indices, _numpy_type(array.type.index_type)).astype(np.int32)
@@ -52,7 +54,7 @@ def factorized(cells: pa.Array | pa.ChunkedArray) -> tuple[list[Any], Array]:
     return array.dictionary.to_pylist(), codes
 
 
-def joined(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+def joined(cells: Cells) -> pa.Array:
     if isinstance(cells, pa.Array):
         return cells
     if cells.num_chunks == 1:

@@ -162,7 +162,9 @@ class Column:
         if self.codes is None and self.values.dtype.kind in "iu":
             return list(map(str, self.values.tolist()))
         column = self.compact()
-        texts: list[str] = column.spread(object_array(list(map(label, column.objects()))), "").tolist()
+        values = column.objects()
+        distinct = values if set(map(type, values)) <= {str} else list(map(label, values))
+        texts: list[str] = column.spread(object_array(distinct), "").tolist()
         return texts
 
 

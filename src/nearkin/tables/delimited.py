@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.tables.arrow import Cells
 from nearkin.tables.grids import Grid, Request
 from nearkin.tables.layout import HEAD_RECORDS, Layout, Record, find_layout, is_quantity
 from nearkin.tables.names import match_names
@@ -34,7 +35,7 @@ class Rows(NamedTuple):
     """A file's rows as Arrow's columns, and how they were written."""
 
     header: list[str] | None
-    columns: list[pa.ChunkedArray]
+    columns: list[Cells]
     separator: str
     enclosing: bool
     """Whether quotation marks enclose cells."""
@@ -58,24 +59,24 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
     check_line_lengths(data)
     if hint := _HINT_FOR_EXCEL.match(data):
         data, separator = data[hint.end() :], separator or hint[1].decode()
-    if not separator and _holds_bare_texts(_head(data), request.like):
+    lines = _head(data)
+    if not separator and _holds_bare_texts(lines, request.like):
         separator = "\t"
         if request.header is None:
-            names = match_names(request.training_names, [line.strip('" \r\n') for line in _head(data)[:1]])
+            names = match_names(request.training_names, [line.strip('" \r\n') for line in lines[:1]])
             request = request._replace(header=0 in names)
-    given, separator = separator, separator or _sniff_separator(_head(data))
+    given, separator = separator, separator or _sniff_separator(lines)
     enclosing, stray_quote = quotes is not False and b'"' in data, None
     if enclosing and not _quotes_are_in_place(data, separator):
         unpadded, enclosed_cells = _unpad_quoted_cells(data, separator)
         if _quotes_are_in_place(unpadded, separator):
-            data = unpadded
+            data, lines = unpadded, _head(unpadded)
         else:
             # The marks are plain text, unless they enclose so many cells that a program must have put them.
             enclosing, stray_quote = False, _stray_quote(unpadded, separator)
             if quotes or enclosed_cells > line_number(data, len(data)) / 10:
                 raise stray_quote
 
-    lines = _head(data)
     try:
         layout = find_layout(_records(lines, separator, enclosing), request, separator)
         if not given:
@@ -84,7 +85,7 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
         cells, short_empty_rows = split(data, layout, separator, enclosing, wants, mark)
     except ValueError as error:
         raise stray_quote or error from None
-    return Rows(layout.names, cells.columns, separator, enclosing, quotes, mark, short_empty_rows)
+    return Rows(layout.names, cells, separator, enclosing, quotes, mark, short_empty_rows)
 
 
 def _sure_mark(separator: str, enclosing: bool, request: Request) -> str | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,10 @@ from nearkin.tables.table import Table
 
 if TYPE_CHECKING:
     import narwhals as nw
+
+_BLOCK_COLUMNS = 16
+_ROWS_FOR_POLARS = 5000
+"""Python codes fewer strings than this in less time than Polars takes to plan its queries."""
 
 
 def is_from(library: str, data: Any, *classes: str) -> bool:
@@ -28,11 +34,29 @@ def from_pandas(frame: Any) -> Table:
     """
     names = frame.columns.tolist()
     named = names != list(range(len(names)))
-    dtypes = set(frame.dtypes.tolist())
-    if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+    kinds = [
+        dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else None
+        for dtype in frame.dtypes.tolist()
+    ]
+    if len(set(kinds)) == 1 and kinds[0] is not None:
         return Table.of_numbers(names, frame.to_numpy(), named=named)
-    columns = [pandas_column(series) for _, series in frame.items()]
-    return Table(names, columns, len(frame), named=named)
+    if not (columns := _in_blocks(kinds, lambda places: frame.iloc[:, places].to_numpy())):
+        return Table(names, (pandas_column(series) for _, series in frame.items()), len(frame), named=named)
+    columns |= {at: pandas_column(frame.iloc[:, at]) for at in range(len(names)) if at not in columns}
+    return Table(names, map(columns.__getitem__, range(len(names))), len(frame), named=named)
+
+
+def _in_blocks(kinds: Sequence[Any], take: Callable[[list[int]], Array]) -> dict[int, Column]:
+    """The columns of each type of number that many share, by position. Other types are given as None.
+
+    A library takes as long to hand over one column as to copy some thousands of cells.
+    """
+    columns: dict[int, Column] = {}
+    for kind, count in Counter(kinds).items():
+        if kind is not None and count >= _BLOCK_COLUMNS:
+            places = [at for at, own in enumerate(kinds) if own is not None and own == kind]
+            columns |= zip(places, map(Column, np.array(take(places).T, order="C")), strict=True)
+    return columns
 
 
 def pandas_column(series: Any) -> Column:
@@ -70,9 +94,15 @@ def from_frame(data: Any) -> Table | None:
         raise TypeError("The frame is lazy. Collect it into memory first.")
     if not isinstance(frame, nw.DataFrame):
         return None
-    if frame.implementation.is_polars() and set(frame.schema.values()) in ({nw.Float32()}, {nw.Float64()}):
-        return Table.of_numbers(frame.columns, frame.to_numpy(), named=True)
-    return Table(frame.columns, map(_narwhals_column, frame.iter_columns()), len(frame))
+    names, is_polars = frame.columns, frame.implementation.is_polars()
+    kinds = [type(dtype) if is_polars and dtype.is_float() else None for dtype in frame.schema.values()]
+    if len(set(kinds)) == 1 and kinds[0] is not None:
+        return Table.of_numbers(names, frame.to_numpy(), named=True)
+    columns = _in_blocks(kinds, lambda places: frame[:, places].to_numpy())
+    columns |= {
+        at: _narwhals_column(frame.get_column(name)) for at, name in enumerate(names) if at not in columns
+    }
+    return Table(names, map(columns.__getitem__, range(len(names))), len(frame))
 
 
 def series_column(data: Any) -> Column | None:
@@ -102,7 +132,7 @@ def _narwhals_column(series: nw.Series[Any]) -> Column:
         return from_array(series.to_numpy())  # in UTC, if it has a time zone
     if dtype in (nw.Categorical, nw.Enum):
         return _categories(series)
-    if dtype == nw.String and len(series) > 1:
+    if dtype == nw.String:
         return from_distinct(*_factorize(series))
     return from_cells(series.to_list())
 
@@ -113,16 +143,17 @@ def _categories(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if isinstance(dtype, nw.Enum):
         return from_categories(dtype.categories, _enum_codes(series), ordered=True)
-    return from_categories(*_factorize(series.cast(nw.String)), ordered=False)
+    return from_categories(*_factorize(series), ordered=False)
 
 
 def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
     """Distinct values and codes, by Polars' own kernel, since narwhals has no call for codes."""
     import narwhals as nw
 
-    if series.implementation.is_polars():
-        distinct = series.unique(maintain_order=True).drop_nulls().to_list()
-        return distinct, _enum_codes(series.cast(nw.Enum(distinct)))
+    if series.implementation.is_polars() and len(series) >= _ROWS_FOR_POLARS:
+        texts = series.cast(nw.String)
+        distinct = texts.unique(maintain_order=True).drop_nulls().to_list()
+        return distinct, _enum_codes(texts.cast(nw.Enum(distinct)))
     return factorize(series.to_list())
 
 

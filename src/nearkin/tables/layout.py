@@ -122,8 +122,8 @@ def _is_like_a_row(cells: list[str], like: Schema) -> bool:
 
 def _first_full_record(records: Sequence[Record], width: int) -> int:
     """The first record that is not a title, a note or a row of group names, all of which fill few cells."""
-    filled = [sum(map(bool, record.cells)) for record in records[:_ROWS_JUDGED]]
-    reach = [max(at for at, cell in enumerate(r.cells, 1) if cell) for r in records[:_ROWS_JUDGED]]
+    filled = [len(record.cells) - record.cells.count("") for record in records[:_ROWS_JUDGED]]
+    reach = [bytes(map(bool, record.cells)).rindex(True) + 1 for record in records[:_ROWS_JUDGED]]
     start = 0
     for at, (record, following) in enumerate(pairwise(records[:_ROWS_JUDGED])):
         if reach[at] >= min(width, max(reach)):

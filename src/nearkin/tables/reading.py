@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import re
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,6 +19,7 @@ from nearkin.tables.json_records import JSON_OPENING, read_json
 from nearkin.tables.kinds import Kinds, declarations
 from nearkin.tables.numerals import read_numeral
 from nearkin.tables.schema import Schema
+from nearkin.tables.signatures import PARQUET, WORKBOOKS, check_supported
 from nearkin.tables.sources import STANDARD_INPUT, as_utf8, content, local_path
 from nearkin.tables.specs import ColumnSpec
 from nearkin.tables.table import Table
@@ -30,17 +30,6 @@ from nearkin.tables.tidying import (
     mark_gaps,
     settle_spellings,
 )
-
-_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_UNSUPPORTED = {
-    rb"ARROW1": "an Arrow file",
-    rb"SQLite format": "an SQLite database",
-    rb"%PDF-": "a PDF document",
-    rb"\x93NUMPY": "a NumPy array file",
-    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed by something other than gzip",
-    rb"(?s).{257}ustar": "a tar archive",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "HTML or XML",
-}
 
 
 def read_table(
@@ -139,19 +128,15 @@ def _read(
     encoding: str | None,
 ) -> Grid | Table:
     """A file's cells, in the format that its first bytes show. Only that format's library is imported."""
-    if data.startswith(_PARQUET):
+    if data.startswith(PARQUET):
         from nearkin.tables.parquet import read_parquet
 
         return read_parquet(data)
-    if data.startswith(_WORKBOOKS):
+    if data.startswith(WORKBOOKS):
         from nearkin.tables.workbooks import read_workbook
 
         return read_workbook(data, sheet, request)
-    for opening, description in _UNSUPPORTED.items():
-        if re.match(opening, data):
-            raise ValueError(
-                f"It is {description}, which is not supported. Save the table as CSV or Parquet."
-            )
+    check_supported(data)
     data = as_utf8(data, encoding)
     if JSON_OPENING.match(data) and not separator:
         return read_json(data, request)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.compiled.threads import Job, count_threads
-from nearkin.tables.arrow import as_mask, joined, nulls, view
+from nearkin.tables.arrow import Cells, as_mask, joined, nulls, view
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling, object_array
 from nearkin.tables.grids import Grid, Request, Want
@@ -44,7 +44,7 @@ class _Scanned(NamedTuple):
 
 
 def scan(
-    cells: list[pa.ChunkedArray],
+    cells: list[Cells],
     header: list[str] | None,
     request: Request,
     mark: str | None,
@@ -74,7 +74,7 @@ def scan(
     return Grid(header, trimmed, frozenset().union(*gaps), length - len(columns[0]))
 
 
-def _scan_column(cells: pa.ChunkedArray, want: Want, mark: str | None) -> _Scanned:
+def _scan_column(cells: Cells, want: Want, mark: str | None) -> _Scanned:
     if cells.type == pa.float64():
         return _scan_floats(joined(cells))
     texts, codes = joined(cells) if len(cells) else pa.nulls(0, pa.large_string()), None

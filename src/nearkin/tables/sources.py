@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nearkin.tables.limits import check_expansion, most_unpacked
+from nearkin.tables.signatures import GZIP, OPENING_BYTES
 
 STANDARD_INPUT = Path("-")
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 _CONTROL_CODES = re.compile(rb"[\0-\x08]")
-_OPENING = 4096
 
 
 def local_path(path: object) -> Path:
@@ -48,7 +48,7 @@ def _read_bytes(file: Path) -> bytes:
 def content(file: Path | io.IOBase) -> bytes:
     """All the bytes of a file or a pipe, unpacked if they are gzipped."""
     data: bytes = _read_bytes(file) if isinstance(file, Path) else file.read()
-    if not data.startswith(b"\x1f\x8b"):
+    if not data.startswith(GZIP):
         return data
     try:
         unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(most_unpacked(len(data)) + 1)
@@ -66,7 +66,7 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
         raise ValueError(f"It is not {encoding} text. Name another encoding, or none.") from None
     except LookupError:
         raise ValueError(f"There is no text encoding {encoding!r}.") from None
-    if text is None or len(_CONTROL_CODES.findall(opening := text[:_OPENING])) > len(opening) / 3:
+    if text is None or len(_CONTROL_CODES.findall(opening := text[:OPENING_BYTES])) > len(opening) / 3:
         raise ValueError(
             "It is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding, "
             "as in encoding='cp1251' or encoding='utf-16-le'."
@@ -97,13 +97,6 @@ def _decode(data: bytes) -> bytes | None:
             stacklevel=1,
         )
     return data if match.encoding == "utf_8" else str(match).encode()
-
-
-def is_parquet(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return stream.read(4) == b"PAR1"
 
 
 def named_stream(data: bytes, file: Path) -> BinaryIO:

@@ -9,9 +9,9 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from nearkin.tables.arrow import Cells, joined, view
 from nearkin.tables.grids import Want
 from nearkin.tables.layout import Layout
 from nearkin.tables.limits import MAX_CELL_BYTES
@@ -31,8 +31,8 @@ _CELLS_FOR_A_MARK = 16
 
 def split(
     data: bytes, layout: Layout, separator: str, quotes: bool, wants: Sequence[Want], mark: str | None
-) -> tuple[pa.Table, int]:
-    """The rows, and how many empty ones had too few or too many cells.
+) -> tuple[list[Cells], int]:
+    """The columns, and how many empty rows had too few or too many cells.
 
     Columns of nothing but plain numbers and blanks are float64, where the decimal `mark` or their own
     cells show a point. All others are text.
@@ -53,8 +53,8 @@ def split(
         misfits.append(row)
         return "error" if row.text.replace(separator, "").replace('""', "").strip() else "skip"
 
-    def read(types: list[pa.DataType], carefully: bool = False) -> pa.Table:
-        return arrow_csv.read_csv(
+    def read(types: list[pa.DataType], carefully: bool = False) -> list[Cells]:
+        table = arrow_csv.read_csv(
             pa.py_buffer(data)[start:] if start < len(data) else pa.py_buffer(b"\n"),
             arrow_csv.ReadOptions(column_names=names, block_size=block_size, use_threads=not carefully),
             arrow_csv.ParseOptions(
@@ -67,11 +67,13 @@ def split(
                 column_types=dict(zip(names, types, strict=True)), null_values=[""], check_utf8=False
             ),
         )
+        return list(table.columns)
 
     if typed != texts and not _may_have_padded_codes(data, start, separator):
         with suppress(pa.ArrowInvalid):
-            if _is_exact(table := read(typed)):
-                return table, 0
+            if _are_exact(columns := read(typed)):
+                return columns, 0
+            columns.clear()
     with suppress(pa.ArrowInvalid):
         return read(texts), 0
     try:  # On one thread, so that the fault reported is the first.
@@ -107,11 +109,15 @@ def _may_have_padded_codes(data: bytes, start: int, separator: str) -> bool:
     return data.startswith(b"0") and data[1:2].isdigit()
 
 
-def _is_exact(table: pa.Table) -> bool:
-    """Whether no number is so long that it may have lost digits."""
-    chunks = [chunk for column in table.columns if column.type == _NUMBER for chunk in column.chunks]
-    ends = pc.min_max(pa.chunked_array(chunks, _NUMBER)).as_py().values()
-    return not any(abs(end or 0) >= SURELY_EXACT for end in ends)
+def _are_exact(columns: list[Cells]) -> bool:
+    """Whether no number is NaN, or so long that it may have lost digits. Each column is made one piece."""
+    for at, cells in enumerate(columns):
+        if cells.type == _NUMBER:
+            columns[at] = joined(cells)
+            numbers = view(columns[at], np.float64)
+            if not -SURELY_EXACT < numbers.min(initial=0) <= numbers.max(initial=0) < SURELY_EXACT:
+                return False
+    return True
 
 
 def check_line_lengths(data: bytes) -> None:

@@ -23,11 +23,12 @@ from nearkin.tables.grids import Grid, Request, typed_grid
 from nearkin.tables.layout import HEAD_RECORDS, Record, find_layout
 from nearkin.tables.limits import check_expansion, check_width
 from nearkin.tables.names import listing, match_names, quoted, suggestion
+from nearkin.tables.signatures import ZIP
 
 
 def read_workbook(data: bytes, sheet: str | int | None, request: Request) -> Grid:
     try:
-        if data.startswith(b"PK"):
+        if data.startswith(ZIP):
             parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
             check_expansion(len(data), sum(part.file_size for part in parts))
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:

@@ -14,7 +14,7 @@ from nearkin.distributed.parts import FilePart, FileParts, in_blocks, load, parq
 from nearkin.distributed.text_parts import can_cut, find_cuts, read_sample, text_parts
 from nearkin.tables import Schema, Table
 from nearkin.tables.reading import conformed
-from nearkin.tables.sources import is_parquet
+from nearkin.tables.signatures import is_parquet
 
 
 def is_divided(path: Path) -> bool:

@@ -20,7 +20,7 @@ from nearkin.cli.output import write_blocks
 from nearkin.cli.predict import Asked, Doubts, Wishes, describe_positive, positive_class, result_columns
 from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.sizes import need_a_cluster
-from nearkin.cli.training import describe_model, describe_task, read_examples, read_settings
+from nearkin.cli.training import check_unweighted, describe_model, describe_task, read_examples, read_settings
 from nearkin.distributed import parts
 from nearkin.distributed.cluster import Graph, shared, task
 from nearkin.distributed.gathering import concatenated
@@ -102,7 +102,10 @@ def _answer(model: Model, queries: Table) -> Answers:
 
 def _of_shards(source: Source, goal: Goal) -> _Predictor:
     name, settings = read_settings(goal)
-    plan = VotePlan.of(source_parts(source), name, goal.task, *settings, declared_kinds(source))
+    pieces = source_parts(source)
+    if goal.distance.weight:
+        check_unweighted(goal, parts.load_table(pieces[0]).names)
+    plan = VotePlan.of(pieces, name, goal.task, *settings, declared_kinds(source))
     target = Target(np.empty(0, np.int64), plan.code.classes)
     if plan.measure:
         describe_measure(plan.measure)
