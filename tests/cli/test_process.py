@@ -16,6 +16,7 @@ from nearkin.cli.commands import app
 from nearkin.cli.notes import library_notes
 
 NEARKIN = [sys.executable, "-m", "nearkin"]
+RECOMMENDER = "nearkin.learning.recommending"
 DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
 
 
@@ -23,7 +24,9 @@ DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
     ("command", "unwanted"),
     [
         ("--help", {"numpy", "numba", "sklearn"}),
-        ("fit fruit.csv --target fruit -o fruit.nk", {"sklearn", "rich", "pandas"}),
+        ("fit fruit.csv --target fruit -o fruit.nk", {"sklearn", "rich", "pandas", RECOMMENDER}),
+        ("impute fruit.csv", {"sklearn", "rich", "pandas"}),
+        ("select fruit.csv --target fruit", {"sklearn", "rich", "pandas"}),
         ("describe fruit.csv", {"numba", "sklearn", "rich", "pandas"}),
         ("neighbors fruit.csv --row 0", {"sklearn", "rich", "pandas", "dask"}),
         ("predict fruit.csv --target fruit --query new.csv", {"sklearn", "rich", "pandas"}),

@@ -14,12 +14,12 @@ from nearkin.cli.measuring import check_k, choose_metric, describe_measure
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Distance, Output, Source, Votes
 from nearkin.cli.output import check_output, format_of, write_result
-from nearkin.learning.ballots import Flags
-from nearkin.learning.imputer import KNNImputer
-from nearkin.measures import fit_metric
-from nearkin.tables import Table, label
+from nearkin.learning.ballots import Integers
+from nearkin.learning.fillers import Filler, fill, index_donors
+from nearkin.learning.weightings import as_weighting
+from nearkin.search import FixedIndex
+from nearkin.tables import Schema, Table, label
 from nearkin.tables.cells import plain_value
-from nearkin.tables.filling import empty_cells
 from nearkin.tables.numerals import affixes
 
 DEFAULT_K = 5
@@ -47,27 +47,39 @@ def impute_file(
     donors = donors.drop([name for name in donors.ignored if name not in counterparts])
     asked = table.select([counterparts[name] for name in donors.names])
 
-    measure, _ = fit_metric("gower" if metric == "auto" else metric, donors)
-    imputer = KNNImputer(n_neighbors=k, weights=votes, metric=measure, keep_empty_features=True)
-    filled = imputer.fit(donors).transform(asked)
-    describe_measure(measure)
+    index, schema = index_donors(donors, "gower" if metric == "auto" else metric)
+    fills = _fills(index, schema, donors, asked, k, votes)
+    describe_measure(index.measure)
 
     columns = dict(zip(table.names, copied(shown, shown.names, np.arange(len(table))), strict=True))
-    counts, unfilled = {}, []
-    for at, values in enumerate(filled.values() if asked.named else filled.T):
-        name, gaps = asked.names[at], empty_cells(asked, at)
-        is_never_filled = donors.names[at] in measure.ignored or measure.kinds[donors.names[at]] == "text"
-        if gaps.any() and (is_never_filled or empty_cells(donors, at).all()):
-            unfilled.append(name)
-        elif gaps.any():
-            known = np.flatnonzero(~gaps)
-            written = dict(zip(table.labels(name, known), shown.labels(name, known), strict=True))
-            mark = asked.column(at).spelling.or_else(donors.column(at).spelling).decimal
-            spell = _speller(written, _decimal_places(donors, at), mark if shown is not table else None)
-            columns[name] = _filled(columns[name], gaps, values, spell)
-            counts[name] = int(gaps.sum())
+    for at, (rows, values) in fills.items():
+        name, known = asked.names[at], np.delete(np.arange(len(table)), rows)
+        written = dict(zip(table.labels(name, known), shown.labels(name, known), strict=True))
+        mark = asked.column(at).spelling.or_else(donors.column(at).spelling).decimal
+        spell = _speller(written, _decimal_places(donors, at), mark if shown is not table else None)
+        columns[name] = _filled(columns[name], rows, values, spell)
+    counts = {asked.names[at]: len(rows) for at, (rows, _) in fills.items()}
+    unfilled = [
+        name for at, name in enumerate(asked.names) if at not in fills and asked.column(at).gaps().any()
+    ]
     _describe_filling(counts, unfilled)
     write_result(list(columns.values()), len(table), output)
+
+
+def _fills(
+    index: FixedIndex, schema: Schema, donors: Table, asked: Table, k: int, votes: Votes
+) -> dict[int, tuple[Integers, NDArray[Any]]]:
+    """The rows and their new cells, by the position of each column that has both gaps and donors."""
+    codes, fillers, places = schema.encode(asked), {}, []
+    gaps = np.isnan(codes)
+    for place in np.flatnonzero(gaps.any(axis=0)):
+        spec = schema.used[place]
+        at = donors.names.index(spec.name)
+        if spec.kind != "text" and not np.isnan(values := spec.encode(donors.column(at))).all():
+            fillers[at] = Filler.of(donors, donors, at, spec, values.astype(np.float64), index)
+            places.append(place)
+    filled = fill(index, list(fillers.values()), asked, codes, gaps[:, places], k, as_weighting(votes))
+    return dict(zip(fillers, filled, strict=True))
 
 
 def _describe_filling(counts: dict[Any, int], unfilled: list[Any]) -> None:
@@ -100,11 +112,11 @@ def _speller(written: dict[str, str], places: int | None, mark: str | None) -> C
     return spell
 
 
-def _filled(column: Column, gaps: Flags, values: NDArray[Any], spell: Callable[[Any], str]) -> Column:
+def _filled(column: Column, rows: Integers, values: NDArray[Any], spell: Callable[[Any], str]) -> Column:
     def cells(span: slice) -> list[str]:
-        texts = list(column.cells(span))
-        for at in np.flatnonzero(gaps[span]).tolist():
-            texts[at] = spell(plain_value(values[span][at]))
+        texts, own = list(column.cells(span)), slice(*rows.searchsorted([span.start, span.stop]))
+        for row, value in zip(rows[own].tolist(), values[own], strict=True):
+            texts[row - span.start] = spell(plain_value(value))
         return texts
 
     return column._replace(cells=cells)

@@ -12,7 +12,8 @@ from nearkin.cli.options import Output, Source, Task
 from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.training import describe_target
 from nearkin.learning.models import Examples
-from nearkin.learning.selection.estimator import FeatureSelector
+from nearkin.learning.selection.built_in import select
+from nearkin.tables import Schema
 
 
 def select_columns(source: Source, target: str, task: Task, output: Output, **settings: Any) -> None:
@@ -20,12 +21,12 @@ def select_columns(source: Source, target: str, task: Task, output: Output, **se
     check_output(output, [source.file])
     examples = Examples.of(read_source(source), target, task)
     features, (values, classes) = examples.features, examples.target
-    selector = FeatureSelector(**settings, task="regression" if classes is None else "classification")
-    steps = selector.fit(features, values).steps_
+    task = "regression" if classes is None else "classification"
+    steps = select(features, Schema.fit(features), values, task, **settings).steps
 
     describe_left_out(features.ignored)
     describe_target(examples)
-    chosen, others = selector.selected_, len(features.names) - len(features.ignored)
+    chosen, others = steps.chosen.columns, len(features.names) - len(features.ignored)
     note(f"Chose {len(chosen):,} of {counted(others, 'column')}: {listed(chosen, limit=20)}.")
     if settings["scoring"] == "knn":
         note(

@@ -1,21 +1,21 @@
 """Filling gaps from the nearest rows, with scikit-learn's interface, for any table."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from nearkin.learning.ballots import Flags, Integers
+from nearkin.learning.ballots import Flags
 from nearkin.learning.contract import TableEstimator
-from nearkin.learning.donors import Donors, donate
+from nearkin.learning.fillers import Filler, fill, index_donors
 from nearkin.learning.parameters import check_n_neighbors
 from nearkin.learning.weightings import Floats, Weights, as_weighting
 from nearkin.measures import Gower, NanEuclidean
 from nearkin.measures.inputs import as_schema
-from nearkin.search import TIE_TOLERANCE, FixedIndex
-from nearkin.tables import ColumnSpec, Schema, Table, as_table
-from nearkin.tables.filling import Patch, empty_cells, given_cells, patched, snap_to_middle, without_marker
+from nearkin.search import TIE_TOLERANCE
+from nearkin.tables import Schema, Table, as_table
+from nearkin.tables.filling import Patch, patched, without_marker
 from nearkin.tables.names import listing, match_names
 
 
@@ -80,14 +80,7 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         table = self._read(X)
         check_n_neighbors(self.n_neighbors, len(table))
         as_weighting(self.weights)
-        index = FixedIndex(table, metric=_choose_metric(self.metric, table), n_jobs=self.n_jobs)
-        if not index.measure.measure.takes_gaps:
-            raise ValueError(
-                f'{index.measure.name} distance cannot take gaps. Use "nan_euclidean" or "gower".'
-            )
-        schema = as_schema(index.measure.layout)
-        if len(schema.text_columns) == len(schema.used):
-            raise ValueError("Text is never filled in, and these rows have no other column. Add one to fill.")
+        index, schema = index_donors(table, _choose_metric(self.metric, table), self.n_jobs)
         if self.add_indicator:
             _check_indicator_names(table, schema)
         self._index, self._schema = index, schema
@@ -99,9 +92,8 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         self._empty = n_gaps == len(table)
         self._flagged = np.flatnonzero((n_gaps > 0) & bool(self.add_indicator))
         self._kept = np.flatnonzero(~self._empty | self.keep_empty_features)
-        has_categories = isinstance(index.measure.measure, Gower)
         self._columns = {
-            at: _Column.of(X, table, sources[at], spec, values, has_categories)
+            at: Filler.of(X, table, sources[at], spec, values, index)
             for at, spec, values in zip(self._used, schema.used, codes.T, strict=True)
             if not self._empty[at] and spec.kind != "text"
         }
@@ -119,24 +111,16 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
             return self.transform(np.empty((0, self.n_features_in_)))
         codes, sources = self._schema.encode(table), self._sources(table)
         gaps = self._gaps(table, sources, codes)
-        wanted = gaps[:, list(self._columns)]
-
-        # Rows with many gaps come in few patterns, and each ties with many rows, so each is searched once.
-        needy = np.flatnonzero(wanted.any(axis=1))
-        firsts, positions = _distinct_rows(codes[needy])
-        donors, weighting = [column.donors for column in self._columns.values()], as_weighting(self.weights)
-        searched = needy[firsts]
-        values = donate(
-            self._index, donors, table.take(searched), wanted[searched], self.n_neighbors, weighting
+        fillers, wanted = list(self._columns.values()), gaps[:, list(self._columns)]
+        filled = fill(
+            self._index, fillers, table, codes, wanted, self.n_neighbors, as_weighting(self.weights)
         )
 
-        patches = {at: Patch(sources[at], needy[:0], np.empty(0)) for at in self._kept.tolist()}
+        patches = {at: Patch(sources[at], np.empty(0, np.intp), np.empty(0)) for at in self._kept.tolist()}
         for at in self._kept[self._empty[self._kept]]:
             patches[at] = Patch(sources[at], np.arange(len(table)), np.zeros(len(table)))
-        for (at, column), found in zip(self._columns.items(), values.T, strict=True):
-            lacking = gaps[needy, at]
-            cells = column.as_given(found[positions[lacking]])
-            patches[at] = Patch(sources[at], needy[lacking], cells, TIE_TOLERANCE)
+        for at, (rows, cells) in zip(self._columns, filled, strict=True):
+            patches[at] = Patch(sources[at], rows, cells, TIE_TOLERANCE)
         flags = {_indicator(self._schema.names[at]): gaps[:, at] for at in self._flagged}
         return patched(X, table, list(patches.values()), flags)
 
@@ -170,44 +154,9 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         return [at for at in found if at is not None]
 
     def _gaps(self, table: Table, sources: list[int], codes: Floats) -> Flags:
-        gaps = np.column_stack([empty_cells(table, source) for source in sources])
+        gaps = np.column_stack([table.column(source).gaps() for source in sources])
         gaps[:, self._used] = np.isnan(codes)  # Parsing finds more, such as "n/a" among numbers.
         return gaps
-
-
-class _Column(NamedTuple):
-    """A column's donors, and the way back from their numbers to cells like the caller's."""
-
-    donors: Donors
-    levels: Floats | None = None
-    """Its distinct values in rising order, unless any number can stand in it."""
-    cells: NDArray[Any] | None = None
-
-    @classmethod
-    def of(
-        cls, X: Any, table: Table, at: int, spec: ColumnSpec, values: Floats, has_categories: bool
-    ) -> "_Column":
-        is_quantity = spec.kind in ("numeric", "date") or (spec.is_number and not has_categories)
-        donors = Donors.of(values, is_category=not is_quantity)
-        example = given_cells(X, table, at, donors.rows[:1])
-        if (
-            is_quantity
-            and spec.keeps_numbers
-            and example.dtype.kind in "iuf"
-            and table.column(at).holds_numbers
-        ):
-            return cls(donors)
-        levels, firsts = np.unique(values[donors.rows], return_index=True)
-        return cls(donors, levels, given_cells(X, table, at, donors.rows[firsts]))
-
-    def as_given(self, values: Floats) -> NDArray[Any]:
-        if self.levels is None or self.cells is None:
-            return values
-        above = self.levels[:-1].searchsorted(values)
-        below = np.maximum(above - 1, 0)
-        lows, highs = self.levels[below], self.levels[above]
-        is_low = snap_to_middle(values, lows, highs, TIE_TOLERANCE) <= lows / 2 + highs / 2
-        return self.cells[np.where(is_low & (values < highs), below, above)]
 
 
 def _indicator(name: Any) -> str:
@@ -218,7 +167,9 @@ def _check_indicator_names(table: Table, schema: Schema) -> None:
     clashing = [at for at, name in enumerate(table.names) if _indicator(name) in table.names]
     for at in clashing:
         name, used = table.names[at], [spec.name for spec in schema.used]
-        gaps = np.isnan(schema.encode(table)[:, used.index(name)]) if name in used else empty_cells(table, at)
+        gaps = (
+            np.isnan(schema.encode(table)[:, used.index(name)]) if name in used else table.column(at).gaps()
+        )
         if gaps.any():
             raise ValueError(
                 f"The flags for the gaps in {name!r} would replace the column {_indicator(name)!r}. "
@@ -234,9 +185,3 @@ def _choose_metric(metric: Any, table: Table) -> Any:
     if all(spec.is_number for spec in schema.used):
         return NanEuclidean().fit_checked(schema.encode(table), schema)[0]
     return gower
-
-
-def _distinct_rows(codes: Floats) -> tuple[Integers, Integers]:
-    """The first of each set of identical rows, and each row's position among those."""
-    keys = np.ascontiguousarray(codes).view(f"V{codes.itemsize * codes.shape[1]}").ravel()
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]

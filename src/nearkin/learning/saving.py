@@ -13,8 +13,9 @@ from nearkin.learning import saved_parts
 from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.learning.donors import Donors
 from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.learning.fillers import Filler
 from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
-from nearkin.learning.imputer import KNNImputer, _Column
+from nearkin.learning.imputer import KNNImputer
 from nearkin.learning.keeping import Keeper
 from nearkin.learning.projection import PCA, _Centring
 from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
@@ -120,7 +121,7 @@ FORMS = (
         flagged="_flagged",
         kept="_kept",
     ),
-    by_attributes("imputer.column", _Column, "donors levels cells"),
+    by_attributes("imputer.column", Filler, "donors levels cells"),
     by_attributes("imputer.donors", Donors, "rows target"),
     _estimator(
         FeatureSelector,

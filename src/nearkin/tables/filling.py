@@ -52,7 +52,7 @@ def given_cells(data: Any, table: Table, at: int, rows: Array) -> Array:
     originals = object_array(_original_cells(data, table, at, rows))
     if not len(originals):
         return cells
-    originals[empty_cells(table, at)[rows]] = None
+    originals[table.column(at).take(rows).gaps()] = None
     return cells if cells.dtype != object and all(map(_survives_reading, originals)) else originals
 
 
@@ -85,11 +85,6 @@ def _survives_reading(cell: Any) -> bool:
         return cell.tzinfo is None
     plain = float | int | str | np.number | np.bool_ | np.datetime64
     return cell is None or type(cell) is dt.timedelta or isinstance(cell, plain)
-
-
-def empty_cells(table: Table, at: int) -> Array:
-    """Which cells of a column came in as gaps."""
-    return table.column(at).gaps()
 
 
 def without_marker(table: Table, marker: Any) -> Table:

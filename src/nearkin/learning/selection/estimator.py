@@ -13,16 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.learning.ballots import Flags
 from nearkin.learning.contract import TableTransformer
+from nearkin.learning.selection.built_in import Selection, select
 from nearkin.learning.selection.containers import take_columns
-from nearkin.learning.selection.features import Features, Task, read_target
-from nearkin.learning.selection.merit import Merit
-from nearkin.learning.selection.neighbors import SAMPLE_SIZE, LeaveOneOut
+from nearkin.learning.selection.features import Task
+from nearkin.learning.selection.neighbors import SAMPLE_SIZE
 from nearkin.learning.selection.search import Direction, Scorer, Search, Subset, no_noise, toggled
 from nearkin.learning.weightings import Floats
 from nearkin.tables import Kinds, Schema, Table, as_table
-
-# The built-in scores reach 1 at best, and a gain below this is not worth a column.
-_TOL = 1e-3
 
 
 class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
@@ -110,28 +107,17 @@ class FeatureSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
             )
         table = self._read_training_rows(X)
         schema = Schema.fit(table, self.kinds)
-        if schema.text_columns and not callable(self.scoring):
-            schema = schema.without_text(f"{self.scoring!r} scoring", "Pass a function as scoring")
-        names = [column.name for column in schema.used]
-        default_tol = 0.0 if callable(self.scoring) else _TOL
-        search = Search(names, self.direction, self.n_features, default_tol if self.tol is None else self.tol)
-
-        task, n_neighbors, noise = None, None, no_noise
         if callable(self.scoring):
-            scorer = _one_by_one(self.scoring, X, y, table, names)
+            names = [column.name for column in schema.used]
+            search = Search(names, self.direction, self.n_features, 0.0 if self.tol is None else self.tol)
+            selection = Selection(schema, search.run(_one_by_one(self.scoring, X, y, table, names), no_noise))
         else:
-            features = Features.of(table, schema, read_target(y, self.task))
-            task = "regression" if features.target.classes is None else "classification"
-            if self.scoring == "merit":
-                scorer = Merit(features)
-            else:
-                scorer = LeaveOneOut(features, self.n_neighbors, self.sample_size, self.n_jobs)
-                n_neighbors, noise = scorer.k, scorer.standard_error if self.tol is None else no_noise
+            settings = self.task, self.scoring, self.direction, self.n_features, self.n_neighbors, self.tol
+            selection = select(table, schema, y, *settings, self.sample_size, self.n_jobs)
 
-        self.steps_ = search.run(scorer, noise)
+        schema, self.steps_, self.task_, self.n_neighbors_ = selection
         self.selected_, self.score_ = list(self.steps_.chosen.columns), self.steps_.chosen.score
         self.support_: Flags = np.array([name in self.selected_ for name in table.names])
-        self.task_, self.n_neighbors_ = task, n_neighbors
         self._remember_columns(table.names, table.named)
         columns = zip(schema.columns, self.support_, strict=True)
         self._schema = Schema(
