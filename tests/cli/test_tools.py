@@ -62,6 +62,8 @@ def test_select_lists_the_selectors_steps(run, direction, change):
 @pytest.mark.parametrize("query", [[], ["--query", "new.csv"]])
 def test_distances_are_those_of_pairwise_in_each_format(run, monkeypatch, query):
     monkeypatch.setattr(output, "CELLS_AT_A_TIME", 27)
+    monkeypatch.setattr(distances, "_DISTANCES_AT_A_TIME", 27)
+    monkeypatch.setattr(distances, "_FEWEST_LINES", 1)
     rows = pd.read_csv("fruit.csv")[["colour", "grams"]]
     expected = nk.pairwise(pd.read_csv("new.csv"), rows) if query else nk.pairwise(rows)
     for name in ("d.csv", "d.json", "d.npy"):

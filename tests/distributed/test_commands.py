@@ -185,3 +185,8 @@ def test_dropped_work_is_one_line(run, on_cluster, monkeypatch):
     monkeypatch.setattr("nearkin.distributed.cluster.Graph.submit", drop)
     result = run(f"neighbors fruit.csv --row 0 {on_cluster}")
     assert (result.status, "The scheduler stopped answering" in result.err) == (1, True)
+
+
+def test_a_weight_for_the_target_is_refused_as_on_one_machine(run, on_cluster):
+    done = run(f"predict known.csv --target left --query queries.csv --weight Left=2 {on_cluster}")
+    assert "The target 'left' takes no part in the distance" in done.err

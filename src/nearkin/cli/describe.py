@@ -48,8 +48,8 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
         if profile.column.is_nested:
             lines.append((np.nan, np.nan, ""))
             continue
-        cells, gaps = _distinct(profile), np.count_nonzero(profile.column.gaps())
-        lines.append((gaps, len(cells.values), _values(cells, profile.kind, profile.order)))
+        cells, n_gaps = _distinct(profile), int(np.count_nonzero(profile.column.gaps()))
+        lines.append((n_gaps, len(cells.values), _values(cells, profile.kind, profile.order)))
         if len(cells.values) < 2:
             remarks.setdefault(name, "the same in every row" if len(cells.values) else "empty")
     gaps, distinct, values = zip(*lines, strict=True)

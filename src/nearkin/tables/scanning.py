@@ -68,6 +68,10 @@ def scan(
     if all(blank is not None for blank in blanks):
         kept = ~reduce(np.logical_and, blanks)
         columns = tuple(whole_if_possible(column.take(kept)) for column in columns)
+        # An empty row does not show how the file writes a gap.
+        gaps = tuple(
+            set(own) - {""} if not blank[kept].any() else own for own, blank in zip(gaps, blanks, strict=True)
+        )
     if check and not all(are_trim):
         check(columns)
     trimmed = [column if is_trim else trim(column) for column, is_trim in zip(columns, are_trim, strict=True)]
@@ -76,7 +80,7 @@ def scan(
 
 def _scan_column(cells: Cells, want: Want, mark: str | None) -> _Scanned:
     if cells.type == pa.float64():
-        return _scan_floats(joined(cells))
+        return _scan_floats(joined(cells), mark)
     texts, codes = joined(cells) if len(cells) else pa.nulls(0, pa.large_string()), None
     del cells
     if pa.types.is_dictionary(texts.type):
@@ -106,12 +110,13 @@ def _scan_column(cells: Cells, want: Want, mark: str | None) -> _Scanned:
     return _Scanned(column, blank_rows, [], is_trim)
 
 
-def _scan_floats(cells: pa.Array) -> _Scanned:
+def _scan_floats(cells: pa.Array, mark: str | None) -> _Scanned:
+    """Where no `mark` was sure, it was their own points that let Arrow parse them."""
     numbers, blank = view(cells, np.float64), nulls(cells) if cells.null_count else None
     if blank is not None:
         numbers = np.where(blank, np.nan, numbers)
     column = whole_if_possible(Column(numbers, spelling=_WITH_POINTS))
-    if column.values.dtype.kind == "i" or not (np.floor(numbers) < numbers).any():
+    if mark and (column.values.dtype.kind == "i" or not (np.floor(numbers) < numbers).any()):
         column = Column(column.values, spelling=_WITHOUT_A_MARK)
     return _Scanned(column, blank, [] if blank is None else [""])
 
