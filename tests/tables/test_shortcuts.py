@@ -144,3 +144,12 @@ def test_an_empty_row_does_not_make_na_a_category(read):
 
 def test_whole_numbers_with_points_settle_the_mark_of_another_column(read):
     assert read("a;b\n2.0;1.234\n3.0;2.345\n")["b"].tolist() == [1.234, 2.345]
+
+
+@pytest.mark.parametrize(("dtype", "low"), [("i1", -128), ("i8", -(2**63)), ("i8", 2**63 - 256)])
+def test_integers_that_lie_close_get_the_codes_that_sorting_gives(dtype, low):
+    values = (np.random.default_rng(0).choice([0, 3, 4, 255], 9000) + low).astype(dtype)
+    coded = as_table({"n": values}).column(0).coded()
+    distinct, codes = np.unique(values, return_inverse=True)
+    assert_array_equal(coded.values, distinct, strict=True)
+    assert_array_equal(coded.codes, codes)

@@ -63,9 +63,9 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
 
 
 def _distinct(profile: Profile) -> Cells:
-    """A column whose `values` are those that the rows hold, once each. A quantity needs no codes."""
+    """A column whose `values` are the rows' own, once each. Fractions and dates are too slow to code."""
     column = profile.column
-    if profile.kind in _QUANTITIES and column.codes is None:
+    if profile.kind in _QUANTITIES and column.codes is None and column.values.dtype.kind != "i":
         ordered = np.sort(column.values[~column.gaps()])
         return Cells(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
     return column.compact()

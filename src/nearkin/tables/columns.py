@@ -117,17 +117,18 @@ class Column:
 
     def compact(self) -> Column:
         """The same cells, coded, without the values that no row holds."""
-        column = self.coded()
-        if len(column.values) < _GLANCE < len(column) and column.take(slice(_GLANCE)).counts().all():
-            return column
-        if column.codes is not None and len(column.values) > _SPARSE * len(column):
-            few = code_array(column.codes, column.codes == GAP)
-            return replace(column, values=column.values[few.values], codes=few.codes)
-        held = column.counts() > 0
+        if self.codes is None:
+            return self.coded()
+        if len(self.values) < _GLANCE < len(self) and self.take(slice(_GLANCE)).counts().all():
+            return self
+        if len(self.values) > _SPARSE * len(self):
+            few = code_array(self.codes, self.codes == GAP)
+            return replace(self, values=self.values[few.values], codes=few.codes)
+        held = self.counts() > 0
         if held.all():
-            return column
-        codes = column.spread(np.cumsum(held, dtype=np.int32) - 1, GAP)
-        return replace(column, values=column.values[held], codes=codes)
+            return self
+        codes = self.spread(np.cumsum(held, dtype=np.int32) - 1, GAP)
+        return replace(self, values=self.values[held], codes=codes)
 
     def objects(self) -> list[Any]:
         """`values` as Python objects that are equal whichever type they were stored in."""
@@ -170,10 +171,25 @@ class Column:
 
 def code_array(values: Array, gaps: Array) -> Column:
     """A coded column of the `values` where `gaps` is false."""
-    distinct, inverse = np.unique(values[~gaps], return_inverse=True)
+    if not gaps.any():
+        return Column(*_ranked(values))
+    distinct, inverse = _ranked(values[~gaps])
     codes = np.full(len(values), GAP, np.int32)
     codes[~gaps] = inverse
     return Column(distinct, codes)
+
+
+def _ranked(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and each one's rank. Integers that lie close are marked, not sorted."""
+    if values.dtype.kind == "i" and len(values) > _GLANCE:
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):
+            held, offsets = np.zeros(high - low + 1, bool), np.subtract(values, low, dtype=np.int64)
+            held[offsets] = True
+            distinct = (np.flatnonzero(held) + low).astype(values.dtype)
+            return distinct, (np.cumsum(held, dtype=np.int32) - 1).take(offsets)
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct, inverse.astype(np.int32)
 
 
 def object_array(items: Sequence[Any]) -> Array:
