@@ -20,6 +20,8 @@ EXACT_INTEGERS = 2**53
 
 _GLANCE = 8192
 """So many rows usually hold every category of a long column, which spares counting them all."""
+_SPARSE = 8
+"""With so many values for each row, sorting the rows' codes is quicker than counting every value."""
 
 
 class Spelling(NamedTuple):
@@ -115,14 +117,18 @@ class Column:
 
     def compact(self) -> Column:
         """The same cells, coded, without the values that no row holds."""
-        column = self.coded()
-        if len(column.values) < _GLANCE < len(column) and column.take(slice(_GLANCE)).counts().all():
-            return column
-        held = column.counts() > 0
+        if self.codes is None:
+            return self.coded()
+        if len(self.values) < _GLANCE < len(self) and self.take(slice(_GLANCE)).counts().all():
+            return self
+        if len(self.values) > _SPARSE * len(self):
+            few = code_array(self.codes, self.codes == GAP)
+            return replace(self, values=self.values[few.values], codes=few.codes)
+        held = self.counts() > 0
         if held.all():
-            return column
-        codes = column.spread(np.cumsum(held, dtype=np.int32) - 1, GAP)
-        return replace(column, values=column.values[held], codes=codes)
+            return self
+        codes = self.spread(np.cumsum(held, dtype=np.int32) - 1, GAP)
+        return replace(self, values=self.values[held], codes=codes)
 
     def objects(self) -> list[Any]:
         """`values` as Python objects that are equal whichever type they were stored in."""
@@ -154,17 +160,36 @@ class Column:
         """Each cell as text, and "" for a gap."""
         if self.is_nested:
             return [label(cell) for cell in self.values]
+        if self.codes is None and self.values.dtype.kind in "iu":
+            return list(map(str, self.values.tolist()))
         column = self.compact()
-        texts: list[str] = column.spread(object_array(list(map(label, column.objects()))), "").tolist()
+        values = column.objects()
+        distinct = values if set(map(type, values)) <= {str} else list(map(label, values))
+        texts: list[str] = column.spread(object_array(distinct), "").tolist()
         return texts
 
 
 def code_array(values: Array, gaps: Array) -> Column:
     """A coded column of the `values` where `gaps` is false."""
-    distinct, inverse = np.unique(values[~gaps], return_inverse=True)
+    if not gaps.any():
+        return Column(*_ranked(values))
+    distinct, inverse = _ranked(values[~gaps])
     codes = np.full(len(values), GAP, np.int32)
     codes[~gaps] = inverse
     return Column(distinct, codes)
+
+
+def _ranked(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and each one's rank. Integers that lie close are marked, not sorted."""
+    if values.dtype.kind == "i" and len(values) > _GLANCE:
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):
+            held, offsets = np.zeros(high - low + 1, bool), np.subtract(values, low, dtype=np.int64)
+            held[offsets] = True
+            distinct = (np.flatnonzero(held) + low).astype(values.dtype)
+            return distinct, (np.cumsum(held, dtype=np.int32) - 1).take(offsets)
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct, inverse.astype(np.int32)
 
 
 def object_array(items: Sequence[Any]) -> Array:

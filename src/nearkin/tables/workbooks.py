@@ -23,11 +23,12 @@ from nearkin.tables.grids import Grid, Request, typed_grid
 from nearkin.tables.layout import HEAD_RECORDS, Record, find_layout
 from nearkin.tables.limits import check_expansion, check_width
 from nearkin.tables.names import listing, match_names, quoted, suggestion
+from nearkin.tables.signatures import ZIP
 
 
 def read_workbook(data: bytes, sheet: str | int | None, request: Request) -> Grid:
     try:
-        if data.startswith(b"PK"):
+        if data.startswith(ZIP):
             parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
             check_expansion(len(data), sum(part.file_size for part in parts))
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
@@ -106,9 +107,7 @@ def _rows(sheet: CalamineSheet) -> dict[int, list[Any]]:
     check_width(sheet.width)
     top, left = sheet.start or (0, 0)
     rows = {
-        at: row
-        for at, row in enumerate(sheet.to_python(empty_as_none=True), top)
-        if any(cell is not None and str(cell).strip() for cell in row)
+        at: row for at, row in enumerate(sheet.to_python(empty_as_none=True), top) if _holds_anything(row)
     }
     try:
         merged = sheet.merged_cell_ranges
@@ -120,6 +119,10 @@ def _rows(sheet: CalamineSheet) -> dict[int, list[Any]]:
             for at in filter(rows.__contains__, range(first + 1, min(last + 1, top + sheet.height))):
                 rows[at][column - left] = rows[first][column - left]
     return rows
+
+
+def _holds_anything(row: list[Any]) -> bool:
+    return float in map(type, row) or any(cell is not None and str(cell).strip() for cell in row)
 
 
 def _check_no_footnote(row: list[Any], at: int) -> None:
