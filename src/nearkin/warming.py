@@ -63,7 +63,7 @@ def _search_every_way(rows: Any, metric: Metric) -> None:
     index.query_radius(rows[:1], 0)
     planner.build(job)
     ask(index)
-    for screen in planner.screens[1:]:
+    for screen in planner.screens:  # now in cells by place
         planner.use_screen(screen, job)
         ask(index)
     if planner.family.most_tree_columns:

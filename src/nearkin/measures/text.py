@@ -113,7 +113,7 @@ class Vocabulary:
 
 
 def cosine_formula(vocabulary: Vocabulary, entries_per_row: float) -> SparseCosine:
-    return SparseCosine(np.empty(0), len(vocabulary.rarities), entries_per_row)
+    return SparseCosine(np.empty(0), len(vocabulary.rarities), float(entries_per_row))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
