@@ -29,13 +29,13 @@ class Levels:
     def find(self, values: Sequence[Any], any_case: bool = False) -> list[int | None]:
         """Each value's position, or None. Letter case is forgiven if either side came from a file."""
         found = list(map(self._exact.get, values))
-        if None in found:
-            any_case = any_case or self.any_case
-            alike = self._alike_in_any_case if any_case else self._alike
-            for at, value in enumerate(values):
-                if found[at] is None and (match := alike.get(_meaning(value, any_case))) is not None:
-                    both_strings = isinstance(value, str) and isinstance(self.values[match], str)
-                    found[at] = None if both_strings and not any_case else match
+        any_case = any_case or self.any_case
+        for at, value in enumerate(values if None in found else ()):
+            is_literal = isinstance(value, str) and not any_case
+            if found[at] is None and not (is_literal and self._are_strings):
+                match = (self._alike_in_any_case if any_case else self._alike).get(_meaning(value, any_case))
+                if match is not None and not (is_literal and isinstance(self.values[match], str)):
+                    found[at] = match
         return found
 
     def codes(self, values: Sequence[Any], any_case: bool = False) -> list[int]:
@@ -55,6 +55,10 @@ class Levels:
     @cached_property
     def _exact(self) -> dict[Any, int]:
         return dict(zip(self.values, range(len(self.values)), strict=True))
+
+    @cached_property
+    def _are_strings(self) -> bool:
+        return set(map(type, self.values)) <= {str}
 
     @cached_property
     def _alike(self) -> dict[Any, int]:
