@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearkin import PCA
+from nearkin.learning.decomposition import by_products, by_svd
 
 CROSS = np.array([[-2, 0], [2, 0], [0, -1], [0, 1]] * 10)
 ATTRIBUTES = (
@@ -156,3 +157,28 @@ def test_coordinates_are_matched_by_name():
     assert pca.inverse_transform({"pca1": [1], "pca0": [2]})[0] == pytest.approx([2, 1])
     with pytest.raises(ValueError, match="lacks the columns 'pca0'"):
         pca.inverse_transform({"pca1": [1], "other": [2]})
+
+
+@pytest.mark.parametrize("shape", [(3000, 24), (300, 80), (30, 200), (70, 200)])
+@pytest.mark.parametrize("order", "CF")
+def test_products_agree_with_the_svd_far_from_zero(shape, order):
+    rows = np.asarray(cloud(*shape) + 1e9, order=order)
+    quick, plain = by_products(rows, 4), by_svd(rows)
+    assert_allclose(quick.by_axis[:4], np.ldexp(plain.by_axis[:4], 2 * plain.centring.exponent), rtol=1e-12)
+    assert_allclose(quick.axes, plain.axes[:4], atol=1e-11)
+    theirs = decomposition.PCA(4, svd_solver="full")
+    assert_allclose(PCA(4).fit_transform(rows), theirs.fit_transform(rows - 1e9), atol=1e-9)
+    assert PCA(4).fit(rows).noise_variance_ == pytest.approx(theirs.noise_variance_, rel=1e-12)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_tiny_direction_keeps_its_digits_as_a_component_and_as_noise(count):
+    pca = PCA(count).fit(CROSS * [1, 1e-7] @ [[0.6, 0.8], [-0.8, 0.6]])
+    tiny = pca.noise_variance_ if count == 1 else pca.explained_variance_[1]
+    assert tiny == pytest.approx(20e-14 / 39, rel=1e-7, abs=0)
+
+
+def test_a_huge_row_outside_the_sample_is_allowed_for():
+    rows = cloud(2000, 2)
+    rows[1] = [3e200, 4e200]
+    assert_allclose(PCA(1).fit(rows).components_, [[0.6, 0.8]])

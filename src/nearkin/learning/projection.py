@@ -1,56 +1,30 @@
 """Principal component analysis, right at any offset and magnitude."""
 
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.compiled.tiles import Array
 from nearkin.learning.contract import TableTransformer
+from nearkin.learning.decomposition import by_products, by_svd
 from nearkin.learning.weightings import Floats
 from nearkin.measures.formulas import Rows
 from nearkin.measures.inputs import (
     Layout,
     all_finite,
-    fit_layout,
     read_like,
     refuse_categories,
     refuse_cells,
     with_origins,
 )
-from nearkin.measures.statistics import extremes, ratio
-from nearkin.tables import Table, as_table
+from nearkin.measures.statistics import ratio
+from nearkin.tables import Schema, as_matrix, as_table
 from nearkin.tables.names import listing
 
 _EPSILON = np.finfo(np.float64).eps
-
-
-class _Centring(NamedTuple):
-    """Rows about their mean, in a unit that brings them near 1, so that their squares stay in range.
-
-    One float64 cannot hold a mean finely enough far from 0, so it is kept as a midpoint and a remainder.
-    """
-
-    midpoints: Floats
-    exponent: int  # of the unit, which as a power of two scales exactly
-    remainders: Floats
-
-    @classmethod
-    def fit(cls, rows: Floats) -> Self:
-        lows, highs = extremes(rows)
-        radii = highs / 2 - lows / 2
-        midpoints, exponent = lows + radii, int(np.frexp(radii.max())[1])
-        return cls(midpoints, exponent, np.ldexp(rows - midpoints, -exponent).mean(axis=0))
-
-    def apply(self, rows: Floats) -> Floats:
-        centred: Floats = np.ldexp(rows - self.midpoints, -self.exponent) - self.remainders
-        return centred
-
-    def undo(self, centred: Floats) -> Floats:
-        rows: Floats = np.ldexp(centred + self.remainders, self.exponent) + self.midpoints
-        return rows
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[misc]
@@ -101,40 +75,72 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of `X`, which needs two rows or more. `y` is not used."""
-        table = self._read_training_rows(X)
-        rows, layout = _read_numbers(table)
-        _check_n_components(self.n_components, min(rows.shape))
-        centring = _Centring.fit(rows)
-        singular_values, axes = _decompose(centring.apply(rows))
-        squares = singular_values**2
-        shares = ratio(squares, squares.sum())
-        count = _count_components(self.n_components, shares)
+        self._fit(X)
+        return self
 
-        self._layout, self._centring = layout, centring
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """Find the components of `X`, and return its rows' coordinates along them."""
+        return self._project(self._fit(X))
+
+    def transform(self, X: Any) -> Floats:
+        """Return each row's coordinates along the components. Named columns are matched by name."""
+        self._check_queries(X)
+        return self._project(_complete(read_like(self._layout, X), self._layout))
+
+    def _fit(self, X: Any) -> Array:
+        """Returns the rows as numbers."""
+        rows, layout, epsilons = self._read_numbers(X)
+        wanted = self.n_components
+        _check_n_components(wanted, min(rows.shape))
+        spreads = by_products(rows, int(wanted) if isinstance(wanted, Integral) else min(rows.shape))
+        centring, by_column, squares, axes = spreads or by_svd(_complete(rows, layout))
+        shares, variances = ratio(squares, squares.sum()), squares / (len(rows) - 1)
+        count = _count_components(wanted, shares)
+        singular_values, means = np.sqrt(squares[:count]), centring.undo(np.zeros(rows.shape[1]))
+
         # Cells that are each off by a step give a direction at most this, and the decomposition adds its own.
-        rounding = abs(axes) @ np.ldexp(_rounding_steps(table, rows), -centring.exponent) * np.sqrt(len(rows))
-        is_real = singular_values > rounding + singular_values[0] * max(rows.shape) * _EPSILON
-        variances = squares / (len(rows) - 1)
-        self._deviations = np.sqrt(variances * is_real)[:count]
+        steps = epsilons * (by_column > 0)
+        errors = np.ldexp(steps * abs(means), -centring.exponent) * len(rows) ** 0.5
+        errors += steps * np.sqrt(abs(by_column))
+        rounding = abs(axes[:count]) @ errors + singular_values[0] * max(rows.shape) * _EPSILON
+        self._layout, self._centring = layout, centring
+        self._deviations = np.sqrt(variances[:count] * (singular_values > rounding))
         self.components_ = axes[:count].copy()
         self.explained_variance_ratio_ = shares[:count]
-        self.mean_ = with_origins(centring.undo(np.zeros(rows.shape[1])), layout)
+        self.mean_ = with_origins(means, layout)
         with np.errstate(over="ignore", under="ignore"):
-            self.singular_values_ = np.ldexp(singular_values[:count], centring.exponent)
+            self.singular_values_ = np.ldexp(singular_values, centring.exponent)
             self.explained_variance_ = np.ldexp(variances[:count], 2 * centring.exponent)
             noise = variances[count:].mean() if count < len(variances) else 0.0
             self.noise_variance_ = float(np.ldexp(noise, 2 * centring.exponent))
         self.n_components_ = self._n_features_out = count
         self.n_samples_ = len(rows)
-        self._remember_columns(table.names, table.named)
-        return self
+        self._remember_layout(layout)
+        return rows
 
-    def transform(self, X: Any) -> Floats:
-        """Return each row's coordinates along the components. Named columns are matched by name."""
-        self._check_queries(X)
-        rows = _complete(read_like(self._layout, X), self._layout)
-        scores = self._centring.apply(rows) @ self.components_.T
-        return ratio(scores, self._deviations) if self.whiten else np.ldexp(scores, self._centring.exponent)
+    def _remember_layout(self, layout: Layout) -> None:
+        if isinstance(layout, Schema):
+            self._remember_columns(layout.names, layout.named)
+        else:
+            self._remember_columns(range(layout), named=False)
+
+    def _read_numbers(self, X: Any) -> tuple[Array, Layout, Array]:
+        """The rows, their layout, and the precision in which each column was given. Integers are exact."""
+        if type(X) is np.ndarray and as_matrix(X) is X and min(X.shape) > 1:
+            return X, X.shape[1], np.array(_epsilon(X.dtype))
+        table = self._read_training_rows(X)
+        for name, reason in table.ignored.items():
+            raise ValueError(f"Column {name!r} is not for PCA: it is {reason}. Leave the column out.")
+        schema = Schema.fit(table)
+        refuse_categories(schema, "PCA", "Leave the column out, or encode it as numbers first.")
+        epsilons = np.array([_epsilon(table.column(at).values.dtype) for at in range(table.shape[1])])
+        if table.block is not None and all(spec.keeps_numbers for spec in schema.used):
+            return table.block, schema, epsilons
+        return schema.encode(table), schema, epsilons
+
+    def _project(self, rows: Array) -> Floats:
+        scores = self._centring.project(rows, self.components_, in_own_units=not self.whiten)
+        return ratio(scores, self._deviations) if self.whiten else scores
 
     def inverse_transform(self, X: Any) -> Floats:
         """Return the rows that have these coordinates, and lie at the mean along every other direction.
@@ -154,34 +160,21 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
                 f"X has {table.shape[1]} columns, but n_components_ is {self.n_components_}. "
                 "Give coordinates as transform returns them."
             )
-        scores = _complete(read_like(self.n_components_, table), self.n_components_)
+        scores = _complete(read_like(self.n_components_, table), self.n_components_).astype(np.float64)
         scores = scores * self._deviations if self.whiten else np.ldexp(scores, -self._centring.exponent)
         return with_origins(self._centring.undo(scores @ self.components_), self._layout)
 
 
-def _read_numbers(table: Table) -> tuple[Floats, Layout]:
-    for name, reason in table.ignored.items():
-        raise ValueError(f"Column {name!r} is not for PCA: it is {reason}. Leave the column out.")
-    rows, layout = fit_layout(table)
-    refuse_categories(layout, "PCA", "Leave the column out, or encode it as numbers first.")
-    return _complete(rows, layout), layout
+def _epsilon(dtype: np.dtype[Any]) -> float:
+    return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
 
 
-def _rounding_steps(table: Table, rows: Floats) -> Floats:
-    """Return the widest step between floats in each column, as given. Integers and constants are exact."""
-    lows, highs = extremes(rows)
-    dtypes = (table.column(at).values.dtype for at in range(table.shape[1]))
-    epsilons = np.array([np.finfo(dtype).eps if dtype.kind == "f" else 0 for dtype in dtypes], np.float64)
-    steps: Floats = np.ldexp(epsilons, np.frexp(np.maximum(-lows, highs))[1] - 1) * (highs > lows)
-    return steps
-
-
-def _complete(rows: Rows, layout: Layout) -> Floats:
+def _complete(rows: Rows, layout: Layout) -> Array:
     if not all_finite(rows):
         refuse_cells(rows, layout, np.isinf, "is infinite, which PCA cannot take. Replace it with a number.")
         problem = "is missing (NaN), and PCA needs whole rows. Fill the gaps, or leave those rows out."
         refuse_cells(rows, layout, np.isnan, problem)
-    return np.asarray(rows, np.float64)
+    return np.asarray(rows)
 
 
 def _check_n_components(wanted: Any, most: int) -> None:
@@ -200,13 +193,3 @@ def _count_components(wanted: float | None, shares: Floats) -> int:
     # Summed from the small end, what is left out is accurate even where the share kept rounds to 1.
     left_out = shares[::-1].cumsum()[::-1]
     return max(1, int(np.count_nonzero(left_out > 1 - wanted + len(shares) * _EPSILON)))
-
-
-def _decompose(centred: Floats) -> tuple[Floats, Floats]:
-    """Return the singular values, and the right singular vectors as rows."""
-    if len(centred) > centred.shape[1]:
-        # The triangle has the same ones, and spares the left vectors, which are as large as the table.
-        centred = linalg.qr(centred, mode="raw", check_finite=False)[1]
-    _, singular_values, axes = linalg.svd(centred, full_matrices=False, check_finite=False)
-    largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1, keepdims=True), axis=1)
-    return singular_values, axes * np.sign(largest) + 0.0

@@ -11,12 +11,13 @@ import numpy as np
 
 from nearkin.learning import saved_parts
 from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
+from nearkin.learning.decomposition import Centring
 from nearkin.learning.donors import Donors
 from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
 from nearkin.learning.imputer import KNNImputer, _Column
 from nearkin.learning.keeping import Keeper
-from nearkin.learning.projection import PCA, _Centring
+from nearkin.learning.projection import PCA
 from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.learning.selection.estimator import FeatureSelector
 from nearkin.learning.selection.search import Step, Steps
@@ -82,9 +83,8 @@ def _derive_selector(model: Any) -> None:
 
 
 def _derive_pca(model: Any) -> None:
-    schema = as_schema(model._layout)
     model.n_components_ = model._n_features_out = len(model.components_)
-    model._remember_columns(schema.names, schema.named)
+    model._remember_layout(model._layout)
 
 
 def _split_steps(steps: Steps) -> Fields:
@@ -146,5 +146,5 @@ FORMS = (
         mean="mean_",
         rows="n_samples_",
     ),
-    by_attributes("pca.centring", _Centring, "midpoints exponent remainders"),
+    by_attributes("pca.centring", Centring, "midpoints exponent remainders"),
 )

@@ -1,0 +1,143 @@
+"""The directions in which rows vary most: quickly from their products, or to the last digit from an SVD.
+
+Products square the ratio between the largest spread and a small one, and so lose twice the digits. They
+serve only where all that is asked of them stays far above their rounding.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from nearkin.learning.weightings import Floats
+from nearkin.measures.statistics import extremes
+
+_LEAST_SHARE = 1e-6  # of the sum of all squares; a spread above this keeps nine digits
+_SAFE_SQUARES = 1e-200, 1e200
+_SAMPLED_ROWS = 256
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 2**15, 1024  # a block stays in the cache, unless that would starve BLAS
+_MANY_COLUMNS = 64  # from here, finding only the leading directions repays a slower call
+
+
+class Centring(NamedTuple):
+    """Rows about their mean, in a unit that keeps their squares in range.
+
+    One float64 cannot hold a mean finely enough far from 0, so it is kept as a midpoint and a remainder.
+    """
+
+    midpoints: Floats
+    exponent: int  # of the unit, which as a power of two scales exactly
+    remainders: Floats
+
+    @classmethod
+    def fit(cls, rows: Floats) -> Self:
+        lows, highs = extremes(rows)
+        radii = highs / 2 - lows / 2
+        midpoints, exponent = lows + radii, int(np.frexp(radii.max())[1])
+        return cls(midpoints, exponent, np.ldexp(rows - midpoints, -exponent).mean(axis=0))
+
+    def apply(self, rows: Floats) -> Floats:
+        centred: Floats = _scaled(rows - self.midpoints, -self.exponent) - self.remainders
+        return centred
+
+    def undo(self, centred: Floats) -> Floats:
+        rows: Floats = _scaled(centred + self.remainders, self.exponent) + self.midpoints
+        return rows
+
+    def project(self, rows: NDArray[Any], axes: Floats, in_own_units: bool) -> Floats:
+        """Return the centred rows' coordinates, with no copy of all the rows."""
+        scores, across = np.empty((len(rows), len(axes))), np.ascontiguousarray(axes.T)
+        for block, shifted in _shifted_blocks(rows, self.midpoints):
+            np.matmul(_scaled(shifted, -self.exponent), across, out=scores[block])
+        scores -= self.remainders @ across
+        return _scaled(scores, self.exponent) if in_own_units else scores
+
+
+class Spreads(NamedTuple):
+    """Sums of squares about the mean, in the centring's unit."""
+
+    centring: Centring
+    by_column: Floats
+    by_axis: Floats
+    """In falling order. Past the axes that were asked for, each may be just the mean of the rest."""
+    axes: Floats
+
+
+def by_svd(rows: NDArray[Any]) -> Spreads:
+    """With every axis, for finite rows of any magnitude."""
+    centring = Centring.fit(rows)
+    centred = centring.apply(rows)
+    by_column = np.einsum("ij,ij->j", centred, centred)
+    if len(centred) > centred.shape[1]:
+        # The triangle has the same axes, and spares the left vectors, which are as large as the table.
+        centred = linalg.qr(centred, mode="raw", overwrite_a=True, check_finite=False)[1]
+    _, singular_values, axes = linalg.svd(centred, full_matrices=False, check_finite=False)
+    return Spreads(centring, by_column, singular_values**2, _signed(axes))
+
+
+def by_products(rows: NDArray[Any], count: int) -> Spreads | None:
+    """With `count` axes, or None if a cell is not finite or the result would be short of digits."""
+    is_tall = len(rows) > rows.shape[1]
+    with np.errstate(all="ignore"):
+        sample = rows[:: 1 + len(rows) // _SAMPLED_ROWS]
+        midpoints = sample[0] + np.subtract(sample, sample[0], dtype=np.float64).mean(axis=0)
+        if is_tall:
+            remainders, products = _column_products(rows, midpoints)
+            by_column = products.diagonal().copy()
+        else:
+            centred = rows - midpoints
+            centred -= (remainders := centred.mean(axis=0))
+            products, by_column = centred @ centred.T, np.einsum("ij,ij->j", centred, centred)
+        whole = by_column.sum() + len(rows) * remainders @ remainders
+    if not _SAFE_SQUARES[0] < whole < _SAFE_SQUARES[1]:
+        return None
+    leading, vectors = _leading(products, count)
+    rest, n_rest = by_column.sum() - leading.sum(), len(products) - count
+    if min(leading[-1], rest if n_rest else np.inf) < _LEAST_SHARE * whole:
+        return None
+    axes = vectors if is_tall else vectors @ centred / np.sqrt(leading)[:, None]
+    by_axis = np.append(leading, np.full(n_rest, rest / max(1, n_rest)))
+    return Spreads(Centring(midpoints, 0, remainders), by_column, by_axis, _signed(axes))
+
+
+def _column_products(rows: NDArray[Any], midpoints: Floats) -> tuple[Floats, Floats]:
+    """How far the means lie from the midpoints, and the sums of products about the means."""
+    sums, products = np.zeros(len(midpoints)), np.zeros((len(midpoints),) * 2)
+    for _, shifted in _shifted_blocks(rows, midpoints):
+        sums += np.ones(len(shifted)) @ shifted
+        products += shifted.T @ shifted
+    products -= np.outer(sums, sums / len(rows))
+    return sums / len(rows), products
+
+
+def _shifted_blocks(rows: NDArray[Any], midpoints: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Each block overwrites the one before."""
+    step = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // rows.shape[1])
+    # NumPy subtracts a whole block of midpoints in one loop, where one row of them takes a loop for each row.
+    repeated, shifted = (np.empty_like(rows[:step], np.float64) for _ in range(2))
+    repeated[:] = midpoints
+    for start in range(0, len(rows), step):
+        own = rows[start : start + step]
+        yield slice(start, start + step), np.subtract(own, repeated[: len(own)], out=shifted[: len(own)])
+
+
+def _leading(products: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues in falling order, and their vectors as rows."""
+    size = len(products)
+    if size >= max(_MANY_COLUMNS, 4 * count):
+        values, vectors = linalg.eigh(products, subset_by_index=(size - count, size - 1), check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(products)
+    return values[::-1][:count], vectors.T[::-1][:count]
+
+
+def _signed(axes: Floats) -> Floats:
+    """With the largest entry of each made positive."""
+    signed: Floats = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1), None]) + 0.0
+    return signed
+
+
+def _scaled(numbers: Floats, exponent: int) -> Floats:
+    return np.ldexp(numbers, exponent) if exponent else numbers
