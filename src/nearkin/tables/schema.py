@@ -165,8 +165,11 @@ class Schema:
                 if column.is_nested:
                     cells[:] = column.values
                 else:
-                    column = (spec.quantities(column) if spec.scale else column).compact()
+                    column = spec.quantities(column) if spec.scale else column
+                    if column.codes is not None and len(column.values) > len(rows):
+                        column = column.compact()
                     cells[:] = column.spread(np.fromiter(column.objects(), object), None)
+                    cells[column.gaps()] = None
         return values
 
     def _matches(self, table: Table) -> list[int | None]:
