@@ -15,8 +15,8 @@ from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.scoring import Scored, Shift, scored
 from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
 from nearkin.learning.ballots import Integers
-from nearkin.learning.evaluation import make_folds, training_rows
-from nearkin.learning.models import Answers, Examples, Model, of_examples, tuning_steps
+from nearkin.learning.evaluation import make_folds
+from nearkin.learning.models import Answers, Examples, Model, tuning_steps
 from nearkin.learning.targets import Target
 from nearkin.loading import load
 from nearkin.tables import Table, label
@@ -101,9 +101,7 @@ def _predict_held_out(examples: Examples, settings: Settings) -> Scored:
     steps = sum(tuning_steps(settings.k, n_rows - len(fold)) for fold in folds) + n_rows
 
     def fit_without(fold: Integers) -> Model:
-        rows = training_rows(n_rows, fold)
-        others = examples._replace(rows=rows, features=features.take(rows), target=examples.target.take(rows))
-        return of_examples(settings.fit(others.features, others.target, progress), others)
+        return settings.fit_all(examples.without(fold), progress)
 
     with progress_bar("Predicting", steps) as progress:
         results = scored([Shift(fit_without(fold), features.take(fold), fold) for fold in folds], progress)

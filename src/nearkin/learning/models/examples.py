@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Integers
+from nearkin.learning.evaluation import training_rows
 from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target
 from nearkin.tables import Table
 
@@ -53,6 +54,13 @@ class Examples(NamedTuple):
         rows, features = np.flatnonzero(~gaps), table.drop([name])
         target = _read_target(table, name, rows, task)
         return cls(table, name, rows, features.take(rows) if gaps.any() else features, target)
+
+    def without(self, fold: Integers) -> Self:
+        """The examples that are left to learn from, once some are held out."""
+        kept = training_rows(len(self.rows), fold)
+        return self._replace(
+            rows=self.rows[kept], features=self.features.take(kept), target=self.target.take(kept)
+        )
 
     @property
     def left_out(self) -> Integers:
