@@ -12,10 +12,11 @@ from typing import Any, Protocol, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.learning.positions import Integers as Integers
+from nearkin.learning.positions import spread_runs
 from nearkin.learning.weightings import Floats, Weighting
 from nearkin.search import TIE_TOLERANCE, Neighborhoods
 
-Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 
 # Votes are counted this many at a time, which keeps the temporary arrays in the processor's cache.
@@ -29,16 +30,6 @@ def clearly_less(small: Floats, large: Floats) -> Flags: ...
 def clearly_less(small: Any, large: Any) -> Any:
     """Whether one non-negative number is below another by more than rounding explains."""
     return small < large / (1 + TIE_TOLERANCE)
-
-
-def spread_runs(ends: Integers, lengths: Integers) -> tuple[Integers, Integers]:
-    """List every position in some runs of positions, each with the number of its run.
-
-    >>> spread_runs(ends=np.array([9, 3]), lengths=np.array([2, 3]))
-    (array([0, 0, 1, 1, 1]), array([7, 8, 0, 1, 2]))
-    """
-    runs = np.arange(len(lengths)).repeat(lengths)
-    return runs, np.arange(len(runs)) + (ends - lengths.cumsum())[runs]
 
 
 class Voters(Protocol):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.auto.layout import Sheet
-from nearkin.learning.targets import Target
+from nearkin.learning.sheets import Sheet
+from nearkin.learning.targets import Target, joined_labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,8 +41,13 @@ def confusion_table(actual: Any, predicted: Any) -> Confusion:
     truth, guesses = Target.of_labels(actual), Target.of_labels(predicted)
     if len(truth.values) != len(guesses.values):
         raise ValueError(f"There are {len(truth.values):,} labels but {len(guesses.values):,} predictions.")
-    codes, classes = truth.joined(guesses)
+    assert truth.classes is not None
+    assert guesses.classes is not None
+    # Pairs are counted under each side's own classes, so that no row is coded twice.
+    places, classes = Target.of_labels(joined_labels(truth.classes, guesses.classes))
     assert classes is not None
+    height, width = len(truth.classes), len(guesses.classes)
+    pairs = np.bincount(truth.values * width + guesses.values, minlength=height * width)
     counts = np.zeros((len(classes), len(classes)), np.int64)
-    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    np.add.at(counts, (places[:height, None], places[height:]), pairs.reshape(height, width))
     return Confusion(classes, counts)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.ballots import Flags, Integers, cast_ballots, spread_runs
+from nearkin.learning.ballots import Flags, Integers, cast_ballots
 from nearkin.learning.outcomes import Outcomes, outcomes_of
 from nearkin.learning.polls import poll_nearest
+from nearkin.learning.positions import spread_runs
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting
 from nearkin.search import FixedIndex, Neighborhoods

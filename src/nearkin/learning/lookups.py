@@ -109,12 +109,11 @@ class RadiusLookup(Lookup):
     ) -> Any:
         """Return `radius_neighbors` as a sparse matrix of ones or distances, with a column for each id."""
         check_mode(mode)
-        distances, ids = self.radius_neighbors(X, radius)
-        sizes = np.fromiter(map(len, ids), np.int64, len(ids))
-        nothing = sizes[:0]
-        return self._graph(
-            sizes, np.concatenate([nothing, *distances], dtype=float), np.concatenate([nothing, *ids]), mode
-        )
+        roster = self._roster_for(X)
+        distances, positions = roster.index.query_radius(X, self.radius if radius is None else radius)
+        sizes = np.fromiter(map(len, positions), np.int64, len(positions))
+        ids = roster.ids_of(np.concatenate([sizes[:0], *positions]))
+        return self._graph(sizes, np.concatenate([np.empty(0), *distances]), ids, mode)
 
     def _check_settings(self, n_rows: int) -> None:
         super()._check_settings(n_rows)

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.compiled.threads import cached_property
-from nearkin.learning.ballots import Flags, Integers, Voters, clearly_less, spread_runs
+from nearkin.learning.ballots import Flags, Integers, Voters, clearly_less
+from nearkin.learning.positions import distinct_integers, spread_runs
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting
 
@@ -117,7 +118,7 @@ class Classes:
         self._rarities = totals.sum() - totals
         # For each distinct row, the classes among its copies and their weights, as a sparse matrix.
         keys = first_copies.astype(np.int64) * n_classes + codes
-        pairs, cells = _distinct(keys, int(keys.max()) + 1)
+        pairs, cells = distinct_integers(keys)
         self._masses: NDArray[Any] = np.bincount(cells, self._row_weights)
         rows, self._classes = np.divmod(pairs, n_classes)
         self._widths = np.bincount(rows)
@@ -175,7 +176,7 @@ class Classes:
     def _other_copies(self) -> Floats:
         """For each row, the mass of its other copies in its class."""
         keys = self._first_copies.astype(np.int64) * self.n_classes + self._codes
-        return _sums_of_others(_distinct(keys, int(keys.max()) + 1)[1], self._row_weights)
+        return _sums_of_others(distinct_integers(keys)[1], self._row_weights)
 
     def _nominate(self, ballots: Voters) -> tuple[_Candidates, _Votes]:
         voters, cells = spread_runs(self._ends[ballots.ids], self._widths[ballots.ids])
@@ -184,9 +185,7 @@ class Classes:
             own = ballots.held_out[queries]
             is_own = (ballots.ids[voters] == self._first_copies[own]) & (classes == self._codes[own])
             masses[is_own] = self._other_copies[own[is_own]]
-        keys, positions = _distinct(
-            queries * self.n_classes + classes, len(ballots.answered) * self.n_classes
-        )
+        keys, positions = distinct_integers(queries * self.n_classes + classes)
         return _Candidates(*np.divmod(keys, self.n_classes)), _Votes(voters, positions, masses)
 
     def _elect(self, ballots: Voters, weighting: Weighting) -> tuple[_Candidates, Floats, Integers, Flags]:
@@ -265,13 +264,3 @@ def _shares(candidates: _Candidates, votes: _Votes, weights: Floats) -> Floats:
     totals = np.bincount(votes.candidates, weights[votes.voters] * votes.masses)
     shares: Floats = totals / np.bincount(candidates.queries, totals)[candidates.queries]
     return shares
-
-
-def _distinct(keys: Integers, limit: int) -> tuple[Integers, Integers]:
-    """Return the distinct keys in order, and each key's position among them. All keys are below `limit`."""
-    # Marking is several times as fast as sorting, until most of the marks would go unused.
-    if limit > 8 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    present = np.zeros(limit, dtype=bool)
-    present[keys] = True
-    return present.nonzero()[0], present.cumsum()[keys] - 1

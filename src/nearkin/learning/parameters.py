@@ -47,13 +47,16 @@ def choose_metric(metric: Any, p: float, metric_params: Mapping[str, Any] | None
     return by_name("gower" if name == "auto" else name, **params)
 
 
+def checked_whole(name: str, count: Any, span: str = "of 1 or more") -> int:
+    """Refuse a count that no table could meet."""
+    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
+        raise ValueError(f"{name} must be a whole number {span}, not {count!r}.")
+    return int(count)
+
+
 def check_n_neighbors(n_neighbors: Any, n_rows: int) -> None:
-    """Refuse a count that no table could meet. One above `n_rows` may yet be met by adding rows."""
-    if not isinstance(n_neighbors, Integral) or isinstance(n_neighbors, bool) or int(n_neighbors) < 1:
-        raise ValueError(
-            f"n_neighbors must be a whole number from 1 to the number of rows ({n_rows:,}), "
-            f"not {n_neighbors!r}."
-        )
+    """One above `n_rows` may yet be met by adding rows."""
+    checked_whole("n_neighbors", n_neighbors, f"from 1 to the number of rows ({n_rows:,})")
 
 
 def checked_radius(radius: Any) -> float:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.learning.auto.layout import Sheet
+from nearkin.learning.sheets import Sheet
 
 Array = NDArray[Any]
+
+_SLACK = 1e-9  # rounding can take a probability this far out of its range
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,10 +107,16 @@ def lift_table(positive: ArrayLike, probabilities: ArrayLike, groups: int = 10) 
     flags, chances = _checked(positive, probabilities, groups)
     if not flags.any():
         raise ValueError("No row is positive, so there is no lift to measure.")
-    _, levels, sizes = np.unique(-chances, return_inverse=True, return_counts=True)
-    edges = np.linspace(0, len(flags), min(groups, len(flags)) + 1).round().astype(np.int64)
-    found = np.interp(edges, np.r_[0, sizes.cumsum()], np.r_[0, np.bincount(levels, flags).cumsum()])
-    return Lift(np.diff(edges), np.diff(found))
+    groups = min(groups, len(flags))
+    edges = (np.arange(groups + 1) * (len(flags) / groups)).round().astype(np.int64)
+    in_order, of_positives = np.sort(chances), np.sort(chances.compress(flags))
+    # Each edge cuts a run of equal chances, whose positives lie evenly along it.
+    beneath = len(flags) - edges
+    cuts = in_order.take(beneath, mode="clip")
+    first, past = in_order.searchsorted(cuts), in_order.searchsorted(cuts, "right")
+    lower, up_to = of_positives.searchsorted(cuts), of_positives.searchsorted(cuts, "right")
+    missed = lower + (up_to - lower) * (beneath - first) / (past - first)
+    return Lift(edges[1:] - edges[:-1], missed[:-1] - missed[1:])
 
 
 def calibration_table(positive: ArrayLike, probabilities: ArrayLike, bins: int = 10) -> Reliability:
@@ -130,18 +138,21 @@ def calibration_table(positive: ArrayLike, probabilities: ArrayLike, bins: int =
         # The sliver beside a large tie would show only chance.
         if min(start - starts[-1], len(flags) - start) >= len(flags) / bins / 2:
             starts.append(start)
-    places = in_order[starts[1:]].searchsorted(chances, "right")
-    rows = np.bincount(places)
-    predicted, observed = (np.bincount(places, values) / rows for values in (chances, flags))
-    return Reliability(rows, predicted, observed, brier_score(flags, chances))
+    rows = np.diff([*starts, len(flags)])
+    of_positives = np.sort(chances.compress(flags))
+    positives = np.diff(of_positives.searchsorted(in_order[starts]), append=len(of_positives))
+    predicted = np.add.reduceat(in_order, starts) / rows
+    return Reliability(rows, predicted, positives / rows, brier_score(flags, chances))
 
 
 def brier_score(positive: ArrayLike, probabilities: ArrayLike) -> float:
     """Return the mean squared gap between each probability and what happened, 1 or 0."""
     flags, chances = _checked(positive, probabilities)
-    if len(strays := np.flatnonzero(np.abs(chances - 0.5) > 0.5 + 1e-9)):
-        raise ValueError(f"A probability lies between 0 and 1, but row {strays[0]} has {chances[strays[0]]}.")
-    return float(np.mean((chances - flags) ** 2))
+    if chances.min() < -_SLACK or chances.max() > 1 + _SLACK:
+        row = ((chances < -_SLACK) | (chances > 1 + _SLACK)).argmax()
+        raise ValueError(f"A probability lies between 0 and 1, but row {row} has {chances[row]}.")
+    misses = chances - flags
+    return float(np.square(misses, out=misses).mean())
 
 
 def _checked(positive: ArrayLike, probabilities: ArrayLike, parts: int = 1) -> tuple[Array, Array]:
@@ -151,10 +162,10 @@ def _checked(positive: ArrayLike, probabilities: ArrayLike, parts: int = 1) -> t
             f"Give one outcome and one probability for each row, not shapes {flags.shape} and "
             f"{chances.shape}. Of predict_proba's result, take the positive class's column."
         )
-    if not set(flags.tolist()) <= {0, 1}:
+    if flags.dtype != bool and not set(flags.tolist()) <= {0, 1}:
         raise ValueError("The outcomes must be True or False. Compare labels first, as in y == 'Yes'.")
     if np.isnan(chances).any():
         raise ValueError(f"Row {np.isnan(chances).argmax()} has no probability. Leave it out.")
     if parts < 1:
         raise ValueError(f"The rows cannot be cut into {parts} parts. Ask for 1 or more.")
-    return flags.astype(bool), chances
+    return flags.astype(bool, copy=False), chances

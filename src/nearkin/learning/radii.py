@@ -1,13 +1,15 @@
 """Who votes when every row within a radius has a seat."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.learning.ballots import BLOCK_SIZE, Integers, Voters
 from nearkin.learning.polls import Poll
-from nearkin.learning.weightings import Floats, Weighting
+from nearkin.learning.positions import run_positions
+from nearkin.learning.weightings import WEIGHTINGS, Floats, Weighting
 from nearkin.search import TIE_TOLERANCE, FixedIndex
 from nearkin.tables import as_table, is_sparse
 
@@ -15,31 +17,50 @@ _BATCH_MATCHES = 2**19
 
 
 class RadiusBallots(Voters):
-    """The voters of queries that have equally many, so that a weighting can take their distances at once."""
+    """The voters of queries that each have some. `sizes` says how many."""
 
     def __init__(
-        self, numbers: Integers, distances: Floats, ids: Integers, counts: Integers, held_out: Integers | None
+        self,
+        numbers: Integers,
+        sizes: Integers,
+        distances: Floats,
+        ids: Integers,
+        counts: Integers,
+        held_out: Integers | None,
     ) -> None:
         self.numbers, self.held_out = numbers, held_out
         self.answered = np.ones(len(numbers), bool)
-        self.queries = np.arange(len(numbers)).repeat(ids.shape[1])
-        self.distances, self.ids, self.counts = distances.ravel(), ids.ravel(), counts.ravel()
+        self.queries = np.arange(len(numbers)).repeat(sizes)
+        self.distances, self.ids, self.counts = distances, ids, counts
+        self._sizes = sizes
 
     def weigh(self, weighting: Weighting) -> Floats:
-        return weighting(self.distances.reshape(len(self.numbers), -1)).ravel()
+        starts = self._sizes.cumsum() - self._sizes
+        if weighting in WEIGHTINGS.values():  # these go by a voter's own distance and the nearest alone
+            return weighting(np.array([self.distances[starts].repeat(self._sizes), self.distances]).T)[:, 1]
+        weights = np.empty(len(self.ids))
+        for size in np.unique(self._sizes):
+            lines = starts[self._sizes == size, None] + np.arange(size)
+            weights[lines] = weighting(self.distances[lines])
+        return weights
 
 
 class _Found(NamedTuple):
     """Each query's run of distinct rows, nearest first."""
 
-    starts: Integers
+    ends: Integers
     sizes: Integers
     distances: Floats
     ids: Integers
 
-    def lines(self, queries: Integers, size: int) -> tuple[Floats, Integers]:
-        entries = self.starts[queries, None] + np.arange(size)
-        return self.distances[entries], self.ids[entries]
+    def blocks(self, runs: Integers, breadth: int) -> Iterator[tuple[Integers, Integers, Floats, Integers]]:
+        """Yield blocks of the runs that are not empty: their places in `runs`, sizes, distances and ids."""
+        places = np.flatnonzero(self.sizes[runs])
+        sizes = self.sizes[runs[places]]
+        cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) * breadth // BLOCK_SIZE, prepend=-1))
+        for low, high in pairwise([*cuts, len(places)]):
+            entries = run_positions(self.ends[runs[places[low:high]]], sizes[low:high])
+            yield places[low:high], sizes[low:high], self.distances[entries], self.ids[entries]
 
 
 class Districts:
@@ -81,18 +102,16 @@ class Districts:
         done, step = 0, 1 + _BATCH_MATCHES // len(self._index)
         while len(batch := chosen[done : done + step]):
             found = self._search(queries[batch], reach)
-            for numbers, size in _blocks_of_one_size(found.sizes, breadth):
-                distances, ids = found.lines(numbers, size)
-                yield RadiusBallots(done + numbers, distances, ids, self._counts[ids], None)
+            for numbers, sizes, distances, ids in found.blocks(np.arange(len(batch)), breadth):
+                yield RadiusBallots(done + numbers, sizes, distances, ids, self._counts[ids], None)
             done, step = done + step, min(4 * step, 1 + step * _BATCH_MATCHES // (1 + len(found.ids)))
 
     def _around_rows(self, reach: float, breadth: int) -> Iterator[RadiusBallots]:
         found = self._search(None, reach)
         lists = self._rows.searchsorted(self._first_copies)
-        for rows, size in _blocks_of_one_size(found.sizes[lists], breadth):
-            distances, ids = found.lines(lists[rows], size)
-            counts = self._counts[ids] - (ids == self._first_copies[rows, None])
-            yield RadiusBallots(rows, distances, ids, counts, held_out=rows)
+        for rows, sizes, distances, ids in found.blocks(lists, breadth):
+            counts = self._counts[ids] - (ids == self._first_copies[rows].repeat(sizes))
+            yield RadiusBallots(rows, sizes, distances, ids, counts, held_out=rows)
 
     def _search(self, queries: Any, reach: float) -> _Found:
         distances, positions = self._index.query_radius(queries, reach)
@@ -103,15 +122,4 @@ class Districts:
         if queries is None:
             votes |= ids == self._rows[owners]
         sizes = np.bincount(owners[votes], minlength=len(positions))
-        return _Found(sizes.cumsum() - sizes, sizes, np.concatenate(distances)[votes], ids[votes])
-
-
-def _blocks_of_one_size(sizes: Integers, breadth: int) -> Iterator[tuple[Integers, int]]:
-    """Yield the queries that have any voter, in blocks that have the same number, with that number."""
-    order = sizes.argsort(kind="stable")
-    distinct, starts, lengths = np.unique(sizes[order], return_index=True, return_counts=True)
-    for size, start, end in zip(distinct.tolist(), starts, starts + lengths, strict=True):
-        if size:
-            step = 1 + BLOCK_SIZE // (size * breadth)
-            for low in range(start, end, step):
-                yield order[low : min(low + step, end)], size
+        return _Found(sizes.cumsum(), sizes, np.concatenate(distances)[votes], ids[votes])

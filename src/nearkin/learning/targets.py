@@ -5,13 +5,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.tables import is_sparse
+from nearkin.learning.positions import Integers, distinct_integers
+from nearkin.tables import as_table, is_sparse
 from nearkin.tables import label as spell
 from nearkin.tables.names import suggestion
 from nearkin.tables.words import FLAGS, fold
 
 #: Digits, star ratings and cabin classes fit under this; ages and prices do not.
 MOST_NUMBERED_CLASSES = 10
+
+_LONG_SERIES = 2000
 
 
 class Target(NamedTuple):
@@ -27,31 +30,34 @@ class Target(NamedTuple):
         >>> Target.of_labels(["b", "a", "b"])
         Target(values=array([1, 0, 1]), classes=array(['a', 'b'], dtype='<U1'))
         """
-        labels = _complete(y)
-        if labels.dtype != object:
-            classes, codes = np.unique(labels, return_inverse=True)
-            return cls(codes, classes)
-        try:
-            distinct = sorted(set(labels))
-        except TypeError:  # Labels of several types, or of a type that has no order.
-            distinct = sorted(set(labels), key=repr)
-        code_of = {label: code for code, label in enumerate(distinct)}
-        codes = np.fromiter(map(code_of.__getitem__, labels), dtype=np.int64, count=len(labels))
-        return cls(codes, np.fromiter(distinct, dtype=object, count=len(distinct)))
+        cells = y if _is_long_text(y) else _in_one_column(y)
+        distinct, codes = _coded(cells)
+        _refuse_flawed(distinct, codes)
+        if distinct.dtype != object:
+            order = distinct.argsort()
+        else:
+            try:
+                order = np.array(sorted(range(len(distinct)), key=distinct.__getitem__), np.int64)
+            except TypeError:  # Labels of several types, or of a type that has no order.
+                order = np.array(list(map(repr, distinct)), object).argsort(kind="stable")
+        is_sorted = (order[1:] > order[:-1]).all()
+        return cls(codes if is_sorted else order.argsort().take(codes), np.asarray(distinct[order]))
 
     @classmethod
     def of_numbers(cls, y: Any) -> Self:
         """Make a target for regression."""
-        cells = _complete(y)
+        cells = _in_one_column(y)
+        _refuse_flawed(cells)
         if cells.dtype.kind in "mM":
             raise ValueError("The target holds dates or durations. Convert them to numbers, such as days.")
         try:
-            values = cells.astype(np.float64)
+            values = np.array(cells, np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"Regression needs a target of numbers ({error}). Use classification for labels."
             ) from None
-        return cls(_complete(values))
+        _refuse_flawed(values)
+        return cls(values)
 
     def require_rows(self, n_rows: int) -> None:
         """Refuse a table with another number of rows."""
@@ -127,10 +133,12 @@ def as_cells(y: Any) -> NDArray[Any]:
     return cells
 
 
-def split_targets(y: Any) -> tuple[list[NDArray[Any]], bool]:
+def split_targets(y: Any) -> tuple[list[Any], bool]:
     """Return the cells of each target in `y`, and whether it had two dimensions."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if _is_long_text(y):
+        return [y], False
     cells = as_cells(y.toarray() if is_sparse(y) else y)
     if cells.ndim == 1:
         return [cells], False
@@ -163,7 +171,35 @@ def _is_gap(cell: object) -> bool:
     return cell is None or not isinstance(same, bool | np.bool_) or not same
 
 
-def _complete(y: Any) -> NDArray[Any]:
+def _is_long_text(y: Any) -> bool:
+    """Whether it is a series of strings, long enough that its own library should tell them apart."""
+    return str(getattr(y, "dtype", "")).lower() in ("str", "string") and len(y) >= _LONG_SERIES
+
+
+def _coded(cells: Any) -> tuple[NDArray[Any], Integers]:
+    """The distinct cells, gaps too, and each row's position among them. Only those few are then examined."""
+    if not isinstance(cells, np.ndarray):
+        column = as_table({"target": cells}).column(0)
+        if column.codes is None or column.gaps().any():
+            return _coded(as_cells(cells))
+        return column.values.astype(as_cells(cells.head(1)).dtype.kind), column.codes.astype(np.int64)
+    if hasattr(cells, "mask"):
+        _refuse_flawed(cells)
+        cells = np.asarray(cells)
+    if cells.dtype.kind in "iu":
+        return distinct_integers(cells)
+    if cells.dtype.kind in "OT":
+        labels = cells.tolist()
+        places = {label: at for at, label in enumerate(dict.fromkeys(labels))}
+        codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
+        return np.fromiter(places, object, len(places)).astype(cells.dtype), codes
+    # A few rows usually hold every class, and finding the others among those is quicker than sorting them.
+    distinct = np.unique(cells[:_LONG_SERIES])
+    codes = distinct[:-1].searchsorted(cells)
+    return (distinct, codes) if (distinct[codes] == cells).all() else np.unique(cells, return_inverse=True)
+
+
+def _in_one_column(y: Any) -> NDArray[Any]:
     cells = as_cells(y)
     if cells.ndim != 1:
         raise ValueError(
@@ -172,12 +208,16 @@ def _complete(y: Any) -> NDArray[Any]:
         )
     if cells.dtype.kind == "c":
         raise ValueError("Complex data not supported: the target must hold labels or real numbers.")
-    gaps = np.flatnonzero(find_gaps(cells))
-    if len(gaps):
+    return cells
+
+
+def _refuse_flawed(cells: NDArray[Any], codes: Integers | slice = slice(None)) -> None:
+    """Refuse gaps and infinity. `codes` gives each row's cell."""
+    if (is_gap := find_gaps(cells)).any():
+        gaps = np.flatnonzero(in_rows := is_gap[codes])
         raise ValueError(
-            f"The target has a gap (NaN or blank) in {len(gaps):,} of {len(cells):,} rows, first in row "
+            f"The target has a gap (NaN or blank) in {len(gaps):,} of {len(in_rows):,} rows, first in row "
             f"{gaps[0]}. Leave those rows out, or fill them in."
         )
-    if cells.dtype.kind == "f" and np.isinf(cells).any():
-        raise ValueError(f"The target is infinite in row {np.isinf(cells).argmax()}. Leave that row out.")
-    return np.asarray(cells)
+    if cells.dtype.kind == "f" and (is_infinite := np.isinf(cells)).any():
+        raise ValueError(f"The target is infinite in row {is_infinite[codes].argmax()}. Leave that row out.")

@@ -6,8 +6,9 @@ import numpy as np
 
 from nearkin.learning.auto.reasons import Reasons
 from nearkin.learning.evaluation import training_rows
+from nearkin.learning.sheets import on_one_line
 from nearkin.report.evaluation import Evaluation
-from nearkin.report.words import amount, cell, column, percent, text
+from nearkin.report.words import amount, cell, column, percent, quoted
 
 _NEIGHBORS, _COLUMNS, _WORDS = 3, 6, 6
 
@@ -68,7 +69,8 @@ def _case(evaluation: Evaluation, title: str, place: int) -> Case:
     used = evaluation.importances or [name for name in kinds if name not in evaluation.ignored]
     shown = [(column(name), cells(name)) for name in [*identifiers[:1], *list(used)[:_COLUMNS]]]
     if any(shared := reasons.shared_words[:_NEIGHBORS]):
-        shown.append(("Shared words", ["", *(text(", ".join(words[:_WORDS]), 100) for words in shared)]))
+        lists = [on_one_line(", ".join(words[:_WORDS]), 100) for words in shared]
+        shown.append(("Shared words", ["", *lists]))
     prediction, reason = _prediction(evaluation, reasons), _reason(evaluation, reasons)
     return Case(title, prediction, reason, rows.tolist(), cells(examples.name), shown)
 
@@ -77,7 +79,7 @@ def _prediction(evaluation: Evaluation, reasons: Reasons) -> str:
     if evaluation.classes is None:
         return amount(reasons.estimate)
     at = _class_of_interest(evaluation, reasons)
-    return f"{percent(reasons.estimate[at])} likely to be “{text(evaluation.classes[at])}”"
+    return f"{percent(reasons.estimate[at])} likely to be {quoted(evaluation.classes[at])}"
 
 
 def _reason(evaluation: Evaluation, reasons: Reasons) -> str:
@@ -90,7 +92,7 @@ def _reason(evaluation: Evaluation, reasons: Reasons) -> str:
         mean = amount(float(np.average(reasons.values, weights=reasons.votes)))
         return f"Its {voters} came to {mean}{' on average' * (count > 1)}.{also}"
     at = _class_of_interest(evaluation, reasons)
-    name, alike = f"“{text(evaluation.classes[at])}”", int(reasons.values[:, at].sum())
+    name, alike = quoted(evaluation.classes[at]), int(reasons.values[:, at].sum())
     if count == 1:
         return f"Its {voters} was {'not ' * (not alike)}{name}.{also}"
     return f"Of its {voters}, {alike:,} {'was' if alike == 1 else 'were'} {name}.{also}"

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.compiled.threads import cached_property
-from nearkin.learning.auto.layout import Sheet
 from nearkin.learning.auto.repeats import first_copies, originals
 from nearkin.learning.ballots import Integers
 from nearkin.learning.confusion import Confusion, confusion_table
@@ -19,6 +18,7 @@ from nearkin.learning.maps import map_rows
 from nearkin.learning.models import Examples, Model, Task, fit_model
 from nearkin.learning.polls import Progress
 from nearkin.learning.propensity import Lift, Reliability, calibration_table, lift_table
+from nearkin.learning.sheets import Sheet
 from nearkin.learning.targets import Target
 from nearkin.measures import Metric
 from nearkin.saving import FilePath
@@ -67,8 +67,8 @@ class Evaluation:
         position = target.positive(positive) if has_two or positive is not None else None
         models, answers = [], []
         for fold in folds:
-            training = training_rows(len(features), fold)
-            models.append(fit(features.take(training), target.take(training)))
+            others = examples.without(fold)
+            models.append(fit(others.features, others.target))
             answers.append(models[-1].answer(features.take(fold), progress))
         return cls(examples, folds, models, pool_answers(target, folds, answers), position)
 

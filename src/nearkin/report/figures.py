@@ -15,7 +15,7 @@ from nearkin import plots
 from nearkin.learning.scores import LOWER_IS_BETTER
 from nearkin.learning.screening import column_strengths
 from nearkin.report.evaluation import Evaluation
-from nearkin.report.words import column, percent, text
+from nearkin.report.words import column, percent, quoted
 
 # Text stays text, for the browser to draw in any script. The salt makes the same page each time.
 _SETTINGS = {
@@ -35,7 +35,7 @@ class Picture(NamedTuple):
 
 
 def pictures_of_results(evaluation: Evaluation) -> Iterator[Picture]:
-    positive = f"“{text(evaluation.positive)}”"
+    positive = quoted(evaluation.positive)
     if lift := evaluation.lift:
         yield _picture(
             "Lift",

@@ -9,6 +9,7 @@ import jinja2
 from nearkin import __version__
 from nearkin.learning.models.plain import PlainModel
 from nearkin.learning.scores import LOWER_IS_BETTER
+from nearkin.learning.sheets import on_one_line
 from nearkin.report import figures, words
 from nearkin.report.cases import explained_cases
 from nearkin.report.evaluation import Evaluation
@@ -42,7 +43,7 @@ def render_page(evaluation: Evaluation, source: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        text=words.text, column=words.column, percent=words.percent, thousands="{:,}".format
+        text=on_one_line, column=words.column, percent=words.percent, thousands="{:,}".format
     )
     model = evaluation.models[0]
     return environment.get_template("page.html").render(

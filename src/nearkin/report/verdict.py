@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.learning.propensity import Lift
 from nearkin.report.evaluation import Evaluation
-from nearkin.report.words import amount, column, percent, text
+from nearkin.report.words import amount, column, percent, quoted
 
 _GRADES = ((0.8, "very well", "good"), (0.6, "well", "good"), (0.35, "fairly well", "fair"))
 _FEW_ROWS, _FEW_IN_CLASS = 100, 20
@@ -64,7 +64,7 @@ def _skill(evaluation: Evaluation) -> tuple[float, float]:
 
 
 def _of_ranking(evaluation: Evaluation, lift: Lift) -> tuple[str, list[Figure]]:
-    positive, third = f"“{text(evaluation.positive)}”", int(np.abs(lift.depth - 0.3).argmin())
+    positive, third = quoted(evaluation.positive), int(np.abs(lift.depth - 0.3).argmin())
     top = f"top {lift.depth[0]:.0%}"
     summary = (
         f"With the rows ranked by their probability of {positive}, {percent(lift.rate[0])} of the {top} "
@@ -82,7 +82,7 @@ def _of_classes(evaluation: Evaluation) -> tuple[str, list[Figure]]:
     counts = evaluation.confusion.counts
     summary = f"Of {counts.sum():,} rows, {counts.trace():,} were put in the right class."
     if mistake := evaluation.confusion.commonest_mistake():
-        summary += f" The commonest mistake was to take “{text(mistake[0])}” for “{text(mistake[1])}”."
+        summary += f" The commonest mistake was to take {quoted(mistake[0])} for {quoted(mistake[1])}."
     return summary, [
         _accuracy(evaluation),
         Figure(percent(evaluation.scores["balanced accuracy"]), "of a class is found, on average"),
@@ -118,13 +118,13 @@ def _caution(evaluation: Evaluation) -> str:
     if len(truth) < _FEW_ROWS:
         return f"With only {len(truth)} rows, every figure here is rough."
     if evaluation.positive and (count := np.sum(truth == evaluation.positive_position)) < _FEW_IN_CLASS:
-        return f"“{text(evaluation.positive)}” is only {count} of the scored rows, so its figures are rough."
+        return f"{quoted(evaluation.positive)} is only {count} of the scored rows, so its figures are rough."
     return ""
 
 
 def meanings(evaluation: Evaluation) -> dict[str, str]:
     """Return what each score measures."""
-    positive = f"“{text(evaluation.positive, 30)}”"
+    positive = quoted(evaluation.positive, 30)
     return {
         "accuracy": "The share of rows put in the right class",
         "balanced accuracy": "The same, with each class counting equally",

@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
-from nearkin.tables import label, printable
+from nearkin.learning.sheets import on_one_line
 
 _LONG_FRACTION = re.compile(r"-?\d{1,6}\.\d{9,}(e[-+]\d+)?")
 _PERCENT_SCORES = ("accuracy", "balanced accuracy", "precision", "recall")
 
 
-def text(value: Any, width: int | None = 60) -> str:
-    """Return a user's value, cut to a width, on one line and with control codes spelled out."""
-    return printable(" ".join(label(value).split()), width)
+def quoted(value: Any, width: int = 60) -> str:
+    """Return a user's value for the middle of a sentence."""
+    return f"“{on_one_line(value, width)}”"
 
 
 def cell(value: str, is_free_text: bool) -> str:
@@ -22,12 +22,12 @@ def cell(value: str, is_free_text: bool) -> str:
     """
     if _LONG_FRACTION.fullmatch(value):
         return f"{float(value):.6g}"
-    return text(value, 200 if is_free_text else 40)
+    return on_one_line(value, 200 if is_free_text else 40)
 
 
 def column(name: Any) -> str:
     """Return a column's name, which in a file without a header is a number."""
-    return f"column {name}" if isinstance(name, int) else text(name)
+    return f"column {name}" if isinstance(name, int) else on_one_line(name)
 
 
 def amount(number: float) -> str:

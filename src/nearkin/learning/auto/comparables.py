@@ -176,13 +176,14 @@ class Comparables:
         return np.asarray(sum(vectors.lengths for vectors in points.vectors) == 0)
 
     def estimate(self, queries: Precedents, progress: Progress | None = None) -> Estimates:
-        return self.estimate_placed(self.place(queries), progress)
+        placed = self.place(queries)
+        return self.estimate_placed(placed, self.ballots(placed.points, progress))
 
-    def estimate_placed(self, queries: Placed, progress: Progress | None = None) -> Estimates:
+    def estimate_placed(self, queries: Placed, ballots: Iterable[Ballots]) -> Estimates:
         def tally(which: Array | None, weighting: str) -> Array:
-            points = queries.points if which is None else queries.points[which]
-            ballots = self.ballots(points, progress if which is None else None)
-            return mean_tallies(ballots, len(points), self._tallies, weighting)
+            if which is None:
+                return mean_tallies(ballots, len(queries.points), self._tallies, weighting)
+            return mean_tallies(self.ballots(queries.points[which]), len(which), self._tallies, weighting)
 
         return self.estimate_by(tally, queries)
 

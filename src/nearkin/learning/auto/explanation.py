@@ -16,7 +16,8 @@ from nearkin.learning.weightings import WEIGHTINGS
 def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     """`ids` are those of the model's rows."""
     placed, scale, vote = model.place(queries), model.scale, model.vote
-    estimates, _, corrections = model.estimate_placed(placed)
+    ballots = list(model.ballots(placed.points))
+    estimates, _, corrections = model.estimate_placed(placed, ballots)
     names = [column.name for column in queries.schema.used]
     text_axes = [text.column for text in model.texts for _ in text.axes.T]
     by_column = np.eye(len(names))[[*model.chart.columns, *text_axes]]
@@ -25,7 +26,7 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
         return vectors if scale.classes is not None else vectors[..., 0][()]
 
     reasons, is_blank = {}, model.are_blank(placed.points)
-    voters = each_voter(model.ballots(placed.points), WEIGHTINGS[vote.weights], model.index.first_copies)
+    voters = each_voter(ballots, WEIGHTINGS[vote.weights], model.index.first_copies)
     for number, positions, distances, votes in voters:
         if is_blank[number]:
             positions, distances, votes = positions[:0], distances[:0], votes[:0]

@@ -8,10 +8,9 @@ import numpy as np
 
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
-from nearkin.learning.auto.layout import Sheet
 from nearkin.learning.auto.overlaps import Overlap, strongest_first
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.tables import label, printable
+from nearkin.learning.sheets import Sheet, counted, on_one_line
 
 _SHOWN_NEIGHBORS, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 12, 5
 _SHOWN_WORDS, _TEXT_WIDTH = 8, 90
@@ -93,9 +92,7 @@ class Reasons:
         names = [self._query[0].schema.used[overlap.text.column].name for overlap in self._overlaps]
 
         def quoted(texts: Iterable[Any]) -> str:
-            return " | ".join(
-                printable(" ".join(label(text).split()), _TEXT_WIDTH // len(names)) for text in texts
-            )
+            return " | ".join(on_one_line(text, _TEXT_WIDTH // len(names)) for text in texts)
 
         effects = [f"{word} {amount:+.2g}" for word, amount in self.word_effects.items()]
         lines = [f"query: {quoted(self.query[name] for name in names)}"]
@@ -116,7 +113,7 @@ class Reasons:
         def own(numbers: Any) -> Any:
             return np.asarray(numbers)[..., chosen] if has_classes else numbers
 
-        voters = f"{len(self.ids):,} neighbour{'s' * (len(self.ids) != 1)}"
+        voters = counted(len(self.ids), "neighbour")
         terms = [f"{self.votes @ own(self.values):.4g} from {voters}"]
         for amount, source in (
             (self.votes @ own(self.adjustments), "from their adjustments"),
@@ -160,10 +157,8 @@ class Reasons:
             lines.append(
                 [name, f"{shares[name]:.0%}" if name in shares else "", self.query[name], *cells[name]]
             )
-        hidden = {"neighbours": len(self.ids) - len(positions[shown]), "columns": len(cells) - len(names)}
-        footing = " and ".join(
-            f"{count:,} more {noun if count > 1 else noun[:-1]}" for noun, count in hidden.items() if count
-        )
+        hidden = {"neighbour": len(self.ids) - len(positions[shown]), "column": len(cells) - len(names)}
+        footing = " and ".join(counted(count, f"more {noun}") for noun, count in hidden.items() if count)
         return Sheet(heading, lines, f"Not shown: {footing}." * bool(footing), notes=self._on_texts(cells))
 
     def __repr__(self) -> str:

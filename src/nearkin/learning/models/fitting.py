@@ -11,6 +11,7 @@ from nearkin.learning.targets import Target
 from nearkin.learning.tuning import MAX_HELD_OUT, Vote, choose_vote
 from nearkin.measures import Metric
 from nearkin.search import FixedIndex
+from nearkin.search.arguments import checked_count
 from nearkin.tables import ColumnSpec, Table
 
 
@@ -36,8 +37,7 @@ def fit_model(
     """
     if metric is None and k is None and votes is None:
         return _learn_distance(features, target, progress)
-    if k is not None and not 1 <= k <= len(features):
-        raise ValueError(f"k is {k}, but it must be from 1 to the {len(features):,} rows to choose from.")
+    k = None if k is None else checked_count(k, len(features))
     index = FixedIndex(features, metric=metric or "gower")
     if k is None:
         vote = choose_vote(Predictor(index, target), [votes] if votes else [], progress)

@@ -9,11 +9,11 @@ import numpy as np
 
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
+from nearkin.learning.positions import distinct_integers
 from nearkin.tables.columns import Column, label, object_array
 from nearkin.tables.levels import in_order
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,40}")
-_SPARE_NUMBERS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +39,8 @@ class Ids:
             objects = [int(id) if type(id) is float and id.is_integer() else id for id in column.objects()]
             ids = cls.of(objects)
             return ids, ids.find(objects)[column.codes]
-        low, high = int(values.min()), int(values.max())
-        if low < 0 or high > 4 * len(values) + _SPARE_NUMBERS:
-            distinct, codes = np.unique(values, return_inverse=True)
-            return cls(distinct.astype(np.int64 if high < 2**63 else object)), codes.astype(np.int32)
-        # Small numbers index a table, which is several times as fast as sorting them.
-        is_held, positions = np.zeros(high + 1, bool), np.empty(high + 1, np.int32)
-        is_held[values] = True
-        distinct = np.flatnonzero(is_held)
-        positions[distinct] = np.arange(len(distinct))
-        return cls(distinct), positions[values]
+        distinct, codes = distinct_integers(values)
+        return cls(distinct.astype(np.int64 if int(distinct[-1]) < 2**63 else object)), codes.astype(np.int32)
 
     def __len__(self) -> int:
         return len(self.values)

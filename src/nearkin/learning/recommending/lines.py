@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.compiled.tiles import Array
+from nearkin.learning.positions import run_positions
 
 #: Similarities rest on at most so many of one user's items, since their cost grows as the square.
 MOST_EVIDENCE = 5000
@@ -38,8 +39,7 @@ class Lines(NamedTuple):
 
     def entries(self) -> Array:
         """Where the entries lie, row after row."""
-        lengths = self.lengths
-        return np.asarray(np.arange(lengths.sum()) + np.repeat(self.ends - np.cumsum(lengths), lengths))
+        return run_positions(self.ends, self.lengths)
 
     def transposed(self, width: int) -> Self:
         """Of lines as `of` makes them."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from nearkin.compiled.memory import require_memory
 from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
+from nearkin.learning.parameters import checked_whole
 from nearkin.learning.recommending.ids import Ids
 from nearkin.learning.recommending.likes import Ranking
 from nearkin.learning.recommending.reading import read_first, read_more, read_pairs
@@ -19,6 +20,7 @@ from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.scoring import Scores, hold_out, score, without_known
 from nearkin.learning.recommending.tastes import Tastes, usual_min_like
 from nearkin.learning.recommending.titles import read_titles
+from nearkin.learning.sheets import counted
 from nearkin.saving import Document, FilePath
 from nearkin.tables.columns import object_array
 from nearkin.tables.names import Name, listing, quoted
@@ -75,7 +77,7 @@ class Recommender:
 
         `items` gives titles: a table with the items' ids and titles, or a dict from id to title.
         """
-        n_neighbors, min_like = _checked_count("n_neighbors", self.n_neighbors), self.min_like
+        n_neighbors, min_like = checked_whole("n_neighbors", self.n_neighbors), self.min_like
         if min_like is not None and not (isinstance(min_like, Real) and math.isfinite(min_like)):
             raise TypeError(f"min_like must be a number or None, not {min_like!r}.")
         chosen = {role: getattr(self, role) for role in Columns._fields}
@@ -194,15 +196,16 @@ class Recommender:
         if (tastes := self._tastes) is None:
             return "Recommender, not fitted"
         ratings = tastes.ratings
+        noun = tastes.feedback.removesuffix("s")
         lines = [
-            f"Recommender of {len(ratings.item_ids):,} items, from {len(ratings):,} {tastes.feedback} by "
-            f"{len(ratings.user_ids):,} users",
+            f"Recommender of {counted(len(ratings.item_ids), 'item')}, from {counted(len(ratings), noun)} by "
+            + counted(len(ratings.user_ids), "user"),
             "Columns: " + ", ".join(f"{role}={quoted(name)}" for role, name in self.columns_.items()),
         ]
         if tastes.min_like is not None:
             likes = ratings.values[tastes.strengths(ratings.values) > 0]
             lowest = likes.min() if len(likes) else tastes.min_like
-            lines.append(f"Likes: the {len(likes):,} {tastes.feedback} of {lowest:g} or more")
+            lines.append(f"Likes: the {counted(len(likes), noun)} of {lowest:g} or more")
         if gaps := np.count_nonzero(np.isnan(ratings.values)):
             lines.append(f"Gaps: {gaps:,}, taken as seen but not rated")
         return "\n  ".join(lines)
@@ -229,14 +232,8 @@ class Recommender:
         return tastes.with_titles(ids, titles)
 
 
-def _checked_count(name: str, count: Any) -> int:
-    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
-        raise ValueError(f"{name} must be a whole number of 1 or more, not {count!r}.")
-    return int(count)
-
-
 def _checked_n(n: int, lists: int, tastes: Tastes) -> int:
-    results = lists * min(_checked_count("n", n), len(tastes.ratings.item_ids))
+    results = lists * min(checked_whole("n", n), len(tastes.ratings.item_ids))
     require_memory(results * _BYTES_PER_RESULT, f"{results:,} results", "Lower n, or ask for fewer lists.")
     return int(n)
 

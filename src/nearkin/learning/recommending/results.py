@@ -9,7 +9,8 @@ from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.likes import Ranking
 from nearkin.learning.recommending.titles import Catalogue
-from nearkin.tables import label, printable
+from nearkin.learning.sheets import Sheet
+from nearkin.tables import label
 from nearkin.tables.columns import object_array
 from nearkin.tables.names import locate
 
@@ -85,12 +86,9 @@ class Recommendations:
             name: cells.tolist() for name, cells in head.columns.items() if name not in ("source", "because")
         }
         shown["score"] = [f"{score:.3f}" for score in shown["score"]]
-        texts = [
-            [name, *(printable(label(cell), _SHOWN_WIDTH) for cell in cells)] for name, cells in shown.items()
-        ]
-        widths = [max(map(len, column)) for column in texts]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*texts, strict=True)]
-        return "\n".join(lines + [f"and {len(self) - len(head):,} more rows"] * (len(self) > len(head)))
+        footing = f"and {len(self) - len(head):,} more rows" * (len(self) > len(head))
+        lines = [list(shown), *(list(map(label, row)) for row in zip(*shown.values(), strict=True))]
+        return repr(Sheet([], lines, footing, _SHOWN_WIDTH))
 
 
 def _in_words(names: list[str]) -> str:

@@ -11,6 +11,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.products import Best
 from nearkin.learning.recommending.ratings import Ratings
 from nearkin.learning.recommending.tastes import Tastes
+from nearkin.learning.sheets import counted
 
 _PARTS = 5
 
@@ -28,10 +29,10 @@ class Scores(NamedTuple):
     """From the mean rating and each user's and item's offset alone."""
 
     def __repr__(self) -> str:
-        text = f"Recall@{self.n} {self.recall:.3f} over {self.users:,} users"
+        text = f"Recall@{self.n} {self.recall:.3f} over {counted(self.users, 'user')}"
         text += f" (popularity {self.popular_recall:.3f})"
         if self.rmse is not None:
-            text += f"\nRMSE {self.rmse:.3f} over {self.ratings:,} ratings"
+            text += f"\nRMSE {self.rmse:.3f} over {counted(self.ratings, 'rating')}"
             text += f" (user and item means {self.usual_rmse:.3f})"
         return text
 

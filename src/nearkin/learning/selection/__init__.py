@@ -1,5 +1,5 @@
 """Choosing the columns that predict a target.
 
 `search` walks among subsets of columns, and asks a scorer from `neighbors` or `merit` for their worth.
-Only `estimator` and `transformer` import scikit-learn.
+Only `estimator` imports scikit-learn.
 """

@@ -1,4 +1,4 @@
-"""A small table for people to read, in a terminal or a notebook. Whatever its cells hold stays text."""
+"""Small tables and phrases for people to read, in a terminal or a notebook. Users' values stay text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,20 @@ from html import escape
 from typing import Any
 
 from nearkin.tables import label, printable
+
+
+def on_one_line(value: Any, width: int | None = 60) -> str:
+    """Return a user's value, cut to a width, on one line and with control codes spelled out."""
+    return printable(" ".join(label(value).split()), width)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun.
+
+    >>> counted(1, "item"), counted(2000, "item")
+    ('1 item', '2,000 items')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True, repr=False)
