@@ -39,7 +39,7 @@ def evaluate_file(
         describe_columns(measure, "Learned distance")
     else:
         describe_measure(measure)
-    describe_target(examples)
+    describe_target(examples, evaluation.leaks)
     _describe_scoring(evaluation, was_tuned=goal.k is None)
 
     names, spell = list(evaluation.scores), number_format(output)

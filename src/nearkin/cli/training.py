@@ -8,7 +8,7 @@ from nearkin.cli.inputs import pairs, read_source
 from nearkin.cli.measuring import check_k, choose_metric, describe_columns, describe_measure
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Distance, Goal, Source
-from nearkin.learning.leaks import find_leaks
+from nearkin.learning.leaks import Leak, find_leaks
 from nearkin.learning.models import Examples, Model, fit_model, of_examples
 from nearkin.learning.models.plain import PlainModel
 from nearkin.learning.polls import Progress
@@ -60,12 +60,12 @@ def read_examples(source: Source, goal: Goal) -> tuple[Examples, Settings]:
     return examples, settings
 
 
-def describe_target(examples: Examples) -> None:
+def describe_target(examples: Examples, leaks: list[Leak] | None = None) -> None:
     """Note how the target was understood, which rows lack it, and which columns may give it away."""
     describe_task(examples.name, examples.target)
     if left_out := examples.left_out.tolist():
         note(f"Left out {counted(len(left_out), 'row')} with no {examples.name}: row {listed(left_out)}.")
-    for leak in find_leaks(examples.whole, examples.name):
+    for leak in find_leaks(examples.whole, examples.name) if leaks is None else leaks:
         note(f"Possible leak: {leak}")
 
 
