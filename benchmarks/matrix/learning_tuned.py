@@ -92,6 +92,7 @@ def explain(count: int, settings: Settings) -> Contest:
 def is_familiar(count: int, settings: Settings) -> Contest:
     task, model, encoder, rows, peer = fitted(count, settings.threads)
     queries = task.queries.assign(carat=task.queries["carat"].where(task.queries.index > 0, 100))
+    model.is_familiar(queries)  # Each side learns the usual distances before it is timed.
     limit = np.quantile(peer.kneighbors(rows[:FEW_QUERIES], 6)[0][:, 1:].mean(axis=1), 0.95)
 
     def check(accepted: np.ndarray, _: Any) -> None:

@@ -17,6 +17,7 @@ AMOUNT_KINDS = ("numeric", "date", "ordered")
 _SLOTS_IN_ALL = 1200  # fitting takes the cube of this
 _MOST_KNOTS = 24
 _MOST_SAMPLED_ROWS = 100_000
+_BLOCK_ROWS = 128
 
 
 class Cells(NamedTuple):
@@ -30,24 +31,33 @@ class Cells(NamedTuple):
 
 
 @kernel
-def _locate(codes: Array, marks: Array, starts: Array, is_amount: Array, cells: Cells) -> None:
-    for row in range(len(codes)):
+def _locate(codes: Array, marks: Array, starts: Array, is_amount: Array, cells: Cells, slots: Array) -> None:
+    """As many rows as `slots` holds bisect a column's marks in step, so that none waits on a branch."""
+    for top in range(0, len(codes), len(slots)):
+        rows = slice(top, top + len(slots))
         for column in range(codes.shape[1]):
-            value, slot, gap_slot = codes[row, column], starts[column], starts[column + 1] - 1
+            values, gap_slot = codes[rows, column], starts[column + 1] - 1
             last = gap_slot - (1 if is_amount[column] else 2)
-            span = last + 1 - slot
+            for row in range(len(values)):
+                slots[row] = starts[column]
+            span = last + 1 - starts[column]
             while span > 1:
-                slot += span // 2 if marks[slot + span // 2] <= value else 0
+                half = np.uint64(span // 2)
+                for row in range(len(values)):
+                    slots[row] += half * np.uint64(marks[slots[row] + half] <= values[row])
                 span -= span // 2
-            fraction = 0.0
-            if value != value:
-                slot = gap_slot
-            elif not is_amount[column]:
-                slot = slot if marks[slot] == value else gap_slot - 1
-            elif slot < last and value > marks[slot]:
-                width = marks[slot + 1] * 0.5 - marks[slot] * 0.5  # halves cannot overflow
-                fraction = (value * 0.5 - marks[slot] * 0.5) / width if width > 0 else 0.0
-            cells.slots[row, column], cells.fractions[row, column] = slot, fraction
+            own_slots, fractions = cells.slots[rows, column], cells.fractions[rows, column]
+            for row in range(len(values)):
+                value, slot, fraction = values[row], np.int64(slots[row]), 0.0
+                low, high = marks[slots[row]], marks[slots[row] + np.uint64(1)]
+                if value != value:
+                    slot = gap_slot
+                elif not is_amount[column]:
+                    slot = slot if low == value else gap_slot - 1
+                elif slot < last and value > low:
+                    width = high * 0.5 - low * 0.5  # halves cannot overflow
+                    fraction = (value * 0.5 - low * 0.5) / width if width > 0 else 0.0
+                own_slots[row], fractions[row] = slot, fraction
 
 
 def _knots(values: Array, counts: Array, most: int) -> Array:
@@ -100,7 +110,7 @@ class Basis(NamedTuple):
 
     def locate(self, codes: Array) -> Cells:
         cells = Cells(np.empty(codes.shape, np.int32), np.empty(codes.shape, np.float32))
-        _locate(as_plain_float64(codes), self.marks, self.starts, self.is_amount, cells)
+        _locate(as_plain_float64(codes), self.marks, self.starts, self.is_amount, cells, np.empty(_BLOCK_ROWS, np.uint64))
         return cells
 
     def shares(self, cells: Cells) -> Array:
@@ -115,8 +125,10 @@ class Basis(NamedTuple):
     def are_strays(self, codes: Array) -> Array:
         """Whether each row has an amount beyond the knots, or a label without a slot."""
         lows, highs = self.marks[self.starts[:-1]], self.marks[self.starts[1:] - 2]
-        is_other = self.locate(codes).slots == self.starts[1:] - 2
-        return np.asarray(np.where(self.is_amount, (codes < lows) | (codes > highs), is_other).any(axis=1))
+        is_stray = (codes < lows) | (codes > highs)
+        if not self.is_amount.all():
+            is_stray = np.where(self.is_amount, is_stray, self.locate(codes).slots == self.starts[1:] - 2)
+        return np.asarray(is_stray.any(axis=1))
 
     def lengthwise(self, column: int) -> Array:
         """An amount's knots, from 0 at the first to 1 at the last."""

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 _ENOUGH_HELD_OUT, _ENOUGH_FOR_PENALTIES = 4000, 1500
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
+_MOST_OTHERS = 200_000  # nor does the choice of a space and a vote
 
 
 class Problem(NamedTuple):
@@ -112,7 +113,8 @@ class Rehearsal:
 
     def _leave_out(self, held_out: Array) -> Fold:
         is_out = self._with_repeats(held_out)
-        fitted, others = self._fit_without(is_out, self._penalties), self._order[~is_out[self._order]]
+        fitted = self._fit_without(is_out, self._penalties)
+        others = self._order[~is_out[self._order]][:_MOST_OTHERS]
         space = effect_space(self.basis, self.shares, fitted.effects.slots)
         lineup = line_up(
             space.beside(self.plain), self.basis, self.cells, held_out, others, self.threads_each

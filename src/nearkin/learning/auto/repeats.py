@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
+from nearkin.learning.positions import distinct_integers
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseRows
 from nearkin.search.copies import find_copies
@@ -26,12 +27,13 @@ def originals(codes: Array) -> Array:
     """For each row, the first that it repeats, or itself. A copy that chance can explain is no repeat."""
     firsts = first_copies(codes)
     copies = np.flatnonzero(firsts != np.arange(len(codes)))
+    repeated, places = distinct_integers(firsts[copies])
     # How many equal rows would be expected, if the columns were independent.
-    expected = np.full(len(copies), float(len(codes)))
+    expected = np.full(len(repeated), float(len(codes)))
     for cells in codes.T if len(copies) else ():
-        ordered, own = np.sort(cells), cells[copies]
-        expected *= (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(codes)
-    by_chance = copies[expected > _MOST_CHANCE_COPIES]
+        values, counts = np.unique(cells, return_counts=True)
+        expected *= counts[values.searchsorted(cells[repeated])] / len(codes)
+    by_chance = copies[expected[places] > _MOST_CHANCE_COPIES]
     firsts[by_chance] = by_chance
     return firsts
 
