@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nearkin import Index, RadiusNeighborsClassifier, RadiusNeighborsRegressor
+from nearkin import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.learning import radii
 from tests.learning import reference
 from tests.learning.test_votes import grid_points, peak_megabytes
@@ -133,10 +133,10 @@ def test_heavy_duplicates_all_vote_in_little_memory():
 
 
 def test_a_radius_that_takes_in_every_row_is_searched_in_bounded_batches(monkeypatch):
-    batches, search = [], Index.query_radius
+    batches, search = [], radii.find_within
     monkeypatch.setattr(radii, "_BATCH_MATCHES", 2_000)
     monkeypatch.setattr(
-        Index, "query_radius", lambda index, Q, r: batches.append(len(Q)) or search(index, Q, r)
+        radii, "find_within", lambda index, Q, r: batches.append(len(Q)) or search(index, Q, r)
     )
     rows = np.random.default_rng(4).random((200, 2))
     model = RadiusNeighborsRegressor(9).fit(rows, rows[:, 0])

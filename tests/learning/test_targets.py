@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,7 +11,12 @@ from nearkin import KNeighborsClassifier, KNeighborsRegressor, confusion_table
 from nearkin.learning.targets import Target
 
 WORDS = ["b", "10", "B", " b", "2", "NA"] * 500 + ["late"]
-TEXT_HOLDERS = [np.array, list, pd.Series, pl.Series, lambda words: pd.Series(words, dtype=object)]
+TEXT_HOLDERS = [
+    np.array,
+    list,
+    pl.Series,
+    *(partial(pd.Series, dtype=each) for each in (str, object, "category")),
+]
 
 
 @pytest.mark.parametrize("hold", TEXT_HOLDERS)

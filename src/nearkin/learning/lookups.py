@@ -17,6 +17,8 @@ from nearkin.learning.parameters import (
     choose_algorithm,
     choose_metric,
 )
+from nearkin.learning.positions import run_positions
+from nearkin.learning.radii import find_within
 from nearkin.learning.weightings import Floats
 from nearkin.search import FixedIndex
 
@@ -110,10 +112,9 @@ class RadiusLookup(Lookup):
         """Return `radius_neighbors` as a sparse matrix of ones or distances, with a column for each id."""
         check_mode(mode)
         roster = self._roster_for(X)
-        distances, positions = roster.index.query_radius(X, self.radius if radius is None else radius)
-        sizes = np.fromiter(map(len, positions), np.int64, len(positions))
-        ids = roster.ids_of(np.concatenate([sizes[:0], *positions]))
-        return self._graph(sizes, np.concatenate([np.empty(0), *distances]), ids, mode)
+        found = find_within(roster.index, X, self.radius if radius is None else radius)
+        in_order = run_positions(found.ends, found.sizes)
+        return self._graph(found.sizes, found.distances[in_order], roster.ids_of(found.ids[in_order]), mode)
 
     def _check_settings(self, n_rows: int) -> None:
         super()._check_settings(n_rows)

@@ -11,6 +11,7 @@ from nearkin.learning.polls import Poll
 from nearkin.learning.positions import run_positions
 from nearkin.learning.weightings import WEIGHTINGS, Floats, Weighting
 from nearkin.search import TIE_TOLERANCE, FixedIndex
+from nearkin.search.arguments import checked_radii
 from nearkin.tables import as_table, is_sparse
 
 _BATCH_MATCHES = 2**19
@@ -45,8 +46,8 @@ class RadiusBallots(Voters):
         return weights
 
 
-class _Found(NamedTuple):
-    """Each query's run of distinct rows, nearest first."""
+class Found(NamedTuple):
+    """Each query's run of rows, nearest first."""
 
     ends: Integers
     sizes: Integers
@@ -61,6 +62,31 @@ class _Found(NamedTuple):
         for low, high in pairwise([*cuts, len(places)]):
             entries = run_positions(self.ends[runs[places[low:high]]], sizes[low:high])
             yield places[low:high], sizes[low:high], self.distances[entries], self.ids[entries]
+
+
+def find_within(index: FixedIndex, queries: Any, radius: Any) -> Found:
+    """Search around some queries or, with none, around each row. The runs are in no particular order."""
+    if queries is None:
+        distances, ids = index.query_radius(None, radius)
+        sizes = np.fromiter(map(len, ids), np.int64, len(ids))
+        return Found(sizes.cumsum(), sizes, np.concatenate(distances), np.concatenate(ids))
+    queries = _with_shape(queries)
+    ends, sizes = np.zeros((2, queries.shape[0]), np.int64)
+    parts, done = index.matches_within(queries, checked_radii(radius, len(ends)), None), 0
+    for part in parts:
+        starts = part.starts()
+        numbers = part.queries[starts[:-1]]
+        ends[numbers], sizes[numbers] = done + starts[1:], np.diff(starts)
+        done += len(part.ids)
+    all_distances = np.concatenate([np.empty(0), *(part.distances for part in parts)])
+    return Found(ends, sizes, all_distances, np.concatenate([ends[:0], *(part.ids for part in parts)]))
+
+
+def _with_shape(queries: Any) -> Any:
+    """In a form whose rows can be counted and picked."""
+    if is_sparse(queries):
+        return queries.tocsr()
+    return queries if isinstance(queries, np.ndarray) and queries.ndim == 2 else as_table(queries)
 
 
 class Districts:
@@ -85,10 +111,7 @@ class Districts:
         reach = radius * (1 + TIE_TOLERANCE)
         if queries is None:
             return Poll(self._around_rows(reach, breadth), len(self._first_copies), slice(None))
-        if is_sparse(queries):
-            queries = queries.tocsr()
-        elif not (isinstance(queries, np.ndarray) and queries.ndim == 2):
-            queries = as_table(queries)
+        queries = _with_shape(queries)
         firsts = positions = np.arange(queries.shape[0])
         if len(firsts) * len(self._index) > _BATCH_MATCHES:
             # This reads all the queries before any batch does, so an error gives the right row's number.
@@ -113,13 +136,12 @@ class Districts:
             counts = self._counts[ids] - (ids == self._first_copies[rows].repeat(sizes))
             yield RadiusBallots(rows, sizes, distances, ids, counts, held_out=rows)
 
-    def _search(self, queries: Any, reach: float) -> _Found:
-        distances, positions = self._index.query_radius(queries, reach)
-        rows = self._rows[np.concatenate(positions)]
-        owners = np.arange(len(positions)).repeat([len(each) for each in positions])
+    def _search(self, queries: Any, reach: float) -> Found:
+        ends, sizes, distances, positions = find_within(self._index, queries, reach)
+        rows = self._rows[positions]
         ids = self._first_copies[rows]
         votes = ids == rows
         if queries is None:
-            votes |= ids == self._rows[owners]
-        sizes = np.bincount(owners[votes], minlength=len(positions))
-        return _Found(sizes.cumsum(), sizes, np.concatenate(distances)[votes], ids[votes])
+            votes |= ids == self._rows.repeat(sizes)
+        before = np.append(0, votes.cumsum())
+        return Found(before[ends], before[ends] - before[ends - sizes], distances[votes], ids[votes])

@@ -172,12 +172,22 @@ def _is_gap(cell: object) -> bool:
 
 
 def _is_long_text(y: Any) -> bool:
-    """Whether it is a series of strings, long enough that its own library should tell them apart."""
-    return str(getattr(y, "dtype", "")).lower() in ("str", "string") and len(y) >= _LONG_SERIES
+    """Whether it is a series of strings or objects, so long that its own library should tell them apart."""
+    dtype = getattr(y, "dtype", None)
+    holds_text = (
+        dtype.kind == "O" if hasattr(y, "factorize") and dtype is not None else str(dtype) == "String"
+    )
+    return holds_text and len(y) >= _LONG_SERIES
 
 
 def _coded(cells: Any) -> tuple[NDArray[Any], Integers]:
     """The distinct cells, gaps too, and each row's position among them. Only those few are then examined."""
+    if hasattr(cells, "factorize"):  # pandas
+        codes, few = cells.factorize()
+        if codes.min() < 0:
+            return _coded(as_cells(cells))
+        distinct, places = _coded(as_cells(few))
+        return distinct, places.take(codes)
     if not isinstance(cells, np.ndarray):
         column = as_table({"target": cells}).column(0)
         if column.codes is None or column.gaps().any():

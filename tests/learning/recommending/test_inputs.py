@@ -292,3 +292,8 @@ def test_a_saved_model_carries_on_as_it_was(by_pickle, tmp_path):
         each.partial_fit([(4, 20, 3), (4, 50, 5)])
     assert (repr(loaded), list(loaded.recommend())) == (repr(model), list(model.recommend()))
     assert loaded.predict(ROWS).tolist() == model.predict(ROWS).tolist()
+
+
+def test_one_of_each_is_described_in_the_singular():
+    model = nk.Recommender().fit({"user": ["Ann"], "item": ["Emma"], "rating": [5]})
+    assert repr(model).startswith("Recommender of 1 item, from 1 rating by 1 user\n")

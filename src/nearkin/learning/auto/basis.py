@@ -110,7 +110,14 @@ class Basis(NamedTuple):
 
     def locate(self, codes: Array) -> Cells:
         cells = Cells(np.empty(codes.shape, np.int32), np.empty(codes.shape, np.float32))
-        _locate(as_plain_float64(codes), self.marks, self.starts, self.is_amount, cells, np.empty(_BLOCK_ROWS, np.uint64))
+        _locate(
+            as_plain_float64(codes),
+            self.marks,
+            self.starts,
+            self.is_amount,
+            cells,
+            np.empty(_BLOCK_ROWS, np.uint64),
+        )
         return cells
 
     def shares(self, cells: Cells) -> Array:
