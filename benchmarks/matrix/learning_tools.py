@@ -27,8 +27,8 @@ SECTION = "Matrix: imputation, selection, projection and recommendation"
 NOTE = (
     "`KNNImputer` is fitted on all the rows, and fills 50 others that have a gap each. `FeatureSelector` "
     "chooses 2 of 6 columns, and both sides look at no more than 20,000 rows. `PCA` is a `fit_transform` to "
-    "5 components. Its peer tries each solver that suits the shape, though only the full SVD is right far "
-    "from 0. `Recommender` fits that many ratings (lme4's InstEval, repeated with new students) and lists "
+    "5 components. Its peer tries each solver that suits the shape, though the randomized one is not "
+    "exact. `Recommender` fits that many ratings (lme4's InstEval, repeated with new students) and lists "
     "everyone's top 10. Both sides keep 20 neighbours, and nearkin also finds the reasons."
 )
 FILLED_ROWS, SELECTION_ROWS, COMPONENTS, NEIGHBORS = 50, 20_000, 5, 20

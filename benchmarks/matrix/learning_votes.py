@@ -15,7 +15,7 @@ import nearkin as nk
 from benchmarks.agreement import check_exact
 from benchmarks.machine import Settings
 from benchmarks.matrix import learning_tasks as tasks
-from benchmarks.matrix.cells import Contest, line
+from benchmarks.matrix.cells import SIZES, Contest, line
 from benchmarks.matrix.learning_tasks import CHECKED, Task, check_votes, plain_votes, require
 from benchmarks.matrix.tables import HOLDERS
 
@@ -160,8 +160,8 @@ def saving(make: Make, count: int, settings: Settings) -> Contest:
     return contest("KNeighborsClassifier", task, job, check, settings)
 
 
-def _line(job: str, *parts: Any, sizes: tuple[int, ...] = (), **options: Any) -> Any:
-    return line(SECTION, job, partial(*parts, **options), *[sizes] * bool(sizes))
+def _line(job: str, *parts: Any, sizes: tuple[int, ...] = SIZES, **options: Any) -> Any:
+    return line(SECTION, job, partial(*parts, **options), sizes)
 
 
 CASES = [

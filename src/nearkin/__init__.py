@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearkin import measures, plots
     from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
-    from nearkin.learning.confusion import confusion_table
-    from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
-    from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
-    from nearkin.learning.imputer import KNNImputer
-    from nearkin.learning.leaks import find_leaks
-    from nearkin.learning.projection import PCA
-    from nearkin.learning.propensity import calibration_table, lift_table
-    from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+    from nearkin.learning.estimators.graphs import (
+        KNeighborsTransformer,
+        NearestNeighbors,
+        RadiusNeighborsTransformer,
+    )
+    from nearkin.learning.estimators.imputer import KNNImputer
+    from nearkin.learning.estimators.nearest import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.learning.estimators.projection import PCA
+    from nearkin.learning.estimators.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+    from nearkin.learning.judging.confusion import confusion_table
+    from nearkin.learning.judging.leaks import find_leaks
+    from nearkin.learning.judging.propensity import calibration_table, lift_table
     from nearkin.learning.recommending.recommender import Recommender
     from nearkin.learning.selection.estimator import FeatureSelector
     from nearkin.loading import load
@@ -68,25 +72,25 @@ _HOMES = {
     "FeatureSelector": "learning.selection.estimator",
     "IgnoredColumnWarning": "tables",
     "Index": "search",
-    "KNNImputer": "learning.imputer",
-    "KNeighborsClassifier": "learning.estimators",
-    "KNeighborsRegressor": "learning.estimators",
-    "KNeighborsTransformer": "learning.graphs",
-    "NearestNeighbors": "learning.graphs",
-    "PCA": "learning.projection",
-    "RadiusNeighborsClassifier": "learning.radius_estimators",
-    "RadiusNeighborsRegressor": "learning.radius_estimators",
-    "RadiusNeighborsTransformer": "learning.graphs",
+    "KNNImputer": "learning.estimators.imputer",
+    "KNeighborsClassifier": "learning.estimators.nearest",
+    "KNeighborsRegressor": "learning.estimators.nearest",
+    "KNeighborsTransformer": "learning.estimators.graphs",
+    "NearestNeighbors": "learning.estimators.graphs",
+    "PCA": "learning.estimators.projection",
+    "RadiusNeighborsClassifier": "learning.estimators.radius",
+    "RadiusNeighborsRegressor": "learning.estimators.radius",
+    "RadiusNeighborsTransformer": "learning.estimators.graphs",
     "Recommender": "learning.recommending.recommender",
     "Table": "tables",
     "binary_counts": "search",
-    "calibration_table": "learning.propensity",
+    "calibration_table": "learning.judging.propensity",
     "check_laws": "search",
-    "confusion_table": "learning.confusion",
+    "confusion_table": "learning.judging.confusion",
     "distance": "search",
     "evaluate": "report",
-    "find_leaks": "learning.leaks",
-    "lift_table": "learning.propensity",
+    "find_leaks": "learning.judging.leaks",
+    "lift_table": "learning.judging.propensity",
     "load": "loading",
     "pairwise": "search",
     "read_table": "tables",

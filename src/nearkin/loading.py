@@ -32,7 +32,7 @@ def load(path: FilePath, *, functions: Functions | None = None, cache_bytes: int
     with source.open("rb") as file:
         document = Document.read(file, repr(str(path)))
     if document.tag.startswith("model."):  # only these need scikit-learn
-        from nearkin.learning.saving import FORMS
+        from nearkin.learning.estimators.saving import FORMS
     elif document.tag.startswith("fitted."):
         from nearkin.learning.models.saving import FORMS
     elif document.tag == "recommender":

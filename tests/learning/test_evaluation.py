@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn import metrics
 
-from nearkin.learning.evaluation import ENOUGH_ROWS, make_folds, pool_answers
+from nearkin.learning.judging.folds import ENOUGH_ROWS, make_folds, pool_answers
+from nearkin.learning.judging.scores import roc_auc
 from nearkin.learning.models import Answers
-from nearkin.learning.scores import roc_auc
 from nearkin.learning.targets import Target
 
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import nearkin as nk
-from nearkin.learning.screening import draw_sample, strength
+from nearkin.learning.judging.screening import draw_sample, strength
 from nearkin.tables import as_table
 
 N = 1200

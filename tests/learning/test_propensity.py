@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import nearkin as nk
-from nearkin.learning.maps import map_rows
+from nearkin.learning.judging.maps import map_rows
 
 
 @pytest.fixture

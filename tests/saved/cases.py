@@ -17,7 +17,7 @@ from scipy import sparse
 
 import nearkin as nk
 from nearkin import measures as m
-from nearkin.learning import saving as estimator_forms
+from nearkin.learning.estimators import saving as estimator_forms
 from nearkin.learning.models import Examples, fit_model, of_examples
 from nearkin.learning.models import saving as model_forms
 from nearkin.learning.recommending import saving as recommender_forms

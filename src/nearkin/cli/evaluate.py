@@ -12,7 +12,7 @@ from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.training import describe_target, read_examples
-from nearkin.learning.evaluation import make_folds
+from nearkin.learning.judging.folds import make_folds
 from nearkin.learning.models import tuning_steps
 from nearkin.measures import fit_metric
 from nearkin.report import Evaluation

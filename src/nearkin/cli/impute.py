@@ -15,7 +15,7 @@ from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Distance, Output, Source, Votes
 from nearkin.cli.output import check_output, format_of, write_result
 from nearkin.learning.ballots import Flags
-from nearkin.learning.imputer import KNNImputer
+from nearkin.learning.estimators.imputer import KNNImputer
 from nearkin.measures import fit_metric
 from nearkin.tables import Table, label
 from nearkin.tables.cells import plain_value

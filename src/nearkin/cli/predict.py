@@ -15,7 +15,7 @@ from nearkin.cli.saved import checked_model, is_saved
 from nearkin.cli.scoring import Scored, Shift, scored
 from nearkin.cli.training import Settings, describe_model, describe_target, read_examples
 from nearkin.learning.ballots import Integers
-from nearkin.learning.evaluation import make_folds
+from nearkin.learning.judging.folds import make_folds
 from nearkin.learning.models import Answers, Examples, Model, tuning_steps
 from nearkin.learning.targets import Target
 from nearkin.loading import load

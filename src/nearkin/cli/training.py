@@ -8,7 +8,7 @@ from nearkin.cli.inputs import pairs, read_source
 from nearkin.cli.measuring import check_k, choose_metric, describe_columns, describe_measure
 from nearkin.cli.notes import counted, listed, note
 from nearkin.cli.options import Distance, Goal, Source
-from nearkin.learning.leaks import Leak, find_leaks
+from nearkin.learning.judging.leaks import Leak, find_leaks
 from nearkin.learning.models import Examples, Model, fit_model, of_examples
 from nearkin.learning.models.plain import PlainModel
 from nearkin.learning.polls import Progress

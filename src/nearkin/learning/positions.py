@@ -16,7 +16,7 @@ def run_positions(ends: Integers, lengths: Integers) -> Integers:
     >>> run_positions(ends=np.array([9, 3]), lengths=np.array([2, 3]))
     array([7, 8, 0, 1, 2])
     """
-    positions = (ends - lengths.cumsum()).repeat(lengths)
+    positions: Integers = (ends - lengths.cumsum()).repeat(lengths)
     positions += np.arange(len(positions))
     return positions
 

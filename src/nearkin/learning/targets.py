@@ -30,8 +30,7 @@ class Target(NamedTuple):
         >>> Target.of_labels(["b", "a", "b"])
         Target(values=array([1, 0, 1]), classes=array(['a', 'b'], dtype='<U1'))
         """
-        cells = y if _is_long_text(y) else _in_one_column(y)
-        distinct, codes = _coded(cells)
+        distinct, codes = _coded_series(y) if _is_long_text(y) else _coded(_in_one_column(y))
         _refuse_flawed(distinct, codes)
         if distinct.dtype != object:
             order = distinct.argsort()
@@ -173,26 +172,26 @@ def _is_gap(cell: object) -> bool:
 
 def _is_long_text(y: Any) -> bool:
     """Whether it is a series of strings or objects, so long that its own library should tell them apart."""
-    dtype = getattr(y, "dtype", None)
-    holds_text = (
-        dtype.kind == "O" if hasattr(y, "factorize") and dtype is not None else str(dtype) == "String"
-    )
-    return holds_text and len(y) >= _LONG_SERIES
+    dtype: Any = getattr(y, "dtype", None)
+    return (dtype.kind == "O" if hasattr(y, "factorize") else str(dtype) == "String") and len(
+        y
+    ) >= _LONG_SERIES
 
 
-def _coded(cells: Any) -> tuple[NDArray[Any], Integers]:
+def _coded_series(series: Any) -> tuple[NDArray[Any], Integers]:
+    """As `_coded`, which is left to locate any gaps."""
+    if hasattr(series, "factorize"):  # pandas, whose objects keep their types
+        codes, cells = series.factorize()
+        if codes.min() >= 0:
+            distinct, places = _coded(as_cells(cells))
+            return distinct, places.take(codes)
+    elif not (column := as_table({"target": series}).column(0)).gaps().any():
+        return column.values.astype(as_cells(series.head(1)).dtype.kind), np.asarray(column.codes, np.int64)
+    return _coded(as_cells(series))
+
+
+def _coded(cells: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
     """The distinct cells, gaps too, and each row's position among them. Only those few are then examined."""
-    if hasattr(cells, "factorize"):  # pandas
-        codes, few = cells.factorize()
-        if codes.min() < 0:
-            return _coded(as_cells(cells))
-        distinct, places = _coded(as_cells(few))
-        return distinct, places.take(codes)
-    if not isinstance(cells, np.ndarray):
-        column = as_table({"target": cells}).column(0)
-        if column.codes is None or column.gaps().any():
-            return _coded(as_cells(cells))
-        return column.values.astype(as_cells(cells.head(1)).dtype.kind), column.codes.astype(np.int64)
     if hasattr(cells, "mask"):
         _refuse_flawed(cells)
         cells = np.asarray(cells)

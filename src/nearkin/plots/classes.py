@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from nearkin.learning.confusion import Confusion
-from nearkin.learning.propensity import Lift, Reliability
+from nearkin.learning.judging.confusion import Confusion
+from nearkin.learning.judging.propensity import Lift, Reliability
 from nearkin.plots.style import AS_TEXT, BLUE, BLUES, CURVE, INK, REFERENCE, add_legend, prepared, spelled
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.learning.auto.reasons import Reasons
-from nearkin.learning.evaluation import training_rows
+from nearkin.learning.judging.folds import training_rows
 from nearkin.learning.sheets import on_one_line
 from nearkin.report.evaluation import Evaluation
 from nearkin.report.words import amount, cell, column, percent, quoted

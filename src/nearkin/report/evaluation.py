@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from nearkin.compiled.threads import cached_property
 from nearkin.learning.auto.repeats import first_copies, originals
 from nearkin.learning.ballots import Integers
-from nearkin.learning.confusion import Confusion, confusion_table
-from nearkin.learning.evaluation import HeldOut, make_folds, pool_answers, training_rows
-from nearkin.learning.leaks import Leak, find_leaks
-from nearkin.learning.maps import map_rows
+from nearkin.learning.judging.confusion import Confusion, confusion_table
+from nearkin.learning.judging.folds import HeldOut, make_folds, pool_answers, training_rows
+from nearkin.learning.judging.leaks import Leak, find_leaks
+from nearkin.learning.judging.maps import map_rows
+from nearkin.learning.judging.propensity import Lift, Reliability, calibration_table, lift_table
 from nearkin.learning.models import Examples, Model, Task, fit_model
 from nearkin.learning.polls import Progress
-from nearkin.learning.propensity import Lift, Reliability, calibration_table, lift_table
 from nearkin.learning.sheets import Sheet
 from nearkin.learning.targets import Target
 from nearkin.measures import Metric

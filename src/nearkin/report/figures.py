@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nearkin import plots
-from nearkin.learning.scores import LOWER_IS_BETTER
-from nearkin.learning.screening import column_strengths
+from nearkin.learning.judging.scores import LOWER_IS_BETTER
+from nearkin.learning.judging.screening import column_strengths
 from nearkin.report.evaluation import Evaluation
 from nearkin.report.words import column, percent, quoted
 

@@ -7,8 +7,8 @@ from collections import Counter
 import jinja2
 
 from nearkin import __version__
+from nearkin.learning.judging.scores import LOWER_IS_BETTER
 from nearkin.learning.models.plain import PlainModel
-from nearkin.learning.scores import LOWER_IS_BETTER
 from nearkin.learning.sheets import on_one_line
 from nearkin.report import figures, words
 from nearkin.report.cases import explained_cases

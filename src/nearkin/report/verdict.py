@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.learning.propensity import Lift
+from nearkin.learning.judging.propensity import Lift
 from nearkin.report.evaluation import Evaluation
 from nearkin.report.words import amount, column, percent, quoted
 

@@ -10,10 +10,10 @@ from nearkin.learning.auto.familiarity import Familiarity
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.reasons import Explanation
 from nearkin.learning.ballots import Flags
+from nearkin.learning.estimators.voting import Classifier, Regressor, Voting
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.roster import Roster
 from nearkin.learning.sheets import Sheet
-from nearkin.learning.voting import Classifier, Regressor, Voting
 from nearkin.learning.weightings import Floats
 from nearkin.tables import Kinds
 

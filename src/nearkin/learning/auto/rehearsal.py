@@ -15,7 +15,7 @@ from nearkin.learning.auto.lineups import IndexedLineup, PairedLineup, line_up
 from nearkin.learning.auto.spaces import Space, effect_axes, effect_space, plain_space, summed_effects
 from nearkin.learning.auto.texts import Corpus, Text, mean_distances
 from nearkin.learning.auto.words import Effects, Penalties, WordFit, choose_penalties
-from nearkin.learning.evaluation import N_FOLDS, make_folds
+from nearkin.learning.judging.folds import N_FOLDS, make_folds
 from nearkin.learning.targets import Target
 
 Item = TypeVar("Item")

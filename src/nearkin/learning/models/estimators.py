@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
-from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.learning.estimators.nearest import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.learning.models.base import Model
 from nearkin.learning.models.learned import LearnedModel
 from nearkin.learning.models.plain import PlainModel

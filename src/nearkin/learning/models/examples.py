@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Integers
-from nearkin.learning.evaluation import training_rows
+from nearkin.learning.judging.folds import training_rows
 from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target
 from nearkin.tables import Table
 

@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.learning.ballots import Flags
-from nearkin.learning.contract import TableTransformer
+from nearkin.learning.estimators.contract import TableTransformer
 from nearkin.learning.selection.containers import take_columns
 from nearkin.learning.selection.features import Features, Task, read_target
 from nearkin.learning.selection.merit import Merit

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nearkin.learning.contract import TableEstimator
+from nearkin.learning.estimators.contract import TableEstimator
 from nearkin.learning.roster import Roster
 
 

@@ -10,9 +10,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from nearkin.learning.ballots import Flags
-from nearkin.learning.class_weights import weigh_classes
-from nearkin.learning.keeping import Keeper
-from nearkin.learning.lookups import Lookup
+from nearkin.learning.estimators.class_weights import weigh_classes
+from nearkin.learning.estimators.keeping import Keeper
+from nearkin.learning.estimators.lookups import Lookup
 from nearkin.learning.outcomes import Predictions, outcomes_of
 from nearkin.learning.polls import LonePoll, Poll
 from nearkin.learning.roster import Roster

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nearkin.learning.lookups import NearestLookup
+from nearkin.learning.estimators.lookups import NearestLookup
+from nearkin.learning.estimators.voting import Classifier, Polling, Regressor
 from nearkin.learning.polls import LonePoll, Poll, poll_nearest
-from nearkin.learning.voting import Classifier, Polling, Regressor
 from nearkin.learning.weightings import Weights
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.propensity import brier_score, lift_table
+from nearkin.learning.judging.propensity import brier_score, lift_table
 
 Array = NDArray[Any]
 

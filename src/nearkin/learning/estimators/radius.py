@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Flags
-from nearkin.learning.lookups import RadiusLookup
+from nearkin.learning.estimators.lookups import RadiusLookup
+from nearkin.learning.estimators.voting import Classifier, Polling, Regressor
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.parameters import checked_radius
 from nearkin.learning.polls import Poll
 from nearkin.learning.radii import Districts
 from nearkin.learning.roster import Roster
 from nearkin.learning.targets import Target, as_cells, joined_labels
-from nearkin.learning.voting import Classifier, Polling, Regressor
 from nearkin.learning.weightings import Floats, Weights
 
 

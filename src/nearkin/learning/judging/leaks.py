@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.screening import FEWEST_ROWS, Cells, Sample, draw_sample, ranks, strength
+from nearkin.learning.judging.screening import FEWEST_ROWS, Cells, Sample, draw_sample, ranks, strength
 from nearkin.tables import as_table
 
 _CERTAIN_AUC, _CERTAIN_R2 = 0.995, 0.998

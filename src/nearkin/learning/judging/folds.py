@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Flags, Integers
-from nearkin.learning.scores import classification_scores, propensity_scores, regression_scores
+from nearkin.learning.judging.scores import classification_scores, propensity_scores, regression_scores
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from nearkin.learning.ballots import Integers
-from nearkin.learning.keeping import Keeper
+from nearkin.learning.estimators.keeping import Keeper
 from nearkin.learning.parameters import (
     check_mode,
     check_n_neighbors,

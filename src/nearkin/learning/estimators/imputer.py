@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from nearkin.learning.ballots import Flags, Integers
-from nearkin.learning.contract import TableEstimator
 from nearkin.learning.donors import Donors, donate
+from nearkin.learning.estimators.contract import TableEstimator
 from nearkin.learning.parameters import check_n_neighbors
 from nearkin.learning.weightings import Floats, Weights, as_weighting
 from nearkin.measures import Gower, NanEuclidean

@@ -8,8 +8,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.compiled.tiles import Array
-from nearkin.learning.contract import TableTransformer
 from nearkin.learning.decomposition import by_products, by_svd
+from nearkin.learning.estimators.contract import TableTransformer
 from nearkin.learning.weightings import Floats
 from nearkin.measures.formulas import Rows
 from nearkin.measures.inputs import (

@@ -13,15 +13,19 @@ from nearkin.learning import saved_parts
 from nearkin.learning.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.learning.decomposition import Centring
 from nearkin.learning.donors import Donors
-from nearkin.learning.estimators import KNeighborsClassifier, KNeighborsRegressor
-from nearkin.learning.graphs import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
-from nearkin.learning.imputer import KNNImputer, _Column
-from nearkin.learning.keeping import Keeper
-from nearkin.learning.projection import PCA
-from nearkin.learning.radius_estimators import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+from nearkin.learning.estimators.graphs import (
+    KNeighborsTransformer,
+    NearestNeighbors,
+    RadiusNeighborsTransformer,
+)
+from nearkin.learning.estimators.imputer import KNNImputer, _Column
+from nearkin.learning.estimators.keeping import Keeper
+from nearkin.learning.estimators.nearest import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.learning.estimators.projection import PCA
+from nearkin.learning.estimators.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+from nearkin.learning.estimators.voting import Classifier
 from nearkin.learning.selection.estimator import FeatureSelector
 from nearkin.learning.selection.search import Step, Steps
-from nearkin.learning.voting import Classifier
 from nearkin.measures.inputs import as_schema
 from nearkin.saving import Form, by_attributes
 from nearkin.saving.forms import Fields

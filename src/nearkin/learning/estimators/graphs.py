@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nearkin.learning.lookups import Lookup, NearestLookup, RadiusLookup
+from nearkin.learning.estimators.lookups import Lookup, NearestLookup, RadiusLookup
 from nearkin.learning.parameters import check_mode
 from nearkin.learning.roster import Roster
 

@@ -22,7 +22,7 @@ class Contract(BaseEstimator):  # type: ignore[misc]
 
         An old file is replaced all at once, and stays whole if the save fails.
         """
-        from nearkin.learning.saving import FORMS  # which lists this class's subclasses
+        from nearkin.learning.estimators.saving import FORMS  # which lists this class's subclasses
 
         self._check_queries(None)
         Document.of(self, FORMS).save(path)
