@@ -12,7 +12,7 @@ from nearkin.cli.notes import counted, note, progress_bar
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.training import describe_target, read_examples
-from nearkin.learning.evaluation import make_folds
+from nearkin.learning.judging.folds import make_folds
 from nearkin.learning.models import tuning_steps
 from nearkin.measures import fit_metric
 from nearkin.report import Evaluation
@@ -39,7 +39,7 @@ def evaluate_file(
         describe_columns(measure, "Learned distance")
     else:
         describe_measure(measure)
-    describe_target(examples)
+    describe_target(examples, evaluation.leaks)
     _describe_scoring(evaluation, was_tuned=goal.k is None)
 
     names, spell = list(evaluation.scores), number_format(output)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from nearkin.learning.ballots import Integers
-from nearkin.learning.keeping import Keeper
+from nearkin.learning.estimators.keeping import Keeper
 from nearkin.learning.parameters import (
     check_mode,
     check_n_neighbors,
@@ -17,6 +17,8 @@ from nearkin.learning.parameters import (
     choose_algorithm,
     choose_metric,
 )
+from nearkin.learning.positions import run_positions
+from nearkin.learning.radii import find_within
 from nearkin.learning.weightings import Floats
 from nearkin.search import FixedIndex
 
@@ -109,12 +111,10 @@ class RadiusLookup(Lookup):
     ) -> Any:
         """Return `radius_neighbors` as a sparse matrix of ones or distances, with a column for each id."""
         check_mode(mode)
-        distances, ids = self.radius_neighbors(X, radius)
-        sizes = np.fromiter(map(len, ids), np.int64, len(ids))
-        nothing = sizes[:0]
-        return self._graph(
-            sizes, np.concatenate([nothing, *distances], dtype=float), np.concatenate([nothing, *ids]), mode
-        )
+        roster = self._roster_for(X)
+        found = find_within(roster.index, X, self.radius if radius is None else radius)
+        in_order = run_positions(found.ends, found.sizes)
+        return self._graph(found.sizes, found.distances[in_order], roster.ids_of(found.ids[in_order]), mode)
 
     def _check_settings(self, n_rows: int) -> None:
         super()._check_settings(n_rows)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from nearkin.learning.ballots import Flags
-from nearkin.learning.contract import TableEstimator
+from nearkin.learning.estimators.contract import TableEstimator
 from nearkin.learning.fillers import Filler, fill, index_donors
 from nearkin.learning.parameters import check_n_neighbors
 from nearkin.learning.weightings import Floats, Weights, as_weighting
