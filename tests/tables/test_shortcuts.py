@@ -31,13 +31,20 @@ LATE_CELLS = ["", " ", "NA", "nan", "inf", "007", " 7 ", "+7", ".5", "1e3", "0x1
 
 
 @pytest.mark.parametrize("late", [*LATE_CELLS, "1.234", "9007199254740993", "-1e400"])
-@pytest.mark.parametrize(("separator", "ending"), [(",", ""), (",", ".25"), (";", ".25")])
+@pytest.mark.parametrize(("separator", "ending"), [(",", ""), (",", ".0"), (",", ".25"), (";", ".25")])
 def test_numbers_that_arrow_parses_are_those_of_the_text(monkeypatch, separator, ending, late):
     rows = [("n", "region"), *((f"{at}{ending}", "NA" if at % 3 else "East") for at in range(300))]
     text = "".join(separator.join(row) + "\n" for row in [*rows, ("", ""), *[(late, "West")] * 5])
     quick = outcome(text)
     monkeypatch.setattr(splitting, "_are_numbers", lambda cells, mark: False)
     assert quick == outcome(text)
+
+
+@pytest.mark.filterwarnings("ignore:.*by the training rows' decimal mark")
+@pytest.mark.parametrize(("query", "value"), [('n,town\n"1,500",Ely\n', 1500), ("n;town\n1.500;Ely\n", 1.5)])
+def test_whole_numbers_written_with_a_point_settle_how_queries_are_read(read, query, value):
+    rows = read("n,town\n12.0,Ely\n,Rye\n2000.0,Ely\n")
+    assert read(query, like=rows)["n"].tolist() == [value]
 
 
 @pytest.mark.parametrize("first", range(-3, 4))

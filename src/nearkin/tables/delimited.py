@@ -34,7 +34,7 @@ _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
 class Rows(NamedTuple):
     """A file's rows as Arrow's columns, and how they were written."""
 
-    header: list[str] | None
+    layout: Layout
     columns: list[Cells]
     separator: str
     enclosing: bool
@@ -49,7 +49,7 @@ class Rows(NamedTuple):
         """The typed cells. This uses `columns` up."""
         may_be_joined = self.enclosing and self.quotes is None
         check = partial(check_no_merged_rows, separator=self.separator) if may_be_joined else None
-        grid = scan(self.columns, self.header, request, self.mark, check)
+        grid = scan(self.columns, self.layout.names, self.layout.full_rows(), request, self.mark, check)
         return grid._replace(
             empty_rows=grid.empty_rows + self.empty_rows, points_in_doubt=self.separator != ","
         )
@@ -85,7 +85,7 @@ def split_rows(data: bytes, separator: str | None, quotes: bool | None, request:
         cells, short_empty_rows = split(data, layout, separator, enclosing, wants, mark)
     except ValueError as error:
         raise stray_quote or error from None
-    return Rows(layout.names, cells, separator, enclosing, quotes, mark, short_empty_rows)
+    return Rows(layout, cells, separator, enclosing, quotes, mark, short_empty_rows)
 
 
 def _sure_mark(separator: str, enclosing: bool, request: Request) -> str | None:

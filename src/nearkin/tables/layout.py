@@ -41,6 +41,9 @@ class Layout(NamedTuple):
     rows: list[list[str]]
     """The first rows."""
 
+    def full_rows(self) -> list[list[str]]:
+        return [row for row in self.rows if len(row) == self.width]
+
 
 def find_layout(records: Sequence[Record], request: Request, separator: str | None) -> Layout:
     """The layout that the first records show. A sheet has no separator."""

@@ -7,9 +7,10 @@ Numbers and dates as programs write them are cast here. A column with anything e
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,21 +47,25 @@ class _Scanned(NamedTuple):
 def scan(
     cells: list[Cells],
     header: list[str] | None,
+    head: Sequence[Sequence[str]],
     request: Request,
     mark: str | None,
     check: Callable[[Sequence[Column]], None] | None,
 ) -> Grid:
     """The grid of Arrow's columns, without its empty rows. `mark` is the decimal mark, if it is sure.
 
-    `cells` is emptied, so that the memory of each column serves the next. `check` sees the columns while
-    their text is as it was written.
+    `cells` is emptied, so that the memory of each column serves the next. `head` has the first rows' text,
+    and `check` sees the columns while theirs is as it was written.
     """
     length, wants = len(cells[0]), request.wants(header, len(cells))
     waiting, found = dict(enumerate(cells)), dict[int, _Scanned]()
     cells.clear()
 
     def work(at: int) -> None:
-        found[at] = _scan_column(waiting.pop(at), wants[at], mark)
+        if waiting[at].type == pa.float64():
+            found[at] = _scan_floats(joined(waiting.pop(at)), map(itemgetter(at), head))
+        else:
+            found[at] = _scan_texts(waiting.pop(at), wants[at], mark)
 
     Job(count_threads(None) if length >= _ROWS_FOR_THREADS else 1).run(work, range(len(wants)))
     pa.default_memory_pool().release_unused()
@@ -78,9 +83,7 @@ def scan(
     return Grid(header, trimmed, frozenset().union(*gaps), length - len(columns[0]))
 
 
-def _scan_column(cells: Cells, want: Want, mark: str | None) -> _Scanned:
-    if cells.type == pa.float64():
-        return _scan_floats(joined(cells), mark)
+def _scan_texts(cells: Cells, want: Want, mark: str | None) -> _Scanned:
     texts, codes = joined(cells) if len(cells) else pa.nulls(0, pa.large_string()), None
     del cells
     if pa.types.is_dictionary(texts.type):
@@ -110,13 +113,15 @@ def _scan_column(cells: Cells, want: Want, mark: str | None) -> _Scanned:
     return _Scanned(column, blank_rows, [], is_trim)
 
 
-def _scan_floats(cells: pa.Array, mark: str | None) -> _Scanned:
-    """Where no `mark` was sure, it was their own points that let Arrow parse them."""
+def _scan_floats(cells: pa.Array, head: Iterable[str]) -> _Scanned:
+    """Only the `head`'s text shows that 12.0 had a point, which settles how a query's 1,500 is read."""
     numbers, blank = view(cells, np.float64), nulls(cells) if cells.null_count else None
     if blank is not None:
         numbers = np.where(blank, np.nan, numbers)
     column = whole_if_possible(Column(numbers, spelling=_WITH_POINTS))
-    if mark and (column.values.dtype.kind == "i" or not (np.floor(numbers) < numbers).any()):
+    if "." not in "".join(head) and (
+        column.values.dtype.kind == "i" or not (np.floor(numbers) < numbers).any()
+    ):
         column = Column(column.values, spelling=_WITHOUT_A_MARK)
     return _Scanned(column, blank, [] if blank is None else [""])
 

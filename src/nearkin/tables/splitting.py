@@ -38,8 +38,7 @@ def split(
     cells show a point. All others are text.
     """
     start = next(islice(LINE.finditer(data), layout.start - 1, None)).end() if layout.start else 0
-    rows = [row for row in layout.rows if len(row) == layout.width]
-    heads = list(zip(*rows, strict=True)) or [()] * layout.width
+    heads = list(zip(*layout.full_rows(), strict=True)) or [()] * layout.width
     texts = [_REPEATED_TEXT if 0 < len(set(head)) <= len(head) / 2 else pa.large_string() for head in heads]
     typed = [
         _NUMBER if want in ("any", "number") and _are_numbers(head, mark) else text
