@@ -9,7 +9,7 @@ from time import sleep
 from typing import Any, NamedTuple
 
 from benchmarks.machine import Settings
-from benchmarks.race import OUT_OF_REACH, PAUSE, ROUNDS, timed
+from benchmarks.race import OUT_OF_REACH, PAUSE, ROUNDS, SHORT, timed
 from benchmarks.results import Row, Target
 from nearkin.compiled.cache import cache_folder
 
@@ -39,15 +39,23 @@ class Side:
     scale: float = 1
     best: float = inf
     spent: float = 0
+    runs: int = 0
     result: Any = None
+
+    @property
+    def may_be_cold(self) -> bool:
+        """A lone short run can be mostly imports and first calls."""
+        return self.runs == 1 and self.spent < SHORT
 
     def run_a_round(self) -> None:
         self.result = None
         gc.collect(1)
+        sleep(PAUSE)
         until = self.spent + BRIEF
         while self.spent < until:
             seconds, self.result = timed(self.work)
             self.best, self.spent = min(self.best, seconds * self.scale), self.spent + seconds
+            self.runs += 1
 
 
 def last_compiled() -> int:
@@ -61,7 +69,6 @@ def cell(section: str, job: str, size: int, contest: Contest) -> Row:
     }
     for _ in range(ROUNDS):
         if ours.spent < ENOUGH:
-            sleep(PAUSE)
             compiled = last_compiled()
             ours.run_a_round()
             if last_compiled() != compiled:  # compiling has a section of its own
@@ -69,7 +76,7 @@ def cell(section: str, job: str, size: int, contest: Contest) -> Row:
                 ours.run_a_round()
         reach = OUT_OF_REACH * min(peer.best for peer in peers.values())
         for peer in peers.values():
-            if peer.spent < ENOUGH and peer.best <= reach:
+            if peer.spent < ENOUGH and (peer.best <= reach or peer.may_be_cold):
                 peer.run_a_round()
     contest.check(ours.result, {name: peer.result for name, peer in peers.items()})
     name = min(peers, key=lambda name: peers[name].best)
