@@ -129,9 +129,9 @@ def predicting(options: str, function: str, name: str, size: int, settings: Sett
     return Contest(ours, {name: peer}, partial(check_predictions, desk))
 
 
-def fitters(desk: Desk) -> tuple[Callable[[], Path], Callable[[], Path]]:
+def fitters(desk: Desk, function: str = "fit") -> tuple[Callable[[], Path], Callable[[], Path]]:
     ours = desk.command(f"fit rows.csv --target late -k {K}", "model.nk")
-    return ours, desk.script("fit rows.csv late", "model.pickle")
+    return ours, desk.script(f"{function} rows.csv late", "model.pickle")
 
 
 def check_model(n_rows: int, ours: Path, peers: dict[str, Path]) -> None:
@@ -151,7 +151,7 @@ def predicting_from_a_model(size: int, settings: Settings) -> Contest:
 
 
 def adding(size: int, settings: Settings) -> Contest:
-    fitters(desk := Desk(flights, size, settings))[1]()
+    fitters(desk := Desk(flights, size, settings), "fit_for_adding")[1]()
     ours = desk.command("add model.nk queries.csv", "larger.nk")
     peer = desk.script("add model.pickle queries.csv", "larger.pickle")
     return Contest(ours, {SCIKIT_LEARN: peer}, partial(check_model, size + len(desk.queries)))

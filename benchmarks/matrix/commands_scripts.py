@@ -118,11 +118,18 @@ def predict_by_boosting(file: str, target: str, query_file: str, output: str) ->
 def fit(file: str, target: str, output: str) -> None:
     frame = read(file)
     classes = frame.pop(target)
+    Path(output).write_bytes(pickle.dumps(classifier().fit(frame, classes), protocol=5))
+
+
+def fit_for_adding(file: str, target: str, output: str) -> None:
+    """Only a model that will be fitted again needs its table kept."""
+    frame = read(file)
+    classes = frame.pop(target)
     Path(output).write_bytes(pickle.dumps((classifier().fit(frame, classes), frame, classes), protocol=5))
 
 
 def predict_from_model(model_file: str, query_file: str, output: str) -> None:
-    write_predictions(pickle.loads(Path(model_file).read_bytes())[0], read(query_file), output)
+    write_predictions(pickle.loads(Path(model_file).read_bytes()), read(query_file), output)
 
 
 def add(model_file: str, file: str, output: str) -> None:

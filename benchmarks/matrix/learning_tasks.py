@@ -100,7 +100,7 @@ def plain_votes(distances: np.ndarray, k: int) -> np.ndarray:
 
 def check_votes(task: Task, votes: np.ndarray, predicted: np.ndarray) -> None:
     """Raise unless the first predictions are the votes' mean, or a class that has the most of them."""
-    pairs = zip(votes, predicted, strict=False)
+    pairs = zip(votes, predicted[: len(votes)], strict=True)
     if task.classifies:
         codes, classes = task.target.factorize()
         totals = [(np.bincount(codes, own), classes.get_loc(label)) for own, label in pairs]

@@ -27,7 +27,7 @@ measure, and FAISS also uses its own Gower distance on columns that pandas has s
 
 
 def split(make: Callable[[int], pd.DataFrame], size: int, queries: int = QUERIES) -> tuple[Any, Any]:
-    """Rows, and queries that are not among them."""
+    """Rows, and further ones as queries. In a table that repeats, most of those have copies in the rows."""
     frame = make(size + min(size, queries))
     return frame[:size], frame[size:]
 
