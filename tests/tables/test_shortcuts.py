@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 from nearkin.tables import Schema, as_table, json_records, read_table, splitting
 from nearkin.tables.cells import from_cells
+from nearkin.tables.columns import ranked
 
 
 def outcome(text, **options):
@@ -83,6 +84,15 @@ def test_json_lines_that_arrow_parses_are_those_of_python(monkeypatch, late, kin
     general = outcome(text, kinds=kinds)
     monkeypatch.setattr(json_records, "_WORTH_ARROW", 0)
     assert outcome(text, kinds=kinds) == general
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "uint64"])
+def test_integers_are_ranked_as_numpy_sorts_them(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    for cells in [], [5, 0, 5], [low + 2, low], [high, high - 2], [high, low, 1], [high // 2**20] * 2:
+        values = np.array(cells, dtype)
+        for own, expected in zip(ranked(values), np.unique(values, return_inverse=True), strict=True):
+            assert_array_equal(own, expected, strict=True)
 
 
 MOMENTS = [dt.datetime(2024, 1, day) for day in (3, 1, 2)]

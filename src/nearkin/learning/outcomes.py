@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from nearkin.compiled.threads import cached_property
 from nearkin.learning.ballots import Flags, Integers, Voters, clearly_less
-from nearkin.learning.positions import distinct_integers, spread_runs
+from nearkin.learning.positions import spread_runs
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting
+from nearkin.tables.columns import ranked
 
 
 class Predictions(NamedTuple):
@@ -118,7 +119,7 @@ class Classes:
         self._rarities = totals.sum() - totals
         # For each distinct row, the classes among its copies and their weights, as a sparse matrix.
         keys = first_copies.astype(np.int64) * n_classes + codes
-        pairs, cells = distinct_integers(keys)
+        pairs, cells = ranked(keys)
         self._masses: NDArray[Any] = np.bincount(cells, self._row_weights)
         rows, self._classes = np.divmod(pairs, n_classes)
         self._widths = np.bincount(rows)
@@ -176,7 +177,7 @@ class Classes:
     def _other_copies(self) -> Floats:
         """For each row, the mass of its other copies in its class."""
         keys = self._first_copies.astype(np.int64) * self.n_classes + self._codes
-        return _sums_of_others(distinct_integers(keys)[1], self._row_weights)
+        return _sums_of_others(ranked(keys)[1], self._row_weights)
 
     def _nominate(self, ballots: Voters) -> tuple[_Candidates, _Votes]:
         voters, cells = spread_runs(self._ends[ballots.ids], self._widths[ballots.ids])
@@ -185,7 +186,7 @@ class Classes:
             own = ballots.held_out[queries]
             is_own = (ballots.ids[voters] == self._first_copies[own]) & (classes == self._codes[own])
             masses[is_own] = self._other_copies[own[is_own]]
-        keys, positions = distinct_integers(queries * self.n_classes + classes)
+        keys, positions = ranked(queries * self.n_classes + classes)
         return _Candidates(*np.divmod(keys, self.n_classes)), _Votes(voters, positions, masses)
 
     def _elect(self, ballots: Voters, weighting: Weighting) -> tuple[_Candidates, Floats, Integers, Flags]:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.learning.positions import Integers, distinct_integers
+from nearkin.learning.positions import Integers
 from nearkin.tables import as_table, is_sparse
 from nearkin.tables import label as spell
+from nearkin.tables.columns import ranked
 from nearkin.tables.names import suggestion
 from nearkin.tables.words import FLAGS, fold
 
@@ -196,7 +197,7 @@ def _coded(cells: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
         _refuse_flawed(cells)
         cells = np.asarray(cells)
     if cells.dtype.kind in "iu":
-        return distinct_integers(cells)
+        return ranked(cells)
     if cells.dtype.kind in "OT":
         labels = cells.tolist()
         places = {label: at for at, label in enumerate(dict.fromkeys(labels))}

@@ -22,6 +22,7 @@ _GLANCE = 8192
 """So many rows usually hold every category of a long column, which spares counting them all."""
 _SPARSE = 8
 """With so many values for each row, sorting the rows' codes is quicker than counting every value."""
+_SPARE_MARKS = 2**18
 
 
 class Spelling(NamedTuple):
@@ -172,24 +173,32 @@ class Column:
 def code_array(values: Array, gaps: Array) -> Column:
     """A coded column of the `values` where `gaps` is false."""
     if not gaps.any():
-        return Column(*_ranked(values))
-    distinct, inverse = _ranked(values[~gaps])
+        return Column(*ranked(values, np.int32))
     codes = np.full(len(values), GAP, np.int32)
-    codes[~gaps] = inverse
+    distinct, codes[~gaps] = ranked(values[~gaps], np.int32)
     return Column(distinct, codes)
 
 
-def _ranked(values: Array) -> tuple[Array, Array]:
-    """The distinct values in order, and each one's rank. Integers that lie close are marked, not sorted."""
-    if values.dtype.kind == "i" and len(values) > _GLANCE:
+def ranked(values: Array, dtype: type[np.integer] = np.int64) -> tuple[Array, Array]:
+    """The distinct values in order, and each value's position among them.
+
+    >>> ranked(np.array([7, -2, 7]))
+    (array([-2,  7]), array([1, 0, 1]))
+    """
+    if values.dtype.kind in "iu" and len(values):
         low, high = int(values.min()), int(values.max())
-        if high - low < len(values):
-            held, offsets = np.zeros(high - low + 1, bool), np.subtract(values, low, dtype=np.int64)
-            held[offsets] = True
-            distinct = (np.flatnonzero(held) + low).astype(values.dtype)
-            return distinct, (np.cumsum(held, dtype=np.int32) - 1).take(offsets)
+        # Marking is several times as fast as sorting, until most of the marks would go unused.
+        most = _SPARSE * len(values) + _SPARE_MARKS
+        low = 0 if low >= 0 and high < most else low
+        if high - low < most and high < EXACT_INTEGERS:
+            offsets = values.astype(np.int64) - low if low else values
+            is_held, positions = np.zeros(high - low + 1, bool), np.empty(high - low + 1, dtype)
+            is_held[offsets] = True
+            held = is_held.nonzero()[0]
+            positions[held] = np.arange(len(held))
+            return (held + low).astype(values.dtype, copy=False), positions.take(offsets)
     distinct, inverse = np.unique(values, return_inverse=True)
-    return distinct, inverse.astype(np.int32)
+    return distinct, inverse.astype(dtype, copy=False)
 
 
 def object_array(items: Sequence[Any]) -> Array:

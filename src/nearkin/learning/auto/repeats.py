@@ -10,10 +10,10 @@ import numpy as np
 
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array
-from nearkin.learning.positions import distinct_integers
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseRows
 from nearkin.search.copies import find_copies
+from nearkin.tables.columns import ranked
 
 _MOST_CHANCE_COPIES = 0.1
 _STOCK_PHRASE = 10  # a text that comes so often may well come again by chance
@@ -27,7 +27,7 @@ def originals(codes: Array) -> Array:
     """For each row, the first that it repeats, or itself. A copy that chance can explain is no repeat."""
     firsts = first_copies(codes)
     copies = np.flatnonzero(firsts != np.arange(len(codes)))
-    repeated, places = distinct_integers(firsts[copies])
+    repeated, places = ranked(firsts[copies])
     # How many equal rows would be expected, if the columns were independent.
     expected = np.full(len(repeated), float(len(codes)))
     for cells in codes.T if len(copies) else ():

@@ -9,8 +9,7 @@ import numpy as np
 
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
-from nearkin.learning.positions import distinct_integers
-from nearkin.tables.columns import Column, label, object_array
+from nearkin.tables.columns import Column, label, object_array, ranked
 from nearkin.tables.levels import in_order
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,40}")
@@ -39,7 +38,7 @@ class Ids:
             objects = [int(id) if type(id) is float and id.is_integer() else id for id in column.objects()]
             ids = cls.of(objects)
             return ids, ids.find(objects)[column.codes]
-        distinct, codes = distinct_integers(values)
+        distinct, codes = ranked(values)
         return cls(distinct.astype(np.int64 if int(distinct[-1]) < 2**63 else object)), codes.astype(np.int32)
 
     def __len__(self) -> int:
