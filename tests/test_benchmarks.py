@@ -116,11 +116,19 @@ def test_the_page_shows_misses_and_skipped_cases():
     rows = [
         Row("New section", case, 1, "peer", theirs, (Target(3),)) for case, theirs in [("a", 4), ("b", 2)]
     ]
-    page = render(Report({"Processor": "abacus"}, rows, {"gower: Adult": "no file"}))
+    page = render(Report({"Processor": "abacus"}, rows, {"gower: Adult": "no file"}), {})
     assert "| New section | 1 of 2 |" in page
     assert "| b | 1.00 s | peer | 2.00 s | 2.00x | 3x: **missed** |\n" in page
     assert "| gower: Adult | no file |" in page
     assert "Processor: abacus" in page
+
+
+def test_the_matrix_has_a_column_for_each_size():
+    cells = [(100, 1, 1), (10_000, 1.5, 2), (50_000, 3, 2)]
+    rows = [Row("Grid", "job", 1, "peer", theirs, (Target(aim),), size=size) for size, theirs, aim in cells]
+    page = render(Report({}, rows, {}), {"Grid": "A note."})
+    assert "A note.\n\n| Job | 100 rows | 10,000 rows | 1,000,000 rows |" in page
+    assert "| 1.00x, 1.00 s (peer) | **1.50x**, 1.00 s (peer) | 50,000 rows: 3.00x, 1.00 s (peer) |" in page
 
 
 def test_the_published_page_has_a_row_for_every_measure():
