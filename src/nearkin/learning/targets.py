@@ -101,6 +101,12 @@ class Target(NamedTuple):
         return Target(codes[np.concatenate([self.values, more.values + len(self.classes)])], classes)
 
 
+def are_numbered_classes(distinct: NDArray[Any], n_rows: int) -> bool:
+    """Whether a target's distinct numbers name classes: they are few and whole, and they repeat."""
+    are_few = len(distinct) <= min(MOST_NUMBERED_CLASSES, max(2, n_rows // 2))
+    return are_few and bool((distinct == distinct.round()).all())
+
+
 def joined_labels(known: NDArray[Any], more: NDArray[Any]) -> NDArray[Any]:
     """Return both arrays' labels in one, with none turned into text."""
     if not len(known) or not len(more):

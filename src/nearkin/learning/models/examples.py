@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nearkin.learning.ballots import Integers
 from nearkin.learning.judging.folds import training_rows
-from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target
+from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, are_numbered_classes
 from nearkin.tables import Table
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -85,11 +85,9 @@ def _read_target(table: Table, name: Any, rows: Integers, task: Task | None) -> 
 
 
 def _guess_task(name: Any, kind: str, distinct: NDArray[Any], n_rows: int) -> Task:
-    are_few, repeat = len(distinct) <= MOST_NUMBERED_CLASSES, len(distinct) <= max(2, n_rows // 2)
     if distinct.dtype.kind in "iuf" and kind not in ("nominal", "ordered"):
-        are_whole = bool((distinct == distinct.round()).all())
-        return "classification" if are_few and are_whole and repeat else "regression"
-    if not (repeat or are_few):
+        return "classification" if are_numbered_classes(distinct, n_rows) else "regression"
+    if len(distinct) > max(MOST_NUMBERED_CLASSES, n_rows // 2):
         raise ValueError(
             f"The target {name!r} has {len(distinct):,} different values in {n_rows:,} rows, and they are "
             "not all numbers. Choose another column, or say what it is with task='classification'."

@@ -7,7 +7,8 @@ import numpy as np
 
 from nearkin.compiled.tiles import Array
 from nearkin.learning.ballots import Flags
-from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, as_cells
+from nearkin.learning.selection.ordering import order_by_content
+from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, are_numbered_classes, as_cells
 from nearkin.learning.weightings import Floats
 from nearkin.measures import Gower, Statistics
 from nearkin.measures.gower import GowerFormula
@@ -19,6 +20,7 @@ Task: TypeAlias = Literal["auto", "classification", "regression"]
 # In typical deviations from the median. Far enough to leave real tails alone, and near enough that the
 # bulk of a column keeps thousands of the steps to which the scan rounds its range.
 _REACH = 1000
+_LONG_COLUMN = 20_000
 
 
 class Features(NamedTuple):
@@ -46,26 +48,26 @@ class Features(NamedTuple):
             )
         rows = schema.encode(table)
         refuse_infinity(rows, schema)
+        rows = np.asfortranarray(rows)
         gower, prepare = Gower().fit_formula(rows, schema)
         assert isinstance(gower, GowerFormula)
         assert prepare is not None
-        prepared = prepare(rows)
-        rows = np.where(gower.nominal, rows, (prepared - gower.lows) / gower.ranges)
+        prepared, columns = prepare(rows).T, rows.T
         for at in np.flatnonzero(~gower.nominal):
-            if (drawn_in := _draw_in_strays(prepared[:, at])) is not None:
-                rows[:, at] = drawn_in
+            drawn_in = _draw_in_strays(prepared[at])
+            columns[at] = (prepared[at] - gower.lows[at]) / gower.ranges[at] if drawn_in is None else drawn_in
 
-        order = _order_by_content(rows, target.values, [str(spec.name) for spec in schema.used])
+        order = order_by_content(columns, target.values, [str(spec.name) for spec in schema.used])
         target = target.take(order)
         if target.classes is None:
             target = Target(Statistics(target.values[:, None]).z_scores().ravel())
-        return cls(np.ascontiguousarray(rows[order].T), gower.nominal, target)
+        return cls(columns.take(order, axis=1), gower.nominal, target)
 
 
 def _draw_in_strays(values: Floats) -> Floats | None:
     """Return a column from 0 to 1 with its far values drawn in, in their order, or None if it has none."""
-    distinct = np.unique(values[values == values])
-    if len(distinct) < 3:
+    known = values[values == values]
+    if _is_spread_out(known) or len(distinct := np.unique(known)) < 3:
         return None
     centre = np.median(distinct)
     reach = _REACH * float(np.median(abs(distinct - centre)))
@@ -78,27 +80,16 @@ def _draw_in_strays(values: Floats) -> Floats | None:
     return offsets
 
 
-def _order_by_content(rows: Floats, outcomes: Array, names: list[str]) -> Array:
-    """Return an order of the rows that depends on neither their given order nor that of the columns.
+def _is_spread_out(known: Floats) -> bool:
+    """Whether counting proves that no value is far, which spares sorting a long column.
 
-    Columns are ranked by a hash of their cells, each mixed with a hash of its row. Sums ignore order,
-    and the second round tells apart columns that have the same values for each outcome.
+    If one were, half the distinct values would lie within 2 / `_REACH` of the range, and so in two bins.
     """
-    bits = np.ascontiguousarray(rows.T, np.float64).view(np.uint64)
-    row_keys = _scrambled(outcomes.astype(np.float64).view(np.uint64))
-    column_keys = [_scrambled(column ^ row_keys).sum() for column in bits]
-    for column, key in zip(bits, column_keys, strict=True):
-        row_keys += _scrambled(column ^ key)
-    column_keys = [_scrambled(column ^ row_keys).sum() for column in bits]
-    ranked = sorted(range(len(names)), key=lambda at: (column_keys[at], names[at]))
-    records = np.ascontiguousarray(np.column_stack([outcomes, rows[:, ranked]]))
-    return records.view(f"V{records[0].nbytes}").ravel().argsort()
-
-
-def _scrambled(bits: Array) -> Array:
-    for _ in range(3):
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return bits
+    if len(known) < _LONG_COLUMN or not (span := np.ptp(known)):
+        return False
+    counts = np.bincount(((known - known.min()) / span * (0.4 * _REACH)).astype(np.intp))
+    crowd = int((counts[1:] + counts[:-1]).max())
+    return 8 * crowd < len(known) and len(np.unique(known[: 3 * crowd])) > 2 * crowd
 
 
 def read_target(y: Any, task: Task = "auto") -> Target:
@@ -120,8 +111,7 @@ def read_target(y: Any, task: Task = "auto") -> Target:
     if task == "classification" or is_categorical or _are_names(labels.classes):
         return labels
     numbers = Target.of_numbers(cells)
-    are_few = len(labels.classes) <= min(MOST_NUMBERED_CLASSES, max(2, len(labels.values) // 2))
-    return labels if are_few and not (numbers.values % 1).any() else numbers
+    return labels if are_numbered_classes(labels.classes.astype(np.float64), len(cells)) else numbers
 
 
 def _are_names(classes: Array) -> bool:
