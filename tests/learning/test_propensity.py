@@ -88,3 +88,17 @@ def test_a_map_of_flat_rows_keeps_their_distances():
 @pytest.mark.parametrize("distances", [np.zeros((3, 3)), np.full((2, 2), np.nan), 1e300 * (1 - np.eye(3))])
 def test_a_map_has_a_place_for_every_row(distances):
     assert np.isfinite(map_rows(distances).points).all()
+
+
+@pytest.mark.parametrize("groups", [1, 10, 5000])
+@pytest.mark.parametrize(
+    "reshape",
+    [np.abs, np.round, np.ones_like, lambda x: np.exp(20 * x), lambda x: np.where(x > 2, np.inf, x)],
+)
+def test_a_long_tables_lift_is_that_of_its_sorted_rows(reshape, groups):
+    rng = np.random.default_rng(0)
+    scores, positive = reshape(rng.normal(size=20_000)), rng.random(20_000) < 0.3
+    _, ties, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
+    shared = (np.bincount(ties, positive) / sizes).repeat(sizes)
+    found = nk.lift_table(positive, scores, groups).positives
+    assert_allclose(found, shared.reshape(groups, -1).sum(axis=1), atol=1e-9)

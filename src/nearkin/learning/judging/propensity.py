@@ -11,6 +11,7 @@ from nearkin.learning.sheets import Sheet
 Array = NDArray[Any]
 
 _SLACK = 1e-9  # rounding can take a probability this far out of its range
+_BINS = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,14 +110,34 @@ def lift_table(positive: ArrayLike, probabilities: ArrayLike, groups: int = 10) 
         raise ValueError("No row is positive, so there is no lift to measure.")
     groups = min(groups, len(flags))
     edges = (np.arange(groups + 1) * (len(flags) / groups)).round().astype(np.int64)
+    beneath = len(flags) - edges
+    flags, chances, beneath, passed = _near_cuts(flags, chances, beneath)
     in_order, of_positives = np.sort(chances), np.sort(chances.compress(flags))
     # Each edge cuts a run of equal chances, whose positives lie evenly along it.
-    beneath = len(flags) - edges
     cuts = in_order.take(beneath, mode="clip")
     first, past = in_order.searchsorted(cuts), in_order.searchsorted(cuts, "right")
     lower, up_to = of_positives.searchsorted(cuts), of_positives.searchsorted(cuts, "right")
-    missed = lower + (up_to - lower) * (beneath - first) / (past - first)
+    missed = passed + lower + (up_to - lower) * (beneath - first) / (past - first)
     return Lift(edges[1:] - edges[:-1], missed[:-1] - missed[1:])
+
+
+def _near_cuts(flags: Array, chances: Array, beneath: Array) -> tuple[Array, Array, Array, Array | int]:
+    """Drop the rows that need no sorting, since no cut falls in their bin of a histogram.
+
+    Also returns how many of the remaining rows, and of the dropped positives, lie beneath each cut.
+    """
+    if len(flags) < _BINS * 2:
+        return flags, chances, beneath, 0
+    low = float(chances.min())
+    span = float(chances.max()) - low
+    if not 0 < span < np.inf:
+        return flags, chances, beneath, 0
+    bins = ((chances - low) / span * _BINS).astype(np.intp)
+    rows, positives = np.bincount(bins), np.bincount(bins.compress(flags), minlength=_BINS + 1)
+    cut_bins = rows.cumsum().searchsorted(beneath, "right").clip(max=_BINS)
+    rows[cut_bins] = positives[cut_bins] = 0
+    kept = np.flatnonzero((rows == 0).take(bins))
+    return flags[kept], chances[kept], beneath - rows.cumsum()[cut_bins], positives.cumsum()[cut_bins]
 
 
 def calibration_table(positive: ArrayLike, probabilities: ArrayLike, bins: int = 10) -> Reliability:
