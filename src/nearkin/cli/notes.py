@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from nearkin.cli.wording import in_option_terms
+from nearkin.phrases import counted as counted
 
 _LISTED = 5
 # Control codes, line separators, and the marks that reverse the direction of text.
@@ -40,15 +41,6 @@ def note(message: str) -> None:
 def report_error(message: str) -> None:
     """Write one unbroken line to standard error, so that a remedy in it can be copied."""
     sys.stderr.write(f"error: {printable(message)}\n")
-
-
-def counted(count: int, noun: str) -> str:
-    """Return a count with its noun.
-
-    >>> counted(1, "row"), counted(7043, "row")
-    ('1 row', '7,043 rows')
-    """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(items: Sequence[object], limit: int = _LISTED) -> str:

@@ -13,15 +13,6 @@ def on_one_line(value: Any, width: int | None = 60) -> str:
     return printable(" ".join(label(value).split()), width)
 
 
-def counted(count: int, noun: str) -> str:
-    """Return a count with its noun.
-
-    >>> counted(1, "item"), counted(2000, "item")
-    ('1 item', '2,000 items')
-    """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 @dataclass(frozen=True, repr=False)
 class Sheet:
     heading: Sequence[str]

@@ -9,6 +9,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from nearkin.phrases import counted
 from nearkin.tables.columns import Array, Column, Spelling
 from nearkin.tables.conversion import declare
 from nearkin.tables.inference import Profile, infer
@@ -199,7 +200,7 @@ class Table:
         return verdict
 
     def __repr__(self) -> str:
-        lines = [f"Table of {_count(self._length, 'row')} and {_count(len(self._names), 'column')}"]
+        lines = [f"Table of {counted(self._length, 'row')} and {counted(len(self._names), 'column')}"]
         names = [printable(str(name)) for name in self._names[:_SHOWN_COLUMNS]]
         kinds = [
             v.kind if isinstance(v, Profile) else "unclear" for v in map(self._verdict, range(len(names)))
@@ -247,10 +248,6 @@ class Table:
         names, columns = [self._names[at] for at in kept], [self._columns[at] for at in kept]
         verdicts = [self._verdicts[at] for at in kept]
         return Table(names, columns, self._length, named=self._named, verdicts=verdicts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(text: str, width: int | None = _SHOWN_WIDTH) -> str:

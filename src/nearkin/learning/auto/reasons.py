@@ -10,7 +10,8 @@ from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.overlaps import Overlap, strongest_first
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.sheets import Sheet, counted, on_one_line
+from nearkin.learning.sheets import Sheet, on_one_line
+from nearkin.phrases import counted
 
 _SHOWN_NEIGHBORS, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 12, 5
 _SHOWN_WORDS, _TEXT_WIDTH = 8, 90

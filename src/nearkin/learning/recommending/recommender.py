@@ -20,7 +20,7 @@ from nearkin.learning.recommending.rows import Rows
 from nearkin.learning.recommending.scoring import Scores, hold_out, score, without_known
 from nearkin.learning.recommending.tastes import Tastes, usual_min_like
 from nearkin.learning.recommending.titles import read_titles
-from nearkin.learning.sheets import counted
+from nearkin.phrases import counted
 from nearkin.saving import Document, FilePath
 from nearkin.tables.columns import object_array
 from nearkin.tables.names import Name, listing, quoted

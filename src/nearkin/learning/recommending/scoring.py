@@ -11,7 +11,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.learning.recommending.products import Best
 from nearkin.learning.recommending.ratings import Ratings
 from nearkin.learning.recommending.tastes import Tastes
-from nearkin.learning.sheets import counted
+from nearkin.phrases import counted
 
 _PARTS = 5
 
