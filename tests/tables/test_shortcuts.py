@@ -153,3 +153,28 @@ def test_integers_that_lie_close_get_the_codes_that_sorting_gives(dtype, low):
     distinct, codes = np.unique(values, return_inverse=True)
     assert_array_equal(coded.values, distinct, strict=True)
     assert_array_equal(coded.codes, codes)
+
+
+def assert_same_codes(column, cells):
+    expected = from_cells(cells)
+    assert column.values.tolist() == expected.values.tolist()
+    assert_array_equal(column.codes, expected.codes)
+
+
+def test_objects_that_many_rows_share_are_coded_as_a_list_of_them_is():
+    # Equal texts at two addresses, and every kind of gap.
+    objects = np.array(["no", "yes", "".join("yes"), None, np.nan, pd.NA, " ", 7, 7.0], object)
+    cells = np.append(np.random.default_rng(0).choice(objects, 12_000), ["late", "later"])
+    series = pd.Series(cells, dtype=object)[::2]
+    assert_same_codes(as_table({"x": series}).column(0), series.tolist())
+
+
+@pytest.mark.parametrize("has_arrow", [True, False])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_long_polars_text_is_coded_as_a_list_of_it_is(dtype, has_arrow, monkeypatch):
+    pytest.importorskip("pyarrow.compute")
+    if not has_arrow:
+        monkeypatch.delitem(sys.modules, "pyarrow.compute")
+    parts = ["b", None, "a", " "] * 1500, ["a text too long to lie inline", "a", None] * 10
+    series = pl.concat([pl.Series(part, dtype=dtype) for part in parts], rechunk=False)[3:]
+    assert_same_codes(as_table({"x": series}).column(0), series.to_list())

@@ -82,9 +82,8 @@ class Column:
         return self.codes is None and self.holds_objects
 
     def take(self, rows: Any) -> Column:
-        if self.codes is None:
-            return replace(self, values=self.values[rows])
-        return replace(self, codes=self.codes[rows])
+        values, codes = (self.values[rows], None) if self.codes is None else (self.values, self.codes[rows])
+        return Column(values, codes, self.categorical, self.ordered, self.spelling)  # `replace` is slow
 
     def spread(self, per_value: Array, gap: Any) -> Array:
         """One entry per row, from one entry for each of `values`."""

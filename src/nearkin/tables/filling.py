@@ -14,6 +14,7 @@ import numpy as np
 
 from nearkin.tables.cells import from_cells, plain_value
 from nearkin.tables.columns import GAP, Array, Column, object_array
+from nearkin.tables.frames import is_from
 from nearkin.tables.names import Name, quoted
 from nearkin.tables.table import Table
 
@@ -71,13 +72,17 @@ def _original_cells(data: Any, table: Table, at: int, rows: Array) -> list[Any]:
     else:
         source = np.asarray(data)[:, at]
     dtype = getattr(source, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufMmU":
+    if (isinstance(dtype, np.dtype) and dtype.kind in "biufMmU") or _is_polars_floats(source):
         return []
     if hasattr(source, "to_pylist"):
         return list(source.take(rows).to_pylist())
     if hasattr(source, "gather"):
         return list(source.gather(rows))
     return list(source.take(rows)) if hasattr(source, "take") else [source[row] for row in rows.tolist()]
+
+
+def _is_polars_floats(series: Any) -> bool:
+    return is_from("polars", series, "Series") and series.dtype.is_float()
 
 
 def _survives_reading(cell: Any) -> bool:
@@ -249,7 +254,8 @@ def _patch_frame(data: Any, table: Table, patches: list[Patch], extra: Mapping[N
     columns = {}
     for patch in patches:
         with _naming(table, patch):
-            columns[frame.columns[patch.at]] = _patch_series(frame[:, patch.at].to_native(), patch)
+            name = table.names[patch.at]
+            columns[name] = _patch_series(frame.get_column(name).to_native(), patch)
     return nw.from_dict({**columns, **extra}, backend=frame.implementation).to_native()
 
 
@@ -259,6 +265,8 @@ def _patch_series(native: Any, patch: Patch) -> Any:
 
     if not len(patch.rows):
         return native
+    if _is_polars_floats(native) and patch.values.dtype.kind == "f":
+        return native.clone().scatter(patch.rows, type(native)(patch.values).cast(native.dtype))
     series = nw.from_native(native, series_only=True)
     arrow: Any = sys.modules.get("pyarrow")
     if is_arrow := series.implementation.is_pyarrow():

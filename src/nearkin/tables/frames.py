@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _BLOCK_COLUMNS = 16
 _ROWS_FOR_POLARS = 5000
 """Python codes fewer strings than this in less time than Polars takes to plan its queries."""
+_ROWS_FOR_ARROW, _ROWS_FOR_ADDRESSES, _GLANCE = 500, 5000, 512
 
 
 def is_from(library: str, data: Any, *classes: str) -> bool:
@@ -75,10 +76,23 @@ def pandas_column(series: Any) -> Column:
     if len(array) == 1:
         return from_cells([array[0]])
     try:
-        codes, distinct = array.factorize()
+        codes, distinct = _factorize_objects(array) if dtype.name == "object" else array.factorize()
     except (TypeError, NotImplementedError):  # lists or dicts in the cells
         return from_cells(array.tolist())
     return from_distinct(distinct.to_numpy(object).tolist(), codes)
+
+
+def _factorize_objects(array: Any) -> tuple[Array, Any]:
+    """As pandas' `factorize`. Rows often share a few objects, whose addresses are far quicker to hash."""
+    objects = np.asarray(array)
+    if len(objects) < _ROWS_FOR_ADDRESSES or len(set(map(id, objects[:_GLANCE]))) > _GLANCE // 2:
+        codes, distinct = array.factorize()
+        return codes, distinct
+    shared, addresses = sys.modules["pandas"].factorize(np.frombuffer(objects.tobytes(), np.intp))
+    holders = np.empty(len(addresses), np.intp)
+    holders[shared] = np.arange(len(shared))
+    codes, distinct = array.take(holders).factorize()
+    return codes.astype(np.int32).take(shared), distinct
 
 
 def from_frame(data: Any) -> Table | None:
@@ -94,8 +108,10 @@ def from_frame(data: Any) -> Table | None:
         raise TypeError("The frame is lazy. Collect it into memory first.")
     if not isinstance(frame, nw.DataFrame):
         return None
-    names, is_polars = frame.columns, frame.implementation.is_polars()
-    kinds = [type(dtype) if is_polars and dtype.is_float() else None for dtype in frame.schema.values()]
+    names = frame.columns
+    kinds: list[Any] = [None] * len(names)
+    if frame.implementation.is_polars():
+        kinds = [type(dtype) if dtype.is_float() else None for dtype in frame.to_native().dtypes]
     if len(set(kinds)) == 1 and kinds[0] is not None:
         return Table.of_numbers(names, frame.to_numpy(), named=True)
     columns = _in_blocks(kinds, lambda places: frame[:, places].to_numpy())
@@ -147,10 +163,17 @@ def _categories(series: nw.Series[Any]) -> Column:
 
 
 def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
-    """Distinct values and codes, by Polars' own kernel, since narwhals has no call for codes."""
+    """Distinct values and codes, by Arrow's or Polars' own kernel, since narwhals has no call for codes."""
     import narwhals as nw
 
-    if series.implementation.is_polars() and len(series) >= _ROWS_FOR_POLARS:
+    is_polars = series.implementation.is_polars()
+    # Arrow is twice as fast as Polars, but would not repay its import.
+    if is_polars and len(series) >= _ROWS_FOR_ARROW and "pyarrow.compute" in sys.modules:
+        from nearkin.tables.arrow import factorized
+
+        texts = series if series.dtype == nw.String else series.cast(nw.String)
+        return factorized(sys.modules["pyarrow"].chunked_array(texts.to_native()))
+    if is_polars and len(series) >= _ROWS_FOR_POLARS:
         texts = series.cast(nw.String)
         distinct = texts.unique(maintain_order=True).drop_nulls().to_list()
         return distinct, _enum_codes(texts.cast(nw.Enum(distinct)))

@@ -70,9 +70,11 @@ def infer(column: Column, name: Name, named: bool) -> Profile:
         return Profile("date", column)
     if column.values.dtype.kind == "m":
         return Profile("numeric", column)
-    if evidence is not None and _SAVED_INDEX.fullmatch(evidence) and _are_whole(column):
+    if evidence is None or not _may_label_rows(evidence):
+        return Profile("binary" if _is_flag(column) else "numeric", column)
+    if _SAVED_INDEX.fullmatch(evidence) and _are_whole(column):
         return Profile("identifier", column, reason="row numbers, saved with the table")
-    if evidence is not None and _numbers_identify(column, evidence):
+    if _numbers_identify(column, evidence):
         return Profile(
             "identifier", column, reason="an identifier, by its name and its distinct whole numbers"
         )
@@ -173,8 +175,11 @@ def _is_flag(column: Column) -> bool:
     values = column.values
     if values.dtype.kind == "b":
         return True
-    if column.holds_objects or any(value not in (0, 1) and value == value for value in sample(values, 16)):
+    if column.holds_objects:
         return False
+    for value in sample(values, 8):
+        if value not in (0, 1) and value == value:
+            return False
     zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
     return bool(zeros and ones and zeros + ones == np.count_nonzero(values == values))
 
@@ -196,6 +201,11 @@ def _numbers_identify(column: Column, name: str) -> bool:
 
 def _are_whole(column: Column) -> bool:
     return all(value % 1 == 0 for value in sample(column.compact().values, 500))
+
+
+@lru_cache(maxsize=4096)  # Fold after fold, a model is fitted on the same names.
+def _may_label_rows(name: str) -> bool:
+    return bool(_SAVED_INDEX.fullmatch(name)) or _names_a_code(name)
 
 
 def _names_an_id(name: str | None) -> bool:

@@ -168,8 +168,10 @@ class Schema:
                     column = spec.quantities(column) if spec.scale else column
                     if column.codes is not None and len(column.values) > len(rows):
                         column = column.compact()
-                    cells[:] = column.spread(np.fromiter(column.objects(), object), None)
-                    cells[column.gaps()] = None
+                    if column.codes is None:
+                        cells[:] = [value if value == value else None for value in column.objects()]
+                    else:
+                        cells[:] = column.spread(np.fromiter(column.objects(), object), None)
         return values
 
     def _matches(self, table: Table) -> list[int | None]:

@@ -129,6 +129,8 @@ def _scale(column: Column) -> Scale | None:
 
 def _origin(column: Column) -> int:
     values = column.values
+    if values.dtype.kind == "f":
+        return 0
     if values.dtype.kind == "M":
         known = values[~np.isnat(values)]
         return int(known.min().astype("M8[s]").astype(np.int64)) if len(known) else 0

@@ -89,6 +89,8 @@ class Precedents:
 
     def _by_table(self, positions: Array) -> list[tuple[Table, Array, Array]]:
         """Each table that holds any of these rows, which of them it holds, and their positions in it."""
+        if len(self.tables) == 1 and len(positions):
+            return [(self.tables[0], np.ones(len(positions), bool), positions)]
         starts = np.cumsum([0, *map(len, self.tables)])
         homes = starts.searchsorted(positions, "right") - 1
         return [

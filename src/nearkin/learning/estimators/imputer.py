@@ -180,8 +180,9 @@ def _check_indicator_names(table: Table, schema: Schema) -> None:
 def _choose_metric(metric: Any, table: Table) -> Any:
     if not (isinstance(metric, str) and metric.lower() == "auto"):
         return metric
-    gower = Gower().fit(table)
-    schema = as_schema(gower.layout)
-    if all(spec.is_number for spec in schema.used):
-        return NanEuclidean().fit_checked(schema.encode(table), schema)[0]
-    return gower
+    gower = Gower()
+    rows, layout = gower.read(table)
+    if not all(spec.is_number for spec in as_schema(layout).used):
+        return gower.fit_table(table, rows, layout)[0]
+    gower.check(rows, layout)
+    return NanEuclidean().fit_checked(rows, layout)[0]
