@@ -115,4 +115,4 @@ def read_target(y: Any, task: Task = "auto") -> Target:
 
 
 def _are_names(classes: Array) -> bool:
-    return not all(isinstance(label, Number | np.datetime64) for label in classes)
+    return not all(issubclass(kind, Number | np.datetime64) for kind in set(map(type, classes)))
