@@ -14,7 +14,7 @@ from nearkin.compiled.threads import checkpoint
 from nearkin.compiled.tiles import Array, aligned_zeros, first_lane, lane_bits, load
 from nearkin.compiled.vectors import ones_in
 from nearkin.learning.auto.basis import Basis, Cells
-from nearkin.learning.auto.grids import DIAMETER, Grid
+from nearkin.learning.auto.grids import DIAMETER, Grid, usual_values
 from nearkin.learning.auto.spaces import Space
 from nearkin.search import FixedIndex
 
@@ -76,11 +76,12 @@ class PairedLineup:
     def __init__(self, space: Space, basis: Basis, cells: Cells, held_out: Array, others: Array) -> None:
         chart, self._lengths = space.chart(basis).from_zero(basis)
         self._queries = chart.place(cells.take(held_out)).astype(np.float32)
+        self._usual = usual_values(self._queries)
         self._tiles, self._others = chart.place_in_tiles(cells, others), others
 
     def nearest(self, stretches: Array, k: int) -> tuple[Array, Array]:
         """The distances and numbers of each held-out row's k nearest."""
-        grid = Grid.of(self._tiles, self._lengths, stretches)
+        grid = Grid.of(self._tiles, self._lengths, self._usual, stretches)
         keys = np.full((len(self._queries), k + _SPARE_PLACES), _BEYOND_ALL << 32)
         distances = aligned_zeros((_BLOCK_QUERIES, len(self._tiles) * TILE), np.int32)
         for start in range(0, len(keys), _BLOCK_QUERIES):

@@ -10,7 +10,7 @@ from nearkin.compiled.processor import TILE
 from nearkin.compiled.rows import gather
 from nearkin.compiled.tiles import Array, aligned_zeros, float32_tile, load, store, tiled_zeros
 from nearkin.compiled.vectors import minimum
-from nearkin.learning.auto.grids import Grid
+from nearkin.learning.auto.grids import Grid, usual_values
 
 _STEPS, _QUERIES, _VOTERS = 60, 64, 512
 _WIDEST_TILE = 64  # voters come in whole tiles, and in the same number on every processor
@@ -65,7 +65,7 @@ def learn_weights(points: Array, groups: Array, spreads: Array, targets: Array) 
     random = np.random.default_rng(0)
     points = (points - points.min(axis=0)).astype(np.float32)
     outcomes = np.column_stack([targets / (targets.std() or 1), np.ones(len(targets))]).astype(np.float32)
-    spreads, lengths = np.bincount(groups, spreads), points.max(axis=0)
+    spreads, lengths, usual = np.bincount(groups, spreads), points.max(axis=0), usual_values(points)
     queries = min(_QUERIES, len(points) // 4)
     voters = min(_VOTERS, (len(points) - queries) // _WIDEST_TILE * _WIDEST_TILE)
     logs, speed, swing = np.zeros((3, len(spreads)))
@@ -76,10 +76,11 @@ def learn_weights(points: Array, groups: Array, spreads: Array, targets: Array) 
         weights = np.exp(logs) / (np.exp(logs) @ spreads)
         chosen = random.choice(len(points), queries + voters, replace=False)
         asked, known = chosen[:queries], chosen[queries:]
+        own_points = points[asked]
         _gather_tiles(points, known, tiles)
-        Grid.of(tiles, lengths, weights[groups]).measure(points[asked], distances)
+        Grid.of(tiles, lengths, usual, weights[groups]).measure(own_points, distances)
         pulls = _pulls(distances, outcomes[asked], outcomes[known])
-        _sum_slopes(points[asked], tiles, pulls, pulls.sum(axis=0), by_lane)
+        _sum_slopes(own_points, tiles, pulls, pulls.sum(axis=0), by_lane)
         slopes = np.bincount(groups, by_lane[0].sum(axis=1)) * weights
         # Stretching all the axes alike would only change the sharpness.
         slopes -= slopes.sum() * weights * spreads
