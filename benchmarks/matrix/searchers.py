@@ -90,5 +90,7 @@ def of_mixed(job: Job, rows: pd.DataFrame, queries: pd.DataFrame) -> dict[str, W
         ).build()()
     peers["scikit-learn, one-hot"] = partial(_one_hot, job, numbers, is_sparse, _scikit_learn)
     if not is_sparse:
-        peers["FAISS, one-hot"] = partial(_one_hot, job, numbers, False, partial(_faiss, split=True))
+        peers["FAISS, one-hot"] = partial(
+            _one_hot, job, numbers, False, partial(_faiss, split=len(queries) > 1)
+        )
     return peers
