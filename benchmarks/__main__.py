@@ -1,6 +1,7 @@
 """Times nearkin against its fastest peers. A full run writes docs/benchmarks.md."""
 
 import argparse
+import gc
 import os
 import pickle
 import re
@@ -70,6 +71,8 @@ def main() -> None:
     report = Report(machine.describe(settings), [], {})
     print(*(f"{key}: {value}" for key, value in report.machine.items()), sep="\n", flush=True)
     for case in cases:
+        gc.collect()
+        gc.freeze()  # or each lap's collection would search all that compiling has left
         try:
             for row in case.measure(case.label, settings):
                 report.rows.append(row)
