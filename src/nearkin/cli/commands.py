@@ -1,6 +1,7 @@
 """The commands, as `--help` shows them. Each imports its work only when it runs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from nearkin import __version__
 from nearkin.cli.options import (
+    Device,
     Distance,
     Goal,
     Output,
@@ -56,6 +58,24 @@ def _cluster_command(name: str) -> Any:
     return import_module(f"nearkin.cli.cluster.{name}")
 
 
+def _running_on(device: str) -> AbstractContextManager[None]:
+    from nearkin.search import on_device
+
+    return on_device(device)
+
+
+def _wants_a_cluster(scheduler: str | None, files: list[Path | None], device: str) -> bool:
+    from nearkin.cli.sizes import need_a_cluster
+
+    is_wanted = bool(scheduler) or need_a_cluster(files)
+    if is_wanted and device != "cpu":
+        raise ValueError(
+            "A Parquet folder, a huge file or --scheduler calls for a cluster, which uses no GPU. "
+            "Leave out --device."
+        )
+    return is_wanted
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"nearkin {__version__}")
@@ -99,6 +119,7 @@ def neighbors(
     k: Annotated[
         int | None, Option("-k", metavar="N", help="How many neighbours to list. By default, 5.")
     ] = None,
+    device: Device = "cpu",
     output: Output,
     scheduler: Scheduler = None,
     distance: Distance,
@@ -108,15 +129,15 @@ def neighbors(
     if (row is None) == (query is None):
         raise BadParameter("give either --row N or --query FILE")
     from nearkin.cli.output import check_output
-    from nearkin.cli.sizes import need_a_cluster
 
     check_output(output, [source.file, query])
-    if scheduler or need_a_cluster([source.file, query]):
+    if _wants_a_cluster(scheduler, [source.file, query], device):
         _cluster_command("neighbors").list_neighbors(source, distance, row, query, k, output, scheduler)
     else:
         from nearkin.cli.neighbors import list_neighbors
 
-        list_neighbors(source, distance, row, query, k, output)
+        with _running_on(device):
+            list_neighbors(source, distance, row, query, k, output)
 
 
 @_command(
@@ -138,6 +159,7 @@ def predict(
     ] = False,
     positive: Positive = None,
     explain: Annotated[bool, Option("--explain", help="Show the neighbours behind each prediction.")] = False,
+    device: Device = "cpu",
     output: Output,
     scheduler: Scheduler = None,
     goal: Goal,
@@ -146,14 +168,14 @@ def predict(
     """Predict a column, from a table or a saved model."""
     from nearkin.cli.output import check_output
     from nearkin.cli.predict import Wishes, predict_file
-    from nearkin.cli.sizes import need_a_cluster
 
     check_output(output, [source.file, query])
     arguments = source, goal, query, Wishes(rank, positive, explain), output
-    if scheduler or need_a_cluster([source.file, query]):
+    if _wants_a_cluster(scheduler, [source.file, query], device):
         _cluster_command("predict").predict_file(*arguments, scheduler)
     else:
-        predict_file(*arguments)
+        with _running_on(device):
+            predict_file(*arguments)
 
 
 @_command("evaluate customers.csv --target Churn", "evaluate houses.csv --target price --report price.html")
@@ -165,13 +187,15 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write an HTML page, with pictures, to show others.")
     ] = None,
+    device: Device = "cpu",
     output: Output,
     source: Source,
 ) -> None:
     """Score predictions on held-out rows, beside a baseline."""
     from nearkin.cli.evaluate import evaluate_file
 
-    evaluate_file(source, goal, positive, seed, report, output)
+    with _running_on(device):
+        evaluate_file(source, goal, positive, seed, report, output)
 
 
 @_command("fit customers.csv --target Churn -o churn.nk", "fit houses.xlsx --target price -k 10 -o price.nk")
@@ -250,6 +274,7 @@ def distances(
     label: Annotated[
         str | None, Option(metavar="COL", help="Name the rows by this column, instead of by number.")
     ] = None,
+    device: Device = "cpu",
     output: Output,
     distance: Distance,
     source: Source,
@@ -257,7 +282,8 @@ def distances(
     """Write the distance between each two rows."""
     from nearkin.cli.distances import write_distances
 
-    write_distances(source, distance, query, label, output)
+    with _running_on(device):
+        write_distances(source, distance, query, label, output)
 
 
 @_command("impute survey.csv -o whole.csv", "impute survey.csv --query late.csv -k 10")
@@ -272,6 +298,7 @@ def impute(
     votes: Annotated[
         Votes, Option(metavar="NAME", help="uniform, distance (1/d) or distance_squared.")
     ] = "uniform",
+    device: Device = "cpu",
     output: Output,
     distance: Distance,
     source: Source,
@@ -279,7 +306,8 @@ def impute(
     """Fill each gap from the nearest rows that have a value there."""
     from nearkin.cli.impute import impute_file
 
-    impute_file(source, distance, query, k, votes, output)
+    with _running_on(device):
+        impute_file(source, distance, query, k, votes, output)
 
 
 @_command(

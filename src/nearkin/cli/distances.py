@@ -16,6 +16,7 @@ from nearkin.cli.notes import note
 from nearkin.cli.options import Distance, Output, Source
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
 from nearkin.saving import replacing
+from nearkin.search.devices import chosen_device, refuse_for_gpu
 from nearkin.search.matrices import encode_both, fill_matrix
 from nearkin.tables import Table
 
@@ -43,13 +44,19 @@ def write_distances(
     if not to_terminal(output):
         _check_size(len(asked) * len(table), as_array)
     measure, down, across = encode_both(asked, table if queries else None, metric, "the query file")
+    if chosen_device() == "cuda":
+        refuse_for_gpu(measure)
     describe_measure(measure)
 
     def fill(distances: NDArray[Any], start: int) -> NDArray[Any]:
         """From the lines that begin at `start`, to as many rows as there is room for."""
         n_lines, n_rows = distances.shape
         fill_matrix(
-            measure.formula, down[start : start + n_lines], across[:n_rows], distances, measure.job(None)
+            measure.formula,
+            down[start : start + n_lines],
+            across[:n_rows],
+            distances,
+            measure.job(None, chosen_device()),
         )
         if not queries and measure.is_built_in:
             np.fill_diagonal(distances[:, start:], 0)

@@ -60,8 +60,9 @@ def _run(args: Sequence[str]) -> int:
         return error.exit_code
     except OSError as error:
         report_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, ModuleNotFoundError) as error:
         report_error(in_option_terms(str(error)))
-    except MemoryError:
-        report_error("Out of memory. Use a smaller -k, or split the query file.")
+    except MemoryError as error:
+        usual = "Out of memory. Use a smaller -k, or split the query file."
+        report_error(in_option_terms(str(error)) if "GPU" in str(error) else usual)
     return FAILED

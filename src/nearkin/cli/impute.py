@@ -17,7 +17,7 @@ from nearkin.cli.output import check_output, format_of, write_result
 from nearkin.learning.ballots import Integers
 from nearkin.learning.fillers import Filler, fill, index_donors
 from nearkin.learning.weightings import as_weighting
-from nearkin.search import FixedIndex
+from nearkin.search import FixedIndex, chosen_device
 from nearkin.tables import Schema, Table, label
 from nearkin.tables.cells import plain_value
 from nearkin.tables.numerals import affixes
@@ -47,7 +47,7 @@ def impute_file(
     donors = donors.drop([name for name in donors.ignored if name not in counterparts])
     asked = table.select([counterparts[name] for name in donors.names])
 
-    index, schema = index_donors(donors, "gower" if metric == "auto" else metric)
+    index, schema = index_donors(donors, "gower" if metric == "auto" else metric, device=chosen_device())
     fills = _fills(index, schema, donors, asked, k, votes)
     describe_measure(index.measure)
 

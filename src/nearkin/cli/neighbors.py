@@ -13,7 +13,7 @@ from nearkin.cli.measuring import check_k, choose_metric, describe_measure
 from nearkin.cli.notes import FirstFew, note, progress_bar
 from nearkin.cli.options import Distance, Output, Source
 from nearkin.cli.output import rounded, to_terminal, write_blocks
-from nearkin.search import Index
+from nearkin.search import Index, chosen_device
 from nearkin.tables import Table
 
 DEFAULT_K = 5
@@ -55,7 +55,7 @@ def list_neighbors(
         own = table.take(numbers := np.array([row]))
         queries = Queries(own, own, {name: name for name in table.names}, list(table.ignored))
 
-    index = Index(table, metric=metric)
+    index = Index(table, metric=metric, device=chosen_device())
     with progress_bar("Searching", len(numbers)) as progress:
         distances, ids = index.query(queries.rows, k=k + (row is not None), progress=progress)
     describe_measure(index.measure)

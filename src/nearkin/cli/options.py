@@ -116,6 +116,10 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Work on this Dask cluster, or on a 'local' one, as huge files do."),
 ]
+Device = Annotated[
+    Literal["cpu", "cuda"],
+    Option(metavar="NAME", help="cpu, or cuda to search with an NVIDIA GPU. The answers are the same."),
+]
 Positive = Annotated[
     str | None,
     Option(metavar="LABEL", help="The class of interest. By default Yes, True or 1, or else the rarest."),

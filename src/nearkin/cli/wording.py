@@ -13,7 +13,7 @@ _FLAGS = {
     "keep_case=True": "--keep-case",
 }
 _FLAG = re.compile(rf"\b({'|'.join(_FLAGS)})\b")
-_VALUE = re.compile(r"""\b(decimal|encoding|feedback|metric|separator|sheet|task)=(['"])(.+?)\2""")
+_VALUE = re.compile(r"""\b(decimal|device|encoding|feedback|metric|separator|sheet|task)=(['"])(.+?)\2""")
 _KIND = re.compile(r"""\bkinds=\{(['"]?)(.*?)\1: ('\w+'|\[.*?\])\}""")
 _ROLE = re.compile(
     r"""(?:(?<=[Pp]ass |with )|(?<= or ))(user|item|rating|time|title)=(?:(False)|(['"])(.*?)\3)?"""

@@ -81,12 +81,25 @@ def checkpoint() -> None:
         job.checkpoint()
 
 
-class Job:
-    """One call's threads. When one fails, or Ctrl-C reaches the caller, the others stop too."""
+def current_job() -> "Job":
+    """The job whose threads this one may use, for work that is too deep to be handed one."""
+    return _current_job.get() or Job(1)
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+
+class Job:
+    """One call's threads and device. When one fails, or Ctrl-C reaches the caller, the others stop too."""
+
+    def __init__(self, threads: int, device: str = "cpu") -> None:
+        self.threads, self.device = threads, device
         self._failures: list[BaseException] = []  # the first is the cause of the rest
+
+    def lend(self, work: Callable[..., Value], *given: Any) -> Value:
+        """Call something with this as its `current_job`."""
+        token = _current_job.set(self)
+        try:
+            return work(*given)
+        finally:
+            _current_job.reset(token)
 
     def checkpoint(self) -> None:
         """Long tasks call this between kernels, to leave early once the job has stopped."""

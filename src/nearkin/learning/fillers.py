@@ -52,9 +52,11 @@ class Filler(NamedTuple):
         return self.cells[np.where(is_low & (values < highs), below, above)]
 
 
-def index_donors(table: Table, metric: Metric, n_jobs: int | None = None) -> tuple[FixedIndex, Schema]:
+def index_donors(
+    table: Table, metric: Metric, n_jobs: int | None = None, device: str = "cpu"
+) -> tuple[FixedIndex, Schema]:
     """Raise unless the measure takes gaps and some column could be filled."""
-    index = FixedIndex(table, metric=metric, n_jobs=n_jobs)
+    index = FixedIndex(table, metric=metric, n_jobs=n_jobs, device=device)
     if not index.measure.measure.takes_gaps:
         raise ValueError(f'{index.measure.name} distance cannot take gaps. Use "nan_euclidean" or "gower".')
     schema = as_schema(index.measure.layout)

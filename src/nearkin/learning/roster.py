@@ -15,6 +15,7 @@ from nearkin.measures.standardized import Mahalanobis, StandardizedEuclidean
 from nearkin.measures.weights import column_weights
 from nearkin.search import FixedIndex
 from nearkin.search.arguments import checked_ids
+from nearkin.tables import from_tensor
 from nearkin.tables.names import listing
 
 _ADVICE = "Call fit on all the rows so far, or start with a larger batch."
@@ -129,7 +130,7 @@ def _refuse_flattened(index: FixedIndex, X: Any) -> None:
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
+    weights = np.asarray(1 if sample_weight is None else from_tensor(sample_weight), dtype=np.float64)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(
             f"X has {n_rows:,} rows but sample_weight has shape {weights.shape}. Give one for each row."

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.positions import Integers
-from nearkin.tables import as_table, is_sparse
+from nearkin.tables import as_table, from_tensor, is_sparse
 from nearkin.tables import label as spell
 from nearkin.tables.columns import ranked
 from nearkin.tables.names import suggestion
@@ -130,7 +130,7 @@ def require_alike(known: NDArray[Any], more: NDArray[Any]) -> None:
 
 def as_cells(y: Any) -> NDArray[Any]:
     """Return `y` as an array in which each cell has the type that it was given."""
-    cells: NDArray[Any] = np.asanyarray(y)
+    cells: NDArray[Any] = np.asanyarray(from_tensor(y))
     # NumPy would turn the list [1, "a", nan] into three strings.
     if cells.dtype.kind in "SU" and isinstance(y, list | tuple):
         objects = np.array(y, dtype=object)

@@ -12,6 +12,7 @@ from nearkin.measures.formulas import Formula, Rows, is_compiled
 from nearkin.measures.inputs import (
     Layout,
     SparseWidth,
+    all_blocks,
     fit_layout,
     read_like,
     refuse_categories,
@@ -194,9 +195,9 @@ class FittedMeasure:
         """The number of columns in the distance."""
         return len(self.columns) - len(self.ignored)
 
-    def job(self, n_jobs: int | None) -> Job:
+    def job(self, n_jobs: int | None, device: str = "cpu") -> Job:
         """The threads to search with."""
-        return Job(1 if n_jobs is None and self.runs_python else count_threads(n_jobs))
+        return Job(1 if n_jobs is None and self.runs_python else count_threads(n_jobs), device)
 
     @property
     def runs_python(self) -> bool:
@@ -230,7 +231,13 @@ class FittedMeasure:
             return rows
         # NaN here is a gap for a measure that takes them, and otherwise comes of an overflow.
         least, most = (np.fmin, np.fmax) if self.measure.takes_gaps else (np.minimum, np.maximum)
-        if not most(-least.reduce(rows, None, initial=0), most.reduce(rows, None, initial=0)) <= _LARGEST:
+
+        def fits(cells: Rows) -> Any:
+            return (
+                most(-least.reduce(cells, None, initial=0), most.reduce(cells, None, initial=0)) <= _LARGEST
+            )
+
+        if not all_blocks(rows, fits):
             row = (~(most.reduce(np.abs(rows), axis=1, initial=0) <= _LARGEST)).argmax()
             raise ValueError(
                 f"Row {row} is too far from the fitted rows to measure in float64. "

@@ -32,12 +32,13 @@ from nearkin.measures.inputs import (
 )
 from nearkin.measures.preparation import AsGiven, Step
 from nearkin.measures.sparse import SparseRows
-from nearkin.tables import Table, as_matrix, as_table
+from nearkin.tables import Table, as_matrix, as_table, from_tensor
 
 __all__ = ["Dice", "Jaccard", "RogersTanimoto", "RussellRao", "SokalSneath", "Yule"]
 
 
 def _packed_array(data: Any) -> Array:
+    data = from_tensor(data)
     if not isinstance(data, np.ndarray) or data.ndim != 2 or data.dtype.kind not in "iu":
         raise TypeError(
             "Packed rows must be a 2-D NumPy array of integers, such as numpy.packbits(flags, axis=1) gives, "

@@ -78,10 +78,13 @@ class CoordinatewiseFormula(NamedTuple):
             column += np.uint64(stride)
         return total
 
+    def stride(self) -> int:
+        """Between the columns that share a running total."""
+        return 1 if len(self.factors) <= _NARROW else STRIP
+
     def tile_total(self, x: Array, rows: Array, tile: int) -> Vector:
         """What ``total`` gives for each of a tile of pairs."""
-        stride = 1 if len(self.factors) <= _NARROW else STRIP
-        total = float64_tile(0.0)
+        stride, total = self.stride(), float64_tile(0.0)
         for first in range(stride):
             if self.weighted:  # a loop for each case, since the test would slow the plain one by a fifth
                 part = self.running_total(x, rows, tile, first, stride, True)

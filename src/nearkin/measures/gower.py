@@ -59,23 +59,35 @@ class GowerFormula(NamedTuple):
             return total / counted
         return 0.0 if comparable else math.nan
 
+    def column_sums(
+        self, values: Vector, value: float, nominal: bool, asymmetric: bool, weight: float, span: float
+    ) -> tuple[Vector, Vector]:
+        """What one column adds to the numerators and to the denominators."""
+        gap, nothing = abs(values - value), float64_tile(0.0)
+        term = where(gap > 0, weight, gap) if nominal else weight * (gap / span)
+        counts = values + value > 0 if asymmetric else gap == gap
+        return where(gap == gap, term, nothing), where(counts, weight, nothing)
+
     def tile_sums(self, x: Array, rows: Array, tile: int) -> tuple[Vector, Vector]:
-        total = counted = nothing = float64_tile(0.0)
+        total = counted = float64_tile(0.0)
         for column in range(len(x)):
-            values, weight = load(rows, tile, column), self.weights[column]
-            gap = abs(values - x[column])
-            term = (
-                where(gap > 0, weight, gap) if self.nominal[column] else weight * (gap / self.ranges[column])
+            term, weight = self.column_sums(
+                load(rows, tile, column),
+                x[column],
+                self.nominal[column],
+                self.asymmetric[column],
+                self.weights[column],
+                self.ranges[column],
             )
-            total += where(gap == gap, term, nothing)
-            counted += where(
-                values + x[column] > 0 if self.asymmetric[column] else gap == gap, weight, nothing
-            )
+            total, counted = total + term, counted + weight
         return total, counted
+
+    def from_sums(self, total: Vector, counted: Vector) -> Vector:
+        return where(counted > 0, total / counted, ASK_AGAIN)
 
     def tile_distances(self, x: Array, rows: Array, tile: int) -> Vector:
         total, counted = self.tile_sums(x, rows, tile)
-        return where(counted > 0, total / counted, ASK_AGAIN)
+        return self.from_sums(total, counted)
 
     def box_term(self, values: Any, low: Any, high: Any, column: int) -> Vector:
         # A box is unbounded along a column in which one of its rows has a gap, so this term is in

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseRows
@@ -120,7 +121,19 @@ def first_cell(rows: Rows, is_wanted: Callable[[Array], Array]) -> tuple[int, in
 def all_finite(rows: Rows) -> bool:
     if isinstance(rows, np.ndarray) and rows.size <= _FEW_CELLS:
         return all(map(math.isfinite, rows.ravel().tolist()))
-    return first_cell(rows, lambda cells: ~np.isfinite(cells)) is None
+    if isinstance(rows, SparseRows):
+        return bool(np.isfinite(rows.entries.values).all())
+    return all_blocks(rows, lambda cells: np.isfinite(cells).all())
+
+
+def all_blocks(rows: Array, test: Callable[[Array], Any]) -> bool:
+    """Whether every block of the rows passes a test. The current job's threads share them."""
+    step = 1 + 4 * _BLOCK_CELLS // max(1, rows.shape[1])
+    if len(rows) <= step:
+        return bool(test(rows))
+    passed: list[Any] = []
+    current_job().run_slices(lambda part: passed.append(test(rows[part])), len(rows), step)
+    return all(passed)
 
 
 def refuse_cells(rows: Rows, layout: Layout, is_refused: Callable[[Array], Array], problem: str) -> None:

@@ -6,9 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel, record
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array, as_plain_float64
 
-_BLOCK_VALUES = 2**15
+_BLOCK_VALUES = 2**17
 
 
 class Step(Protocol):
@@ -71,9 +72,10 @@ class Prepare:
 
     def __call__(self, rows: Array) -> Array:
         out = np.empty((len(rows), self.step.width))
-        length = 1 + _BLOCK_VALUES // rows.shape[1]
-        for start in range(0, len(rows), length):
-            block = rows[start : start + length]
-            block = as_plain_float64(block if self.origins is None else block + self.origins)
-            _prepare_rows(self.step, block, out[start : start + length])
+
+        def prepare(part: slice) -> None:
+            block = rows[part] if self.origins is None else rows[part] + self.origins
+            _prepare_rows(self.step, as_plain_float64(block), out[part])
+
+        current_job().run_slices(prepare, len(rows), 1 + _BLOCK_VALUES // rows.shape[1])
         return out

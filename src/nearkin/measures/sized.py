@@ -165,7 +165,8 @@ class NanEuclideanFormula(_KnownGaps):
         distances, present = _KnownGaps(*self).tile_distances(x, rows, tile), load(rows, tile, len(x) - 1)
         if x[-1] < len(self.factors):
             present = len(self.factors) - _Missing(*self).tile_total(x, rows, tile)
-        return where(distances == ASK_AGAIN, distances, self.scaled_up(distances, present))
+        distances = where(distances == ASK_AGAIN, distances, self.scaled_up(distances, present))
+        return where(present > 0, distances, math.nan)
 
     def reach(self, limit: float, query: Array, high: Array) -> float:
         return limit * math.sqrt(max(min(query[-1], high[-1]), 1) / len(self.factors)) + 1e-300

@@ -13,6 +13,7 @@ from nearkin.measures.norms import EuclideanFormula
 from nearkin.measures.preparation import Prepare
 from nearkin.measures.statistics import Statistics, ratio
 from nearkin.measures.weights import KeepColumns, Weights, column_weights, weightless
+from nearkin.tables import from_tensor
 
 __all__ = ["Mahalanobis", "StandardizedEuclidean"]
 
@@ -30,7 +31,7 @@ def _given(values: Any, name: str, layout: Layout, axes: int) -> Array:
         values = [
             entries[column] if axes == 1 else _given(entries[column], name, layout, 1) for column in used
         ]
-    array = np.asarray(values, np.float64)
+    array = np.asarray(from_tensor(values), np.float64)
     if array.shape == (len(schema.names),) * axes:
         array = array[np.ix_(*[[schema.names.index(column) for column in used]] * axes)]
     if array.shape != (len(used),) * axes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.compiled.tiles import Array
 from nearkin.measures.inputs import Layout, as_schema
+from nearkin.tables import from_tensor
 
 #: By column, where the rest weigh 1; or one for each column in order.
 Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Array | None
@@ -19,7 +20,7 @@ def weightless(weights: Any) -> list[Any]:
     """The names or positions of the columns whose weight is 0."""
     if weights is None:
         return []
-    given = weights.items() if hasattr(weights, "items") else enumerate(np.ravel(weights))
+    given = weights.items() if hasattr(weights, "items") else enumerate(np.ravel(from_tensor(weights)))
     return [column for column, weight in given if weight == 0]
 
 
@@ -32,6 +33,7 @@ def column_weights(weights: Any, layout: Layout) -> Array:
     """One weight for each column that is in the distance."""
     if weights is None:
         return np.ones(layout if isinstance(layout, int) else len(layout.used))
+    weights = from_tensor(weights)
     if isinstance(layout, int) and isinstance(weights, np.ndarray) and _are_usable(weights, layout):
         return weights.astype(np.float64)  # a schema of a million sparse columns would be slow to make
     schema = as_schema(layout)

@@ -5,6 +5,7 @@ among the rest. So how a search runs never changes its answer.
 """
 
 from nearkin.search.counts import binary_counts
+from nearkin.search.devices import chosen_device, on_device
 from nearkin.search.fixed import FixedIndex
 from nearkin.search.index import Index
 from nearkin.search.laws import check_laws
@@ -19,7 +20,9 @@ __all__ = [
     "Neighborhoods",
     "binary_counts",
     "check_laws",
+    "chosen_device",
     "distance",
+    "on_device",
     "pairwise",
     "similarity",
 ]

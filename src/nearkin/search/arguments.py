@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.search.collectors import EVERY_ROW
 from nearkin.search.stores import View
+from nearkin.tables import from_tensor
 
 
 def checked_k(k: int, view: View, allowed: Array, among_others: bool) -> int:
@@ -38,7 +39,7 @@ def _count_allowed(view: View, allowed: Array, enough: int) -> int:
 
 
 def checked_radii(r: Any, queries: int) -> Array:
-    radii = np.asarray(r)
+    radii = np.asarray(from_tensor(r))
     if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
         raise ValueError(f"r must be a distance of 0 or more, or one for each query, not {r!r}.")
     if radii.shape not in ((), (queries,)):
@@ -49,7 +50,7 @@ def checked_radii(r: Any, queries: int) -> Array:
 
 
 def _as_array(values: Any) -> Array:
-    return np.asarray(list(values) if isinstance(values, Set | Iterator) else values)
+    return np.asarray(list(values) if isinstance(values, Set | Iterator) else from_tensor(values))
 
 
 def checked_ids(ids: Any, issued: int, mask_remedy: str) -> Array:

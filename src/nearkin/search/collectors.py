@@ -25,6 +25,10 @@ class Collector(Protocol):
     def limits(self) -> Array:
         """For each query, the distance beyond which no row matters. It only falls."""
 
+    @property
+    def allowed(self) -> Array:
+        """A flag for each row that it may keep, or EVERY_ROW."""
+
     def offer(self, query: int, distance: float, row: int) -> bool:
         """Consider a row that is not beyond the limit. False means that no later copy of it is wanted."""
 

@@ -10,6 +10,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows, as_plain, rows_at
 from nearkin.search.collectors import Matches, Nearest, Within
 from nearkin.search.copies import NO_COPIES
+from nearkin.search.devices import GPU_QUERIES, GPU_VALUES
 from nearkin.search.routes import LEAST_CYCLES_TO_SHARE, Search, deal
 from nearkin.search.stores import Request
 
@@ -108,17 +109,28 @@ def _in_blocks(
     if not len(queries):
         return
     job = request.job
-    homes = way.homes(queries, job)
+    homes, is_on_gpu = way.homes(queries, job), job.device == "cuda"
 
     def answer_block(numbers: Array, shares: int) -> None:
         def collect(which: Array, collector: Any) -> list[Any]:
-            route = way.route(as_plain(rows_at(queries, which)), homes[which], following)
-            return route.collect(collector, shares, job)
+            # A GPU takes queries in their own order and type, since a copy would take as long as its search.
+            block = queries[which[0] : which[-1] + 1] if is_on_gpu else as_plain(rows_at(queries, which))
+            return way.route(block, homes[which], following).collect(collector, shares, job)
 
         answer(numbers, collect)
 
-    by_width = min(_USUAL_BLOCK, _BLOCK_CYCLES_PER_ROW / way.formula.cost(queries.shape[1]))
-    by_cost = min(_LARGEST_BLOCK, _LEAST_BLOCK_CYCLES / way.cost(1), _CACHED_RESULTS / results_each)
-    largest_block = max(1, min(int(max(by_width, by_cost)), _BLOCK_RESULTS // results_each))
-    order = homes.argsort(kind="stable")
-    deal(order, largest_block, way.cost(len(queries)), answer_block, job, request.progress)
+    if is_on_gpu:
+        wanted = min(GPU_QUERIES, GPU_VALUES // queries.shape[1])
+    else:
+        by_width = min(_USUAL_BLOCK, _BLOCK_CYCLES_PER_ROW / way.formula.cost(queries.shape[1]))
+        by_cost = min(_LARGEST_BLOCK, _LEAST_BLOCK_CYCLES / way.cost(1), _CACHED_RESULTS / results_each)
+        wanted = int(max(by_width, by_cost))
+    largest_block = max(1, min(wanted, _BLOCK_RESULTS // results_each))
+    deal(
+        homes.argsort(kind="stable"),
+        largest_block,
+        way.cost(len(queries)),
+        answer_block,
+        job,
+        request.progress,
+    )

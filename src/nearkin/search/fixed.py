@@ -51,7 +51,7 @@ class FixedIndex(Index):
 
     def _like(self, measure: FittedMeasure, rows: Rows) -> Self:
         index = object.__new__(type(self))
-        index.__setstate__(fresh_state(measure, rows, self._algorithm, self.n_jobs))
+        index.__setstate__(fresh_state(measure, rows, self._algorithm, self.n_jobs, self._device))
         return index
 
     @cached_property
@@ -123,5 +123,5 @@ class FixedIndex(Index):
         return find_copies(self._scan_for(Q)[1], self._job()).firsts()
 
     def _scan_for(self, Q: Any) -> tuple[Scan, Rows]:
-        view, queries = self._encode(self.measure, self._view, Q)
+        view, queries = self._job().lend(self._encode, self.measure, self._view, Q)
         return cast(Segments, view).parts[0].scan, queries

@@ -15,6 +15,7 @@ from nearkin.measures.formulas import Rows, as_plain
 from nearkin.saving import Document, FilePath
 from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked_radii
 from nearkin.search.collectors import EVERY_ROW
+from nearkin.search.devices import check_device
 from nearkin.search.opening import (
     build_on_disk,
     check_algorithm,
@@ -63,6 +64,8 @@ class Index:
         or an iterator of blocks of rows. Any file at the path is replaced once the build is complete.
     cache_bytes
         The most memory that a "kdb_tree" keeps pages in. None means 48 MiB.
+    device
+        "cpu", or "cuda" to search with an NVIDIA GPU. The rows go to it at the first search, and stay there.
 
     >>> import nearkin as nk
     >>> index = nk.Index({"age": [20, 30, 60], "plan": ["basic", "plus", "basic"]})
@@ -81,13 +84,15 @@ class Index:
         *,
         path: FilePath | None = None,
         cache_bytes: int | None = None,
+        device: str = "cpu",
     ) -> None:
         check_algorithm(algorithm)
-        count_threads(n_jobs)
+        job = Job(count_threads(n_jobs))
+        check_device(device, algorithm)
         if algorithm == "kdb_tree" or path is not None or cache_bytes is not None:
             self.__setstate__(build_on_disk(X, metric, algorithm, n_jobs, path, cache_bytes))
         else:
-            self.__setstate__(fresh_state(*fit_metric(metric, X), algorithm, n_jobs))
+            self.__setstate__(fresh_state(*job.lend(fit_metric, metric, X), algorithm, n_jobs, device))
 
     @classmethod
     def from_boxes(cls, low: Any, high: Any, metric: Metric = "euclidean", n_jobs: int | None = None) -> Self:
@@ -111,7 +116,7 @@ class Index:
             return disk_state(store, self.n_jobs)
         with store.reading() as view:
             (ids, rows), issued = view.contents(), view.issued
-        return fresh_state(measure, rows, self._algorithm, self.n_jobs) | {
+        return fresh_state(measure, rows, self._algorithm, self.n_jobs, self._device) | {
             "ids": None if len(ids) == issued else ids,
             "issued": issued,
             "holds_boxes": self._holds_boxes,
@@ -121,6 +126,7 @@ class Index:
         self._core = _Core(state["measure"], open_store(state))
         self.n_jobs: int | None = state["n_jobs"]
         self._algorithm, self._holds_boxes = state["algorithm"], state["holds_boxes"]
+        self._device: str = state["device"]
         self._writing = ProcessLocks()
         self._wider: tuple[View, FittedMeasure, Segments] | None = None
 
@@ -133,6 +139,11 @@ class Index:
     def algorithm(self) -> str:
         """The one in use, which for "auto" is the one chosen."""
         return self._core.store.algorithm
+
+    @property
+    def device(self) -> str:
+        """Where it searches: "cpu" or "cuda"."""
+        return self._device
 
     @property
     def ids(self) -> Array:
@@ -148,7 +159,8 @@ class Index:
             held = f"{len(self):,} {'boxes' if self._holds_boxes else 'rows'}"
         except (OSError, ValueError):
             held = "a closed or unreadable file"
-        return f"<Index of {held}, {self.measure.name} distance, {self.algorithm}>"
+        place = "" if self._device == "cpu" else f" on {self._device}"
+        return f"<Index of {held}, {self.measure.name} distance, {self.algorithm}{place}>"
 
     def add(self, rows: Any) -> Array:
         """Add rows, in any form that a query takes, and return their ids. If it fails, none is added.
@@ -225,7 +237,7 @@ class Index:
             request = Request(self._job(), progress, allowed_by(among, view.issued))
             k = checked_k(k, view, request.allowed, among_others=Q is None)
             if Q is not None:
-                searched, queries = self._encode(measure, view, Q)
+                searched, queries = request.job.lend(self._encode, measure, view, Q)
                 return searched.nearest(queries, k, request)
             own, queries = self._own_rows(view)
             return without_own_rows(own, *view.nearest(queries, k + 1, request))
@@ -248,7 +260,7 @@ class Index:
             if Q is None:
                 searched, (own, queries) = view, self._own_rows(view)
             else:
-                own, (searched, queries) = None, self._encode(measure, view, Q)
+                own, (searched, queries) = None, request.job.lend(self._encode, measure, view, Q)
             parts = searched.within(queries, checked_radii(r, len(queries)), request)
         return by_query(parts, len(queries), own)
 
@@ -367,4 +379,4 @@ class Index:
         return known[1:]
 
     def _job(self) -> Job:
-        return self.measure.job(self.n_jobs)
+        return self.measure.job(self.n_jobs, self._device)

@@ -1,6 +1,8 @@
 """The distance between every pair of rows."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.formulas import Formula, Rows, as_plain
 from nearkin.measures.inputs import reading
 from nearkin.search.blocks import measure_block
+from nearkin.search.devices import GPU_QUERIES, GPU_VALUES, check_device, refuse_for_gpu
 from nearkin.search.routes import CYCLES_PER_CALL
 from nearkin.tables import as_matrix, is_sparse
 
 _MOST_PAIRS_PER_TASK = 2**19
+_GPU_PAIRS = 2**22
 _LEAST_COST_TO_MIRROR = 36  # a cheaper distance is quicker to work out again than to copy across
 
 
@@ -59,10 +63,17 @@ def fill_matrix(
 ) -> None:
     """With ``halved``, the queries are the rows, and what is below the diagonal is copied or left out."""
     pairs = min(_MOST_PAIRS_PER_TASK, 1 + int(CYCLES_PER_CALL / 2 / formula.cost(rows.shape[1])))
+    measure: Callable[..., None] = partial(measure_block, formula)
+    longest = pairs  # of a task's sides
+    if job.device == "cuda":
+        from nearkin.search.gpu.blocks import CardBlocks  # which loads PyTorch
+
+        measure, pairs = CardBlocks(formula, rows.shape[1]).measure, _GPU_PAIRS
+        longest = min(GPU_QUERIES, GPU_VALUES // rows.shape[1])
     # A task's queries share the work of laying its rows out. Half of a block on the diagonal is wasted.
     tallest = max(32, len(rows) // 16) if halved else max(1, len(queries))
-    height = min(tallest, max(math.isqrt(pairs) // 2 + 1, pairs // len(rows)))
-    width = max(height if halved else 1, pairs // height)
+    height = min(tallest, longest, max(math.isqrt(pairs) // 2 + 1, pairs // len(rows)))
+    width = max(height if halved else 1, min(pairs // height, longest))
     in_place = out.ndim == 2 and out.dtype == np.float64 and out.flags.carray
 
     def fill(corner: tuple[int, int]) -> None:
@@ -70,7 +81,7 @@ def fill_matrix(
         down, across = slice(top, top + height), slice(left, left + width)
         some, ids = queries[down], np.arange(left, min(left + width, len(rows)), dtype=np.int32)
         block = out[down] if in_place else np.empty((len(some), len(ids)))
-        measure_block(formula, some, rows, ids, block, left if in_place else 0)
+        measure(some, rows, ids, block, left if in_place else 0)
         if out.ndim == 1:
             _condense(block, top, left, len(rows), out)
             return
@@ -107,6 +118,7 @@ def pairwise(
     *,
     out: Array | None = None,
     n_jobs: int | None = None,
+    device: str = "cpu",
 ) -> Array:
     """The distance between each row of ``X`` and each row of ``Y``, shaped ``(len(X), len(Y))``.
 
@@ -114,6 +126,7 @@ def pairwise(
     the one that ``Index(Y)`` reports. With ``X`` alone the diagonal is 0, and ``condensed`` gives only
     the pairs above it, in the order of SciPy's ``pdist``. ``out`` is a float64 or float32 array to
     fill, such as a memory map. Without it, a matrix too large for the free memory is a MemoryError.
+    ``device="cuda"`` works the same numbers out on an NVIDIA GPU.
 
     >>> import nearkin as nk
     >>> nk.pairwise([[0, 0], [3, 4], [6, 8]], condensed=True)
@@ -123,8 +136,10 @@ def pairwise(
         raise ValueError(
             "condensed=True is for the pairs within one table. Leave out Y, or use condensed=False."
         )
-    count_threads(n_jobs)
-    measure, queries, rows = encode_both(X, Y, metric)
+    check_device(device)
+    measure, queries, rows = Job(count_threads(n_jobs)).lend(encode_both, X, Y, metric)
+    if device == "cuda":
+        refuse_for_gpu(measure)
     shape = (len(rows) * (len(rows) - 1) // 2,) if condensed else (len(queries), len(rows))
     matrix = _allocate(shape) if out is None else _checked(out, shape, X, Y)
     worth_mirroring = (
@@ -135,7 +150,7 @@ def pairwise(
         queries,
         rows,
         matrix,
-        measure.job(n_jobs),
+        measure.job(n_jobs, device),
         halved=condensed or (Y is None and worth_mirroring),
     )
     if Y is None and not condensed and measure.is_built_in:

@@ -10,6 +10,7 @@ from nearkin.measures.boxes import has_column_measures
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseFormula
 from nearkin.saving import FilePath
+from nearkin.search.devices import refuse_for_gpu
 from nearkin.search.families import family_of
 from nearkin.search.segments import SegmentStore
 from nearkin.search.stores import Store
@@ -68,7 +69,9 @@ def build_on_disk(
     return disk_state(KdbStore.build(measure, blocks, path, settings), n_jobs)
 
 
-def fresh_state(measure: FittedMeasure, rows: Rows, algorithm: str, n_jobs: int | None) -> dict[str, Any]:
+def fresh_state(
+    measure: FittedMeasure, rows: Rows, algorithm: str, n_jobs: int | None, device: str = "cpu"
+) -> dict[str, Any]:
     """The state of an index whose ids are its rows' positions."""
     return {
         "measure": measure,
@@ -77,13 +80,14 @@ def fresh_state(measure: FittedMeasure, rows: Rows, algorithm: str, n_jobs: int 
         "issued": len(rows),
         "algorithm": algorithm,
         "n_jobs": n_jobs,
+        "device": device,
         "holds_boxes": False,
     }
 
 
 def disk_state(store: Any, n_jobs: int | None) -> dict[str, Any]:
     """A K-D-B tree is its own state, since its rows may not fit in memory."""
-    fixed = {"algorithm": "kdb_tree", "holds_boxes": False}
+    fixed = {"algorithm": "kdb_tree", "holds_boxes": False, "device": "cpu"}
     return {"measure": store.measure, "store": store, "n_jobs": n_jobs} | fixed
 
 
@@ -93,6 +97,9 @@ def open_store(state: dict[str, Any]) -> Store:
     measure, rows, algorithm = state["measure"], state["rows"], state["algorithm"]
     check_size(len(rows))
     refuse_unsound(measure, algorithm)
+    if state["device"] == "cuda":
+        refuse_for_gpu(measure)
+        algorithm = "scan"
     ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
     if algorithm == "r_tree":
         ids = np.arange(len(rows)) if isinstance(ids, range) else ids

@@ -49,6 +49,7 @@ class Planner:
         self.built: Search | None = None
         self._copies: Copies | None = None
         self._kd_tree: KdTree | None = None
+        self._card_search: Any = None
         self._query_cycles = len(rows) * formula.cost(rows.shape[1])
         self._direct_cycles = 0.0
         self._queries = 0
@@ -82,6 +83,15 @@ class Planner:
                 )
         return self._kd_tree
 
+    def _on_card(self, job: Job) -> Search:
+        from nearkin.search.gpu.search import CardSearch  # which loads PyTorch
+
+        with self._building.own():
+            self._card_search = self._card_search or CardSearch.build(
+                self.formula, self.rows, self.copies(job), job
+            )
+        return cast(Search, self._card_search._replace(job=job))
+
     def _is_paid_for(self, queries: int) -> bool:
         self._direct_cycles += queries * self._query_cycles
         if self.family.builds_at_once or self.algorithm == "kd_tree":
@@ -95,6 +105,8 @@ class Planner:
 
     def choose(self, queries: int, distinct: bool, job: Job) -> tuple[Search, Array]:
         """The way to search for so many more queries, and the chain of copies to follow from each row."""
+        if job.device == "cuda":
+            return self._on_card(job), NO_COPIES if distinct else self.copies(job).following
         self._queries += queries + QUERIES_PER_PASS
         if self.built is None and self._is_paid_for(queries) and len(self.rows) >= self.family.least_rows:
             self.build(job)

@@ -6,6 +6,7 @@ from typing import Any
 from nearkin.measures import saving
 from nearkin.saving import Form
 from nearkin.saving.forms import Fields
+from nearkin.search.devices import check_device, chosen_device
 from nearkin.search.fixed import FixedIndex
 from nearkin.search.index import Index
 
@@ -27,8 +28,10 @@ def _split(index: Index) -> Fields:
 
 
 def _join(kind: type[Index], **fields: Any) -> Index:
-    index = object.__new__(kind)
-    index.__setstate__({_KEYS[field]: value for field, value in fields.items()} | {"owns_rows": True})
+    """A file names no device, so that it opens on any machine."""
+    index, state = object.__new__(kind), {_KEYS[field]: value for field, value in fields.items()}
+    check_device(chosen_device(), state["algorithm"])
+    index.__setstate__(state | {"owns_rows": True, "device": chosen_device()})
     return index
 
 

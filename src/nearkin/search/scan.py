@@ -35,8 +35,10 @@ class Scan:
         self, queries: Rows, k: int, request: Request, limits: Array | None = None, distinct: bool = False
     ) -> tuple[Array, Array]:
         way, following = self.planner.choose(len(queries), distinct, request.job)
-        # A tree meets the nearest rows first, so it gains nothing from a guess.
-        is_worth_a_guess = not isinstance(way, TreeSearch) and not len(request.allowed)
+        # A tree and a GPU meet the nearest rows first, so they gain nothing from a guess.
+        is_worth_a_guess = not (
+            isinstance(way, TreeSearch) or request.job.device == "cuda" or len(request.allowed)
+        )
         guess = self._guesser(queries, k, request.job) if is_worth_a_guess else None
         return find_nearest(way, queries, k, request, following, limits, guess)
 

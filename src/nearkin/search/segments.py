@@ -94,8 +94,8 @@ class Segment:
         def nearest_ids(probes: Rows, depth: int) -> Array:
             return self.scan.nearest(probes, depth, Request(job))[1]
 
-        # With no bound, a search measures every row in any case.
-        is_at_risk = len(self.held) and self.scan.planner.family.has_box_bound
+        # With no bound, or on a GPU, a search measures every row in any case.
+        is_at_risk = len(self.held) and self.scan.planner.family.has_box_bound and job.device == "cpu"
         if is_at_risk and has_long_detours(nearest_ids, queries, k, self.held, self.count, len(self.ids)):
             return _merged([self])
         return self

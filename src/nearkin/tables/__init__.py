@@ -6,7 +6,7 @@ Importing this layer loads only NumPy: Arrow, calamine and narwhals load when a 
 """
 
 from nearkin.tables.columns import label
-from nearkin.tables.inputs import as_matrix, as_row, as_table, is_sparse
+from nearkin.tables.inputs import as_matrix, as_row, as_table, from_tensor, is_sparse
 from nearkin.tables.kinds import KINDS, Kind, Kinds
 from nearkin.tables.reading import read_table
 from nearkin.tables.schema import IgnoredColumnWarning, Schema
@@ -24,6 +24,7 @@ __all__ = [
     "as_matrix",
     "as_row",
     "as_table",
+    "from_tensor",
     "is_sparse",
     "label",
     "printable",

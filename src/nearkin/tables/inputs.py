@@ -33,6 +33,7 @@ def as_table(data: Any) -> Table:
     """
     if isinstance(data, Table):
         return data
+    data = from_tensor(data)
     if (texts := _from_texts(data)) is not None:
         return texts
     if isinstance(data, np.ndarray):
@@ -65,6 +66,7 @@ def as_row(x: Any) -> Any:
     >>> as_table(as_row({"age": 31, "city": "Oslo"})).names
     ('age', 'city')
     """
+    x = from_tensor(x)
     if isinstance(x, np.ndarray) and x.ndim == 1 and not x.dtype.names:
         return x[np.newaxis]
     if is_sparse(x):
@@ -106,7 +108,7 @@ def as_matrix(data: Any) -> Array | None:
     """
     if type(data) is np.ndarray and data.ndim == 2 and data.dtype in _FLOATS:
         return data
-    if isinstance(data, list | tuple):
+    if isinstance(data := from_tensor(data), list | tuple):
         data = _stack(data)
     if not isinstance(data, np.ndarray) or data.ndim != 2 or data.dtype.kind not in "biuf":
         return None
@@ -115,6 +117,21 @@ def as_matrix(data: Any) -> Array | None:
         return None
     dtype = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
     return np.asarray(np.ma.filled(data.astype(dtype), np.nan) if is_masked else data, dtype)
+
+
+def from_tensor(data: Any) -> Any:
+    """A PyTorch or CuPy array on any device, or a list of them, in NumPy. Anything else stays as it is."""
+    if is_from("torch", data, "Tensor"):
+        is_narrow = data.is_floating_point() and data.element_size() < 4  # NumPy has no bfloat16
+        return (data.float() if is_narrow else data).numpy(force=True)
+    if (
+        isinstance(data, list)
+        and data
+        and hasattr(data[0], "__dlpack__")
+        and not isinstance(data[0], np.ndarray)
+    ):
+        return list(map(from_tensor, data))
+    return data.get() if is_from("cupy", data, "ndarray") else data
 
 
 def _stack(rows: Sequence[Any]) -> Array | None:

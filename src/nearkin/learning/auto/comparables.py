@@ -97,8 +97,16 @@ class Comparables:
     """Some rows and their outcomes, ready to vote."""
 
     def __init__(
-        self, learned: Learned, rows: Precedents, target: Target, weights: Array, n_jobs: int | None
+        self,
+        learned: Learned,
+        rows: Precedents,
+        target: Target,
+        weights: Array,
+        n_jobs: int | None,
+        device: str,
     ) -> None:
+        rows.check_device(device)
+        self.device = device
         self.learned, self.rows, self.target, self.weights = learned, rows, target, weights / weights.max()
         self.scale = learned.scale.with_classes(target.classes)
         self.vote = learned.choice.vote._replace(k=min(learned.choice.vote.k, len(rows)))
@@ -121,7 +129,9 @@ class Comparables:
         self, rows: Placed, values: Array, weights: Array, n_jobs: int | None
     ) -> tuple[FixedIndex, Array]:
         """An index of some rows, and what each adds to a vote."""
-        index = FixedIndex(searchable(rows.points, self.texts), self._metric, n_jobs=n_jobs)
+        index = FixedIndex(
+            searchable(rows.points, self.texts), self._metric, n_jobs=n_jobs, device=self.device
+        )
         tallies = tallied(self.scale.outcomes(values), rows.modelled, self.vote)
         # Copies of a point vote through the first, so that heavy ties cost nothing.
         by_first = csr_array((weights, (index.first_copies, np.arange(len(values)))))

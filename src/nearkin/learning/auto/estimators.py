@@ -19,6 +19,7 @@ from nearkin.tables import Kinds
 
 
 class _Auto(Voting):
+    device: str
     kinds: Kinds | None
     n_jobs: int | None
 
@@ -61,7 +62,9 @@ class _Auto(Voting):
 
     def _index(self, X: Any) -> Precedents:
         self._check_rows(X)
-        return Precedents.fit(X, self.kinds)
+        rows = Precedents.fit(X, self.kinds)
+        rows.check_device(self.device)  # before the learning, which takes far longer
+        return rows
 
     def _seat(self, roster: Roster, weights: Floats) -> None:
         rows: Precedents = roster.index
@@ -75,7 +78,7 @@ class _Auto(Voting):
         rows: Precedents = roster.index
         pairs = zip(learned, roster.targets, strict=True)
         self._models: list[Comparables] = [
-            Comparables(each, rows, target, weights, self.n_jobs) for each, target in pairs
+            Comparables(each, rows, target, weights, self.n_jobs, self.device) for each, target in pairs
         ]
         self._learned: list[Learned] = learned
         self._judges: list[Familiarity] = []  # made on first use, since it is an index of its own
@@ -94,7 +97,7 @@ class _Auto(Voting):
     def _judge(self) -> Familiarity:
         rows = self._roster_for(None).index
         if not self._judges:
-            self._judges.append(Familiarity(rows, self.n_jobs))
+            self._judges.append(Familiarity(rows, self.n_jobs, self.device))
         return self._judges[0]
 
     def _read(self, X: Any) -> Precedents:
@@ -133,6 +136,8 @@ class AutoKNNClassifier(Classifier, _Auto):
         Multiplies the weight of each row of a class, in the fit and in the vote.
     n_jobs : int, optional
         Threads for the fit and the searches. None uses the cores that the process is allowed.
+    device : {"cpu", "cuda"}, default="cpu"
+        "cuda" searches with an NVIDIA GPU, and gives the same answers.
 
     Attributes
     ----------
@@ -152,11 +157,17 @@ class AutoKNNClassifier(Classifier, _Auto):
     """
 
     def __init__(
-        self, *, kinds: Kinds | None = None, class_weight: Any = None, n_jobs: int | None = None
+        self,
+        *,
+        kinds: Kinds | None = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.kinds = kinds
         self.class_weight = class_weight
         self.n_jobs = n_jobs
+        self.device = device
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
         """Return which of `classes_` are plausible for each query, as booleans; a list for several targets.
@@ -182,9 +193,10 @@ class AutoKNNRegressor(Regressor, _Auto):
     array([341.5])
     """
 
-    def __init__(self, *, kinds: Kinds | None = None, n_jobs: int | None = None) -> None:
+    def __init__(self, *, kinds: Kinds | None = None, n_jobs: int | None = None, device: str = "cpu") -> None:
         self.kinds = kinds
         self.n_jobs = n_jobs
+        self.device = device
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Return each query's low and high end, shaped (queries, 2); a list for several targets.

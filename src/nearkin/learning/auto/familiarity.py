@@ -46,8 +46,8 @@ def _without_outliers(amounts: Array) -> Array:
 class _Usual:
     """How far some distinct rows are from their nearest others."""
 
-    def __init__(self, rows: Rows, metric: Metric, n_jobs: int | None) -> None:
-        self._index = FixedIndex(rows, metric, n_jobs=n_jobs)
+    def __init__(self, rows: Rows, metric: Metric, n_jobs: int | None, device: str = "cpu") -> None:
+        self._index = FixedIndex(rows, metric, n_jobs=n_jobs, device=device)
         self._k = max(1, min(MOST_NEIGHBORS, len(rows) // _ROWS_PER_NEIGHBOR))
         sample = np.random.default_rng(0).permutation(len(rows))[: _CALIBRATION_ROWS * (len(rows) > 1)]
         # A row's nearest is itself, or a copy.
@@ -80,7 +80,7 @@ class _TextJudge:
 class _TableJudge:
     """Euclidean distance, in standard deviations."""
 
-    def __init__(self, rows: Precedents, n_jobs: int | None) -> None:
+    def __init__(self, rows: Precedents, n_jobs: int | None, device: str) -> None:
         codes = rows.codes[originals(rows.codes) == np.arange(len(rows))]
         # A level that only one row has was as new to the others as a query's can be.
         self._basis, self._rows = Basis.fit(codes, rows.schema, least_count=2), len(codes)
@@ -88,7 +88,7 @@ class _TableJudge:
         self._statistics = Statistics.of_checked(amounts, amounts.shape[1])
         self._has_gaps = np.isnan(codes).any(axis=0)
         self._levels = self._level_space(self._basis.shares(self._basis.locate(codes))).chart(self._basis)
-        self._usual = _Usual(self._place(codes), "euclidean", n_jobs)
+        self._usual = _Usual(self._place(codes), "euclidean", n_jobs, device)
 
     def _level_space(self, shares: Array) -> Space:
         """A mismatch is as far as two random z-scores are, and a new level as far as it is surprising."""
@@ -122,11 +122,11 @@ class _TableJudge:
 class Familiarity:
     """Distance to the nearest rows, set against the rows' own distances. Each text is judged apart."""
 
-    def __init__(self, rows: Precedents, n_jobs: int | None) -> None:
+    def __init__(self, rows: Precedents, n_jobs: int | None, device: str) -> None:
         texts = rows.schema.text_columns
         self._judges: list[_TextJudge | _TableJudge] = [_TextJudge(rows, at, n_jobs) for at in texts]
         if len(texts) < len(rows.schema.used):
-            self._judges.append(_TableJudge(rows, n_jobs))
+            self._judges.append(_TableJudge(rows, n_jobs, device))
 
     def scores(self, queries: Precedents) -> Array:
         """For each query, the share of rows that are at least as far from their own neighbours."""

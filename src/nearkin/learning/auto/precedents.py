@@ -9,6 +9,7 @@ from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.measures.inputs import refuse_infinity
 from nearkin.measures.text import Bags
+from nearkin.search.devices import check_device
 from nearkin.tables import Kinds, Schema, Table, as_table
 
 
@@ -65,6 +66,14 @@ class Precedents:
     def has_a_value(self) -> Array:
         """An empty text counts as one: it is a text with no known word."""
         return np.asarray((self.codes == self.codes).any(axis=1) | bool(self.schema.text_columns))
+
+    def check_device(self, device: str) -> None:
+        check_device(device)
+        if device == "cuda" and self.schema.text_columns:
+            name = self.schema.used[self.schema.text_columns[0]].name
+            raise ValueError(
+                f'A GPU cannot take text, as in column {name!r}. Leave that out, or use device="cpu".'
+            )
 
     def __len__(self) -> int:
         return len(self.codes)

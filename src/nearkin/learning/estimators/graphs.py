@@ -36,6 +36,7 @@ class NearestNeighbors(NearestLookup, RadiusLookup):
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
@@ -45,6 +46,7 @@ class NearestNeighbors(NearestLookup, RadiusLookup):
         self.p = p
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of `X`, whose ids are their positions. `y` is not used."""
@@ -91,6 +93,7 @@ class KNeighborsTransformer(_GraphTransformer, NearestLookup):
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.mode = mode
         self.n_neighbors = n_neighbors
@@ -100,6 +103,7 @@ class KNeighborsTransformer(_GraphTransformer, NearestLookup):
         self.p = p
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device
 
     def transform(self, X: Any) -> Any:
         """Return a CSR matrix of shape (queries, training rows), with each line stored nearest first."""
@@ -130,6 +134,7 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusLookup):
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.mode = mode
         self.radius = radius
@@ -139,6 +144,7 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusLookup):
         self.p = p
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device
 
     def transform(self, X: Any) -> Any:
         """Return a CSR matrix of shape (queries, training rows), with each line stored nearest first."""

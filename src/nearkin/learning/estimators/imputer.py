@@ -14,7 +14,7 @@ from nearkin.learning.weightings import Floats, Weights, as_weighting
 from nearkin.measures import Gower, NanEuclidean
 from nearkin.measures.inputs import as_schema
 from nearkin.search import TIE_TOLERANCE
-from nearkin.tables import Schema, Table, as_table
+from nearkin.tables import Schema, Table, as_table, from_tensor
 from nearkin.tables.filling import Patch, patched, without_marker
 from nearkin.tables.names import listing, match_names
 
@@ -45,6 +45,8 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         Whether a column that had no value at fit comes back as zeros. Otherwise it is dropped.
     n_jobs : int, optional
         Threads for the search. None uses the cores that the process is allowed.
+    device : {"cpu", "cuda"}, default="cpu"
+        "cuda" searches with an NVIDIA GPU, and gives the same answers.
 
     Examples
     --------
@@ -64,6 +66,7 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         add_indicator: bool = False,
         keep_empty_features: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.missing_values = missing_values
         self.n_neighbors = n_neighbors
@@ -73,14 +76,16 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
         self.add_indicator = add_indicator
         self.keep_empty_features = keep_empty_features
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of `X` as donors. `y` is not used."""
+        X = from_tensor(X)
         self._check_rows(X)
         table = self._read(X)
         check_n_neighbors(self.n_neighbors, len(table))
         as_weighting(self.weights)
-        index, schema = index_donors(table, _choose_metric(self.metric, table), self.n_jobs)
+        index, schema = index_donors(table, _choose_metric(self.metric, table), self.n_jobs, self.device)
         if self.add_indicator:
             _check_indicator_names(table, schema)
         self._index, self._schema = index, schema
@@ -105,6 +110,7 @@ class KNNImputer(TransformerMixin, TableEstimator):  # type: ignore[misc]
 
         A frame gives a frame, other rows with names a dict of columns, and the rest an array.
         """
+        X = from_tensor(X)
         self._check_queries(X)
         table = self._read(X)
         if table.shape == (0, 0):

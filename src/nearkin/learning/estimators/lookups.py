@@ -27,6 +27,7 @@ class Lookup(Keeper):
     """An estimator whose rows are in an index, under the measure that its parameters name."""
 
     algorithm: str
+    device: str
     metric: Any
     metric_params: Mapping[str, Any] | None
     n_jobs: int | None
@@ -40,7 +41,7 @@ class Lookup(Keeper):
     def _index(self, X: Any) -> FixedIndex:
         self._check_rows(X)
         metric = choose_metric(self.metric, self.p, self.metric_params)
-        index = FixedIndex(X, metric=metric, algorithm=choose_algorithm(self.algorithm), n_jobs=self.n_jobs)
+        index = FixedIndex(X, metric, choose_algorithm(self.algorithm), self.n_jobs, device=self.device)
         self._check_settings(len(index))
         return index
 

@@ -40,6 +40,8 @@ class KNeighborsClassifier(Classifier, _NearestVoting):
         The measure's settings, such as `kinds` and `weights` for Gower.
     n_jobs : int, optional
         Threads for the search. None uses the cores that the process is allowed.
+    device : {"cpu", "cuda"}, default="cpu"
+        "cuda" searches with an NVIDIA GPU, and gives the same answers.
     class_weight : "balanced", dict, or a list of these for several targets, optional
         Multiplies the vote of each row of a class. "balanced" gives every class the same total.
 
@@ -72,6 +74,7 @@ class KNeighborsClassifier(Classifier, _NearestVoting):
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         class_weight: Any = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -81,6 +84,7 @@ class KNeighborsClassifier(Classifier, _NearestVoting):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device
         self.class_weight = class_weight
 
 
@@ -108,6 +112,7 @@ class KNeighborsRegressor(Regressor, _NearestVoting):
         metric: Any = "auto",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -117,3 +122,4 @@ class KNeighborsRegressor(Regressor, _NearestVoting):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device

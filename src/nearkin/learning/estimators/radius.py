@@ -71,6 +71,7 @@ class RadiusNeighborsClassifier(Classifier, _RadiusVoting):
         n_jobs: int | None = None,
         outlier_label: Any = None,
         class_weight: Any = None,
+        device: str = "cpu",
     ) -> None:
         self.radius = radius
         self.weights = weights
@@ -80,6 +81,7 @@ class RadiusNeighborsClassifier(Classifier, _RadiusVoting):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device
         self.outlier_label = outlier_label
         self.class_weight = class_weight
 
@@ -130,6 +132,7 @@ class RadiusNeighborsRegressor(Regressor, _RadiusVoting):
         metric: Any = "auto",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.radius = radius
         self.weights = weights
@@ -139,6 +142,7 @@ class RadiusNeighborsRegressor(Regressor, _RadiusVoting):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.device = device
 
     def _without_voters(self, answered: Flags) -> None:
         message = f"{self._describe_outliers(answered)} They are predicted as NaN. Use a larger radius."

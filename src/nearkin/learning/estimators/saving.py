@@ -30,6 +30,7 @@ from nearkin.learning.selection.search import Step, Steps
 from nearkin.measures.inputs import as_schema
 from nearkin.saving import Form, by_attributes
 from nearkin.saving.forms import Fields
+from nearkin.search import chosen_device
 
 
 def _estimator(kind: Any, derive: Callable[[Any], None], **attributes: str) -> Form:
@@ -37,6 +38,7 @@ def _estimator(kind: Any, derive: Callable[[Any], None], **attributes: str) -> F
 
     def split(model: Any) -> Fields:
         parameters = model.get_params(deep=False)
+        parameters.pop("device", None)  # so that the file opens on any machine
         if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
             parameters["random_state"] = None  # no estimator draws from it
         fields = {field: getattr(model, attribute) for field, attribute in attributes.items()}
@@ -44,6 +46,8 @@ def _estimator(kind: Any, derive: Callable[[Any], None], **attributes: str) -> F
 
     def join(parameters: Fields, output: Fields | None, **fields: Any) -> Any:
         model = kind(**parameters)
+        if hasattr(model, "device"):
+            model.device = chosen_device()
         for field, value in fields.items():
             setattr(model, attributes[field], value)
         derive(model)

@@ -18,6 +18,7 @@ from nearkin.learning.polls import LonePoll, Poll
 from nearkin.learning.roster import Roster
 from nearkin.learning.targets import Target, as_cells, require_alike, split_targets
 from nearkin.learning.weightings import Floats, Weights, as_weighting
+from nearkin.tables import from_tensor
 from nearkin.tables.names import Name, listing, match_names
 
 
@@ -185,7 +186,7 @@ class Classifier(ClassifierMixin, Voting):  # type: ignore[misc]
             truth.require_rows(len(predicted))
             require_alike(classes, truth.classes)
             right &= predicted == truth.classes[truth.values]
-        return float(np.average(right, weights=sample_weight))
+        return float(np.average(right, weights=from_tensor(sample_weight)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -246,7 +247,7 @@ class Regressor(RegressorMixin, Voting):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², or its mean over the targets if there are several."""
-        return float(super().score(X, self._in_fitted_order(y), sample_weight))
+        return float(super().score(X, self._in_fitted_order(from_tensor(y)), from_tensor(sample_weight)))
 
 
 def _names_of(y: Any) -> list[Name] | None:

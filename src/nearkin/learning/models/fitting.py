@@ -10,7 +10,7 @@ from nearkin.learning.roster import Roster
 from nearkin.learning.targets import Target
 from nearkin.learning.tuning import MAX_HELD_OUT, Vote, choose_vote
 from nearkin.measures import Metric
-from nearkin.search import FixedIndex
+from nearkin.search import FixedIndex, chosen_device
 from nearkin.search.arguments import checked_count
 from nearkin.tables import ColumnSpec, Table
 
@@ -38,7 +38,7 @@ def fit_model(
     if metric is None and k is None and votes is None:
         return _learn_distance(features, target, progress)
     k = None if k is None else checked_count(k, len(features))
-    index = FixedIndex(features, metric=metric or "gower")
+    index = FixedIndex(features, metric=metric or "gower", device=chosen_device())
     if k is None:
         vote = choose_vote(Predictor(index, target), [votes] if votes else [], progress)
     else:

@@ -1,7 +1,7 @@
 """A model whose distance and vote were learned for its target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +16,20 @@ from nearkin.learning.models.base import COVERAGE, Answers, Model, TargetColumn
 from nearkin.learning.polls import Progress
 from nearkin.learning.roster import Roster
 from nearkin.learning.weightings import Floats
+from nearkin.search import chosen_device
 from nearkin.tables import Schema, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearnedModel(Model):
     learned: Learned
+    device: str = field(default_factory=chosen_device)
 
     @classmethod
     def fit(
         cls, roster: Roster, column: TargetColumn | None, step_done: Callable[[], object] = lambda: None
     ) -> Self:
+        roster.index.check_device(chosen_device())
         return cls(
             roster, column, Learned.fit(roster.index, roster.targets[0], roster.weights, None, step_done)
         )
@@ -81,7 +84,7 @@ class LearnedModel(Model):
     def _with_rows(self, roster: Roster, added: Table) -> Self:
         if self.learned.suits(roster.index):
             return replace(self, roster=roster)
-        return self.fit(roster, self.target_column)
+        return replace(self.fit(roster, self.target_column), device=self.device)
 
     @property
     def _rows(self) -> Precedents:
@@ -90,11 +93,11 @@ class LearnedModel(Model):
 
     @cached_property
     def comparables(self) -> Comparables:
-        return Comparables(self.learned, self._rows, self.target, self.roster.weights, None)
+        return Comparables(self.learned, self._rows, self.target, self.roster.weights, None, self.device)
 
     @cached_property
     def _judge(self) -> Familiarity:
-        return Familiarity(self._rows, None)
+        return Familiarity(self._rows, None, self.device)
 
     def _read(self, queries: Any) -> Precedents:
         return Precedents.read(queries, self.schema)

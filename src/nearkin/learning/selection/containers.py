@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from nearkin.tables import Table, as_matrix
+from nearkin.tables import Table, as_matrix, from_tensor
 from nearkin.tables.names import Name
 
 
@@ -38,4 +38,8 @@ def take_columns(X: Any, names: Sequence[Name], positions: Sequence[int]) -> Any
     if hasattr(X, "column_names"):  # Arrow, whose record batches narwhals does not know.
         return X.select(positions)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
-    return frame[:, positions].to_native() if isinstance(frame, nw.DataFrame) else np.asarray(X)[:, positions]
+    return (
+        frame[:, positions].to_native()
+        if isinstance(frame, nw.DataFrame)
+        else np.asarray(from_tensor(X))[:, positions]
+    )
