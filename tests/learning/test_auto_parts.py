@@ -123,7 +123,7 @@ def fitted_with(table, classes, vote):
         model = kind().fit(table[:200], target_of(table, classes)[:200], 1 + np.arange(200) % 3)
     [own] = model._models
     learned = own.learned._replace(choice=own.learned.choice._replace(vote=vote))
-    model._models = [Comparables(learned, own.rows, own.target, own.weights, 1)]
+    model._models = [Comparables(learned, own.rows, own.target, own.weights, 1, "cpu")]
     return model
 
 

@@ -47,7 +47,7 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     theirs = (getattr(neighbors, name, None) or getattr(impute, name))().get_params()
     ours = getattr(nk, name)().get_params()
     additions = {key: None for key in ("class_weight", "n_jobs") if key in ours}
-    assert ours == theirs | additions | {"metric": "auto"}
+    assert ours == theirs | additions | {"metric": "auto", "device": "cpu"}
 
 
 @pytest.mark.parametrize("name", NEIGHBORS)

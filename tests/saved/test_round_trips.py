@@ -101,7 +101,8 @@ def test_no_form_passes_over_a_field():
         return form._replace(split=split) if is_record else form
 
     Document.of([case.make() for case in CASES.values()], map(watching, FORMS))
-    assert list(unread) == [("fitted.mixture", "transform"), ("fitted.text", "transform")]  # always None
+    always_none = [("fitted.mixture", "transform"), ("fitted.text", "transform")]
+    assert list(unread) == [*always_none, ("fitted.learned", "device")]  # and a file names no device
 
 
 def test_every_estimator_and_measure_has_a_form_and_a_tag_of_its_own():
