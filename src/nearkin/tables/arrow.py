@@ -93,3 +93,10 @@ def _numpy_type(kind: pa.DataType) -> str | None:
     if pa.types.is_integer(kind):
         return f"{'i' if pa.types.is_signed_integer(kind) else 'u'}{kind.byte_width}"
     return "bool" if pa.types.is_boolean(kind) else None
+
+
+def own_buffer(data: bytes | memoryview) -> pa.Buffer:
+    """A copy for Arrow's threads to read. One that let go of Python's bytes at the exit would abort it."""
+    buffer = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(buffer).write(data)
+    return buffer

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
-from nearkin.tables.arrow import arrow_column
+from nearkin.tables.arrow import arrow_column, own_buffer
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import EXACT_INTEGERS, Column
 from nearkin.tables.grids import Want
@@ -27,7 +27,7 @@ def read_alike(
         fields.append((key, types.pop() if len(types) == 1 else pa.null()))
     try:
         options = arrow_json.ParseOptions(pa.schema(fields), unexpected_field_behavior="error")
-        table = arrow_json.read_json(pa.py_buffer(data), parse_options=options)
+        table = arrow_json.read_json(own_buffer(data), parse_options=options)
         columns = list(map(arrow_column, table.columns))
     except (pa.ArrowException, UnicodeError):
         return None

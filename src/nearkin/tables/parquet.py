@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from nearkin.tables.arrow import TEXT_TYPES, arrow_column, factorized
+from nearkin.tables.arrow import TEXT_TYPES, arrow_column, factorized, own_buffer
 from nearkin.tables.cells import from_distinct
 from nearkin.tables.limits import check_expansion, check_width
 from nearkin.tables.table import Table
@@ -13,14 +13,14 @@ from nearkin.tables.table import Table
 
 def read_parquet(data: bytes) -> Table:
     try:
-        file = ParquetFile(pa.py_buffer(data))
+        file = ParquetFile(buffer := own_buffer(data))
         fields = file.schema_arrow
         check_width(len(fields))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_expansion(len(data), sum(group.total_byte_size for group in groups))
         # Text is stored as codes, which are taken as they are instead of being spelt out and found again.
         texts = {field.name for field in fields if field.type in TEXT_TYPES}
-        cells = ParquetFile(pa.py_buffer(data), metadata=file.metadata, read_dictionary=list(texts)).read()
+        cells = ParquetFile(buffer, metadata=file.metadata, read_dictionary=list(texts)).read()
         columns = [
             from_distinct(*factorized(column)).compact() if name in texts else arrow_column(column)
             for name, column in zip(cells.column_names, cells.columns, strict=True)

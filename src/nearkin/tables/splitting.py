@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from nearkin.tables.arrow import Cells, joined, view
+from nearkin.tables.arrow import Cells, joined, own_buffer, view
 from nearkin.tables.grids import Want
 from nearkin.tables.layout import Layout
 from nearkin.tables.limits import MAX_CELL_BYTES
@@ -54,7 +54,7 @@ def split(
 
     def read(types: list[pa.DataType], carefully: bool = False) -> list[Cells]:
         table = arrow_csv.read_csv(
-            pa.py_buffer(data)[start:] if start < len(data) else pa.py_buffer(b"\n"),
+            own_buffer(memoryview(data)[start:] or b"\n"),
             arrow_csv.ReadOptions(column_names=names, block_size=block_size, use_threads=not carefully),
             arrow_csv.ParseOptions(
                 delimiter=separator,
