@@ -139,14 +139,14 @@ def test_rows_come_go_and_are_filtered():
 
 
 def test_rows_that_do_not_fit_are_sent_for_each_search(monkeypatch):
-    from nearkin.search import driving
+    from nearkin.search import devices
     from nearkin.search.gpu import search, shelves
 
     free = iter([3 * 2**20, 3 * 2**20, 0, 0, 0])
     monkeypatch.setattr(shelves, "free_bytes", lambda: next(free))
     monkeypatch.setattr(shelves, "_PIECE_VALUES", 1)
     monkeypatch.setattr(search, "_MOST_VISITS", 3)
-    monkeypatch.setattr(driving, "GPU_QUERIES", 3)
+    monkeypatch.setattr(devices, "GPU_QUERIES", 3)
     rows = np.sort(np.random.default_rng(0).normal(size=(450, 2)), axis=0)
     index, queries = nk.Index(rows, device="cuda"), rows[::90] + 0.01
     assert_array_equal(index.query(queries, 4), nk.Index(rows).query(queries, 4))

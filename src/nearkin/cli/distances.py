@@ -16,7 +16,7 @@ from nearkin.cli.notes import note
 from nearkin.cli.options import Distance, Output, Source
 from nearkin.cli.output import check_output, number_format, to_terminal, write_result
 from nearkin.saving import replacing
-from nearkin.search.devices import chosen_device, refuse_for_gpu
+from nearkin.search.devices import check_measure, chosen_device
 from nearkin.search.matrices import encode_both, fill_matrix
 from nearkin.tables import Table
 
@@ -44,8 +44,7 @@ def write_distances(
     if not to_terminal(output):
         _check_size(len(asked) * len(table), as_array)
     measure, down, across = encode_both(asked, table if queries else None, metric, "the query file")
-    if chosen_device() == "cuda":
-        refuse_for_gpu(measure)
+    check_measure(chosen_device(), measure)
     describe_measure(measure)
 
     def fill(distances: NDArray[Any], start: int) -> NDArray[Any]:

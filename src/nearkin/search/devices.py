@@ -14,7 +14,7 @@ DEVICES: Final = ("cpu", "cuda")
 
 #: The most queries, and the most of their values, that go to a GPU at a time.
 GPU_QUERIES: Final = 2**14
-GPU_VALUES: Final = 2**25
+_GPU_VALUES: Final = 2**25
 
 _chosen: ContextVar[str] = ContextVar("device", default="cpu")
 
@@ -34,7 +34,14 @@ def check_device(device: str, algorithm: str = "scan") -> None:
         card()
 
 
-def refuse_for_gpu(measure: FittedMeasure) -> None:
+def gpu_block(columns: int) -> int:
+    """The most rows of this width that go to a GPU at a time."""
+    return min(GPU_QUERIES, _GPU_VALUES // columns)
+
+
+def check_measure(device: str, measure: FittedMeasure) -> None:
+    if device == "cpu":
+        return
     if isinstance(measure.formula, SparseFormula) or not is_compiled(measure.formula):
         problem = "text, sparse rows or measures of your own"
     elif measure.width >= MOST_COLUMNS:

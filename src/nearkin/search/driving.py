@@ -10,7 +10,7 @@ from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Rows, as_plain, rows_at
 from nearkin.search.collectors import Matches, Nearest, Within
 from nearkin.search.copies import NO_COPIES
-from nearkin.search.devices import GPU_QUERIES, GPU_VALUES
+from nearkin.search.devices import gpu_block
 from nearkin.search.routes import LEAST_CYCLES_TO_SHARE, Search, deal
 from nearkin.search.stores import Request
 
@@ -120,7 +120,7 @@ def _in_blocks(
         answer(numbers, collect)
 
     if is_on_gpu:
-        wanted = min(GPU_QUERIES, GPU_VALUES // queries.shape[1])
+        wanted = gpu_block(queries.shape[1])
     else:
         by_width = min(_USUAL_BLOCK, _BLOCK_CYCLES_PER_ROW / way.formula.cost(queries.shape[1]))
         by_cost = min(_LARGEST_BLOCK, _LEAST_BLOCK_CYCLES / way.cost(1), _CACHED_RESULTS / results_each)

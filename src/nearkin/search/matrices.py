@@ -15,7 +15,7 @@ from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.formulas import Formula, Rows, as_plain
 from nearkin.measures.inputs import reading
 from nearkin.search.blocks import measure_block
-from nearkin.search.devices import GPU_QUERIES, GPU_VALUES, check_device, refuse_for_gpu
+from nearkin.search.devices import check_device, check_measure, gpu_block
 from nearkin.search.routes import CYCLES_PER_CALL
 from nearkin.tables import as_matrix, is_sparse
 
@@ -69,7 +69,7 @@ def fill_matrix(
         from nearkin.search.gpu.blocks import CardBlocks  # which loads PyTorch
 
         measure, pairs = CardBlocks(formula, rows.shape[1]).measure, _GPU_PAIRS
-        longest = min(GPU_QUERIES, GPU_VALUES // rows.shape[1])
+        longest = gpu_block(rows.shape[1])
     # A task's queries share the work of laying its rows out. Half of a block on the diagonal is wasted.
     tallest = max(32, len(rows) // 16) if halved else max(1, len(queries))
     height = min(tallest, longest, max(math.isqrt(pairs) // 2 + 1, pairs // len(rows)))
@@ -138,8 +138,7 @@ def pairwise(
         )
     check_device(device)
     measure, queries, rows = Job(count_threads(n_jobs)).lend(encode_both, X, Y, metric)
-    if device == "cuda":
-        refuse_for_gpu(measure)
+    check_measure(device, measure)
     shape = (len(rows) * (len(rows) - 1) // 2,) if condensed else (len(queries), len(rows))
     matrix = _allocate(shape) if out is None else _checked(out, shape, X, Y)
     worth_mirroring = (

@@ -10,7 +10,7 @@ from nearkin.measures.boxes import has_column_measures
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseFormula
 from nearkin.saving import FilePath
-from nearkin.search.devices import refuse_for_gpu
+from nearkin.search.devices import check_measure
 from nearkin.search.families import family_of
 from nearkin.search.segments import SegmentStore
 from nearkin.search.stores import Store
@@ -97,8 +97,8 @@ def open_store(state: dict[str, Any]) -> Store:
     measure, rows, algorithm = state["measure"], state["rows"], state["algorithm"]
     check_size(len(rows))
     refuse_unsound(measure, algorithm)
+    check_measure(state["device"], measure)
     if state["device"] == "cuda":
-        refuse_for_gpu(measure)
         algorithm = "scan"
     ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
     if algorithm == "r_tree":
