@@ -184,7 +184,8 @@ def test_auto_chooses_by_measure_size_and_dimension_and_shows_its_choice():
     for rows, metric, choice in [
         (wide[:, :3], "euclidean", "kd_tree"),
         (wide[:, :12], "euclidean", "scan"),
-        (wide[:500, :12], "euclidean", "kd_tree"),
+        (wide[:, :7], "euclidean", "kd_tree"),
+        (wide[:500, :7], "euclidean", "scan"),
         (wide[:, :12], "chebyshev", "kd_tree"),
         (wide[:, :3] @ wide[:3], "euclidean", "kd_tree"),  # 16 columns that spread in 3 dimensions
         (mixed, "gower", "kd_tree"),

@@ -10,7 +10,8 @@ from numba import types
 from numba.core import cgutils
 
 from nearkin.compiled.decorators import inlined
-from nearkin.compiled.tiles import Array
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.tiles import Array, int32_tile, lane_bits, load
 from nearkin.compiled.vectors import (
     Emitter,
     VectorType,
@@ -18,12 +19,19 @@ from nearkin.compiled.vectors import (
     intrinsic,
     maximum,
     minimum,
+    ones_in,
     shuffle,
+    where,
 )
 
 #: The codes that are ranked at once.
 GROUP: Final = 16
 
+#: All upper bits are within it.
+NO_BAR: Final = 2**31 - 1
+
+_INFINITE = 0x7FF00000  # the upper bits of infinity
+_OCTAVE = 2**20  # between the upper bits of a number and of twice that number
 _GROUP_TYPE = VectorType(types.int32, GROUP, 1)
 
 #: The upper half of each float64 lane's bits. For numbers of 0 or more, these order as the numbers do.
@@ -113,3 +121,27 @@ def rank(codes: Array, count: int, ranks: Array) -> None:
         for at in range(np.uint64(count)):
             lesser += (codes[at] - own) >> 31  # the sign bit, which is quicker than a comparison's mask
         _store_group(ranks, start, lesser)
+
+
+@inlined
+def bar_for(wanted: int, totals: Array, tiles: int) -> int:
+    """Upper bits that so many of these totals, and not many more, are within. Only speed depends on it."""
+    lows, highs = int32_tile(NO_BAR), int32_tile(0)
+    for tile in range(tiles):
+        bits = upper_bits(load(totals, tile, 0))
+        lows, highs = minimum(bits, lows), maximum(where(bits < _INFINITE, bits, highs), highs)
+    if wanted == 1:
+        return int(least(lows) | (TILE - 1))
+    high, within = greatest(highs), tiles * TILE
+    step = min(high - least(lows), 12 * _OCTAVE)
+    while step > _OCTAVE >> 8 and within > wanted + wanted // 4 + 1:
+        step >>= 2  # three bars are tried at once, in the time of one
+        upper = middle = lower = 0
+        for tile in range(tiles):
+            bits = upper_bits(load(totals, tile, 0))
+            upper += ones_in(lane_bits(bits <= high - step)[0])
+            middle += ones_in(lane_bits(bits <= high - 2 * step)[0])
+            lower += ones_in(lane_bits(bits <= high - 3 * step)[0])
+        for count in (upper, middle, lower):
+            high, within = (high - step, count) if count >= wanted else (high, within)
+    return int(high)

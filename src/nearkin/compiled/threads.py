@@ -145,3 +145,9 @@ class Job:
     def run_slices(self, work: Callable[[slice], object], length: int, step: int) -> None:
         """Do the work for each slice of ``step`` items."""
         self.run(lambda start: work(slice(start, start + step)), range(0, length, step))
+
+    def map(self, work: Callable[[Task], Value], tasks: Sequence[Task]) -> list[Value]:
+        """Each task's result, in order."""
+        results: dict[int, Value] = {}
+        self.run(lambda at: results.update({at: work(tasks[at])}), range(len(tasks)))
+        return [results[at] for at in range(len(tasks))]

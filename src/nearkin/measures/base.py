@@ -12,7 +12,7 @@ from nearkin.measures.formulas import Formula, Rows, is_compiled
 from nearkin.measures.inputs import (
     Layout,
     SparseWidth,
-    all_blocks,
+    first_cell,
     fit_layout,
     read_like,
     refuse_categories,
@@ -20,7 +20,7 @@ from nearkin.measures.inputs import (
     refuse_gaps_and_infinity,
     refuse_infinity,
 )
-from nearkin.measures.preparation import AsGiven, Prepare, Step
+from nearkin.measures.preparation import Prepare, Step
 from nearkin.measures.sparse import SparseRows
 from nearkin.measures.weights import KeepColumns, Weights, weightless
 from nearkin.tables import Schema, is_sparse
@@ -146,11 +146,11 @@ class Measure(ABC):
         """The measure as any rows of this width would fit it, unless the rows matter."""
         return None if self.needs_a_table else self.fit(np.ones((1, columns)))
 
-    def for_pairs(self, fitted: "FittedMeasure") -> tuple[Formula, Step] | None:
+    def for_pairs(self, fitted: "FittedMeasure") -> tuple[Formula, Step | None] | None:
         """What takes two plain rows of finite numbers to their distance in one kernel, if anything does."""
         transform = fitted.transform
         if transform is None or (isinstance(transform, KeepColumns) and transform.changes_nothing):
-            return fitted.formula, AsGiven(len(fitted.columns))
+            return fitted.formula, None
         return (fitted.formula, transform.step) if isinstance(transform, Prepare) else None
 
 
@@ -230,17 +230,14 @@ class FittedMeasure:
         if not isinstance(self.transform, Prepare | KeepColumns):
             return rows
         # NaN here is a gap for a measure that takes them, and otherwise comes of an overflow.
-        least, most = (np.fmin, np.fmax) if self.measure.takes_gaps else (np.minimum, np.maximum)
+        takes_gaps = self.measure.takes_gaps
 
-        def fits(cells: Rows) -> Any:
-            return (
-                most(-least.reduce(cells, None, initial=0), most.reduce(cells, None, initial=0)) <= _LARGEST
-            )
+        def is_too_large(cells: Rows) -> Any:
+            return np.abs(cells) > _LARGEST if takes_gaps else ~(np.abs(cells) <= _LARGEST)
 
-        if not all_blocks(rows, fits):
-            row = (~(most.reduce(np.abs(rows), axis=1, initial=0) <= _LARGEST)).argmax()
+        if found := first_cell(rows, is_too_large):
             raise ValueError(
-                f"Row {row} is too far from the fitted rows to measure in float64. "
+                f"Row {found[0]} is too far from the fitted rows to measure in float64. "
                 "If a huge value marks a gap there, replace it."
             )
         return rows

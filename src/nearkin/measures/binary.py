@@ -30,7 +30,6 @@ from nearkin.measures.inputs import (
     refuse_other_width,
     with_origins,
 )
-from nearkin.measures.preparation import AsGiven, Step
 from nearkin.measures.sparse import SparseRows
 from nearkin.tables import Table, as_matrix, as_table, from_tensor
 
@@ -119,9 +118,8 @@ class BinaryMeasure(Measure):
             raise TypeError("Sparse rows cannot be packed too. Leave out packed.")
         return SparseCounts.fit(rows, inner=self.counts_formula(rows.width)), with_counts
 
-    def for_pairs(self, fitted: FittedMeasure) -> tuple[Formula, Step] | None:
-        columns = len(fitted.columns)
-        return None if self.packed else (UnpackedCounts(self.counts_formula(columns)), AsGiven(columns))
+    def for_pairs(self, fitted: FittedMeasure) -> tuple[Formula, None] | None:
+        return None if self.packed else (UnpackedCounts(self.counts_formula(len(fitted.columns))), None)
 
 
 def _packed_words(rows: Array) -> Array:

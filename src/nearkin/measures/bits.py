@@ -15,6 +15,7 @@ from nearkin.measures.formulas import ASK_AGAIN
 from nearkin.measures.sparse import SparseFormula, SparseRows
 
 WORD_BITS = 64
+_SHORT_COUNT = 2**15
 
 
 class Odds(NamedTuple):
@@ -71,6 +72,22 @@ class CountsFormula(NamedTuple):
         return self.from_ones(count_to_float64(both), count_to_float64(load(rows, tile, len(x) - 1)), x[-1])
 
 
+@inlined
+def count_flags(x: Array, y: Array) -> tuple[int, int, int, bool]:
+    """The ones that two plain rows share, those in each, and whether all the other values are 0."""
+    both, in_x, in_y, others = 0, 0, 0, False
+    for start in range(0, len(x), _SHORT_COUNT):  # narrow counts fill four times as many lanes
+        xs, ys = x[start : start + _SHORT_COUNT], y[start : start + _SHORT_COUNT]
+        shared = of_x = of_y = np.uint16(0)
+        for at in range(len(xs)):
+            is_in_x, is_in_y = xs[at] == 1, ys[at] == 1
+            shared = np.uint16(shared + np.uint16(is_in_x & is_in_y))
+            of_x, of_y = np.uint16(of_x + np.uint16(is_in_x)), np.uint16(of_y + np.uint16(is_in_y))
+            others |= (is_in_x != (xs[at] != 0)) | (is_in_y != (ys[at] != 0))
+        both, in_x, in_y = both + int(shared), in_x + int(of_x), in_y + int(of_y)
+    return both, in_x, in_y, not others
+
+
 @record
 class UnpackedCounts(NamedTuple):
     """For one pair of plain rows, which is quicker to count than to pack."""
@@ -81,12 +98,8 @@ class UnpackedCounts(NamedTuple):
         return columns
 
     def distance(self, x: Array, y: Array) -> float:
-        both = in_x = in_y = zeros = 0
-        for column in range(len(x)):
-            both += (x[column] == 1) & (y[column] == 1)
-            in_x, in_y = in_x + (x[column] == 1), in_y + (y[column] == 1)
-            zeros += np.int64(x[column] == 0) + (y[column] == 0)
-        if in_x + in_y + zeros < 2 * len(x):
+        both, in_x, in_y, are_flags = count_flags(x, y)
+        if not are_flags:
             return ASK_AGAIN
         return float(number(self.counts.from_ones(single(both), single(in_x), single(in_y))))
 

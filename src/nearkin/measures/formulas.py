@@ -6,7 +6,7 @@ from typing import Any, Final, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
-from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.compiled.tiles import Array
 from nearkin.compiled.vectors import Vector
 
 #: In a tile of distances, asks for that pair's to be worked out singly.
@@ -113,12 +113,18 @@ def joined(*parts: Rows) -> Rows:
 
 def rows_at(rows: Rows, positions: Array) -> Rows:
     """``rows[positions]``. For narrow rows, ``take`` is several times as quick."""
-    is_plain = isinstance(rows, np.ndarray) and rows.flags.c_contiguous  # or it would copy them all first
-    return rows.take(positions, axis=0) if is_plain else rows[positions]
+    in_order = isinstance(rows, np.ndarray) and rows.flags.c_contiguous  # or it would copy them all first
+    return rows.take(positions, axis=0) if in_order else rows[positions]
+
+
+def is_plain(rows: Rows) -> bool:
+    """Whether they have the one type that kernels take for their formula's queries."""
+    if not isinstance(rows, np.ndarray):
+        return True
+    return rows.flags.carray and (rows.dtype.kind != "f" or rows.dtype == np.float64)
 
 
 def as_plain(rows: Rows) -> Rows:
-    """Queries as the one type that kernels take for their formula."""
-    if not isinstance(rows, np.ndarray):
+    if is_plain(rows):
         return rows
-    return as_plain_float64(rows) if rows.dtype.kind == "f" else np.ascontiguousarray(rows)
+    return np.array(rows, np.float64 if rows.dtype.kind == "f" else None, order="C")

@@ -182,7 +182,7 @@ class Gower(Measure):
 
         if is_sparse(X):
             return super().fit_encode(X)
-        table = as_table(X)
+        table = as_table(X, copy=bool(self.measures))
         return fit_mixture(self, table) if self.measures else self.fit_table(table, *self.read(table))
 
     def fit_table(self, table: Table, rows: Array, layout: Layout) -> tuple[FittedMeasure, Rows]:
@@ -196,9 +196,9 @@ class Gower(Measure):
         return self.fit_checked(rows, schema)
 
     def read(self, X: Any) -> tuple[Array, Layout]:
-        table = as_table(X)
+        table = as_table(X, copy=False)
         schema = Schema.fit(table, self.kinds)
-        return schema.encode(table), schema
+        return schema.numbers(table), schema
 
     def fit_formula(self, rows: Array, layout: Layout) -> Fit:
         schema = as_schema(layout)
@@ -208,7 +208,7 @@ class Gower(Measure):
         lows, highs = extremes(rows)
         for position in np.flatnonzero(kinds == "ordered"):
             lows[position], highs[position] = 0, len(schema.used[position].levels) - 1
-        nominal = np.isin(kinds, NOMINAL_KINDS)
+        nominal = np.array([column.kind in NOMINAL_KINDS for column in schema.used])
         shrinks = np.where(np.maximum(-lows, highs) > _HUGE, 0.25, 1.0)
         lows, highs = lows * shrinks, highs * shrinks
         ranges = np.where(highs > lows, highs - lows, np.inf)

@@ -17,7 +17,7 @@ from nearkin.tables import Kinds, Schema, Table, as_matrix, as_table, is_sparse
 Layout: TypeAlias = Schema | int
 
 _FEW_CELLS = 32  # Python tests so many before NumPy has started
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**18
 _MOST_CELLS_TO_FILL = 2**25
 
 
@@ -37,9 +37,9 @@ def fit_layout(X: Any, kinds: Kinds | None = None) -> tuple[Array, Layout]:
     if rows is not None:
         refuse_empty(rows)
         return rows, rows.shape[1]
-    table = as_table(X)
+    table = as_table(X, copy=False)
     schema = Schema.fit(table, kinds)
-    return schema.encode(table), schema
+    return schema.numbers(table), schema
 
 
 def as_labels(table: Table, names: Iterable[Any]) -> dict[Any, str]:
@@ -89,7 +89,7 @@ def _read_dense(layout: Layout, data: Any) -> Array:
     if isinstance(layout, int) and (rows := as_matrix(data)) is not None:
         refuse_other_width(rows.shape[1], layout)
         return rows
-    return as_schema(layout).encode(as_table(data))
+    return as_schema(layout).numbers(as_table(data, copy=False))
 
 
 @contextlib.contextmanager
@@ -110,30 +110,24 @@ def first_cell(rows: Rows, is_wanted: Callable[[Array], Array]) -> tuple[int, in
             if marked.any()
             else None
         )
-    step = 1 + _BLOCK_CELLS // max(1, rows.shape[1])  # a mask of all the rows would be as slow as a copy
-    for start in range(0, len(rows), step):
-        if (marked := is_wanted(rows[start : start + step])).any():
+    found: list[tuple[int, int]] = []
+
+    def look(part: slice) -> None:
+        if all(part.start < row for row, _ in found) and (marked := is_wanted(rows[part])).any():
             row, column = divmod(int(marked.argmax()), rows.shape[1])
-            return start + row, column, rows[start + row, column]
-    return None
+            found.append((part.start + row, column))
+
+    # A mask of all the rows would be as slow as a copy.
+    current_job().run_slices(look, len(rows), 1 + _BLOCK_CELLS // max(1, rows.shape[1]))
+    return (*min(found), rows[min(found)]) if found else None
 
 
 def all_finite(rows: Rows) -> bool:
     if isinstance(rows, np.ndarray) and rows.size <= _FEW_CELLS:
         return all(map(math.isfinite, rows.ravel().tolist()))
-    if isinstance(rows, SparseRows):
-        return bool(np.isfinite(rows.entries.values).all())
-    return all_blocks(rows, lambda cells: np.isfinite(cells).all())
-
-
-def all_blocks(rows: Array, test: Callable[[Array], Any]) -> bool:
-    """Whether every block of the rows passes a test. The current job's threads share them."""
-    step = 1 + 4 * _BLOCK_CELLS // max(1, rows.shape[1])
-    if len(rows) <= step:
-        return bool(test(rows))
-    passed: list[Any] = []
-    current_job().run_slices(lambda part: passed.append(test(rows[part])), len(rows), step)
-    return all(passed)
+    if isinstance(rows, np.ndarray) and rows.size <= _BLOCK_CELLS:
+        return bool(np.count_nonzero(np.isfinite(rows)) == rows.size)
+    return first_cell(rows, lambda cells: ~np.isfinite(cells)) is None
 
 
 def refuse_cells(rows: Rows, layout: Layout, is_refused: Callable[[Array], Array], problem: str) -> None:

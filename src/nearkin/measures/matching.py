@@ -17,7 +17,6 @@ from nearkin.measures.bits import COUNT, CountsFormula, Odds, pack, share, unpac
 from nearkin.measures.coordinatewise import CoordinatewiseFormula, ask_again
 from nearkin.measures.formulas import Formula, Rows
 from nearkin.measures.inputs import Layout, as_labels, first_cell, refuse_cells
-from nearkin.measures.preparation import AsGiven, Step
 from nearkin.measures.sparse import SparseRows
 from nearkin.measures.weights import Weights, column_weights, weightless
 from nearkin.tables import Table, as_table
@@ -159,8 +158,8 @@ class MatchingMeasure(BinaryMeasure):
         require_memory(9 * len(rows) * fitted.width, "Comparing these flags with other labels", remedy)
         return unpack(rows, fitted.width).astype(np.float32)
 
-    def for_pairs(self, fitted: FittedMeasure) -> tuple[Formula, Step] | None:
-        return None if self.packed else (self.labels_formula(fitted.layout), AsGiven(len(fitted.columns)))
+    def for_pairs(self, fitted: FittedMeasure) -> tuple[Formula, None] | None:
+        return None if self.packed else (self.labels_formula(fitted.layout), None)
 
 
 @dataclass(frozen=True)

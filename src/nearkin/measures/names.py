@@ -60,10 +60,15 @@ def by_name(name: str, **settings: Any) -> Measure:
     return measure
 
 
+@functools.lru_cache(maxsize=64)
+def _with_no_settings(name: str) -> Measure | None:
+    return None if name.strip().lower() == "auto" else by_name(name)
+
+
 def as_measure(metric: Metric) -> Measure | None:
     """The measure that a metric stands for, or None for "auto", which depends on the rows."""
     if isinstance(metric, str):
-        return None if metric.strip().lower() == "auto" else by_name(metric)
+        return _with_no_settings(metric)
     if isinstance(metric, Measure | FittedMeasure):
         return metric if isinstance(metric, Measure) else metric.measure
     if isinstance(metric, type):
@@ -93,7 +98,7 @@ def _fit_automatically(X: Any) -> tuple[FittedMeasure, Rows]:
     """Euclidean when every column is a number and none has a gap; otherwise Gower."""
     if is_sparse(X):
         return Euclidean().fit_encode(X)
-    given = matrix if (matrix := as_matrix(X)) is not None else as_table(X)
+    given = matrix if (matrix := as_matrix(X)) is not None else as_table(X, copy=False)
     rows, layout = fit_layout(given)
     if isinstance(layout, int):
         return Euclidean().fit_checked(rows, layout) if all_finite(rows) else Gower().fit_encode(rows)

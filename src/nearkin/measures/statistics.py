@@ -16,10 +16,17 @@ from nearkin.measures.inputs import (
     with_origins,
 )
 
+_ROWS_ABREAST = 64  # NumPy's loop takes longer to start on a short row than to finish it
+
 
 def extremes(rows: Array) -> tuple[Array, Array]:
     """Each column's least and greatest value; both are 0 for a column with no values."""
-    lows, highs = (np.nan_to_num(pick.reduce(rows).astype(np.float64)) for pick in (np.fmin, np.fmax))
+    if rows.flags.c_contiguous and len(rows) > 4 * _ROWS_ABREAST and rows.shape[1] < _ROWS_ABREAST:
+        whole = len(rows) - len(rows) % _ROWS_ABREAST
+        lines = rows[:whole].reshape(whole // _ROWS_ABREAST, -1)
+        ends = (pick.reduce(lines).reshape(_ROWS_ABREAST, -1) for pick in (np.fmin, np.fmax))
+        rows = np.concatenate([*ends, rows[whole:]])
+    lows, highs = np.nan_to_num(np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)], np.float64))
     return lows, highs
 
 

@@ -9,11 +9,15 @@ import math
 import re
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import call
 from typing import Any, BinaryIO, Final, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nearkin.compiled.threads import Job, count_threads
 
 MAGIC: Final = b"\x89NEARKIN\r\n\x1a\n"
 
@@ -27,7 +31,7 @@ PLAIN_TYPE: Final = re.compile(r"[<>|](b1|[iu][1248]|f[248]|c8|c16|[SU]\d+|[Mm]8
 _FIELDS, _CHECKSUM = struct.Struct("<IQQII"), struct.Struct("<I")
 _HEADER_BYTES = len(MAGIC) + _FIELDS.size + _CHECKSUM.size
 
-_BLOCK_BYTES = 2**20  # stays in the cache between its checksum and its copy
+_BLOCK_BYTES = 2**22  # stays in the cache between its copy and its checksum
 
 
 class _Header(NamedTuple):
@@ -47,10 +51,7 @@ def write(file: BinaryIO, content: dict[str, Any], arrays: Sequence[NDArray[Any]
     listed = [{"type": array.dtype.str, "shape": array.shape} for array in arrays]
     manifest = json.dumps(content | {"arrays": listed}, separators=(",", ":"), allow_nan=False).encode()
     file.write(bytes(_HEADER_BYTES) + manifest)
-    checksum = 0
-    for block in _blocks(arrays):
-        checksum = zlib.crc32(block, checksum)
-        file.write(block)
+    checksum = _transfer(arrays, file.write)
     array_bytes = sum(array.nbytes for array in arrays)
     file.seek(0)
     file.write(_Header(VERSION, len(manifest), array_bytes, zlib.crc32(manifest), checksum).packed())
@@ -67,11 +68,7 @@ def read(file: BinaryIO, name: str) -> tuple[dict[str, Any], list[NDArray[Any]]]
         arrays = _allocate(content.pop("arrays"), header.array_bytes)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise damaged(name, f"its manifest makes no sense ({error})") from error
-    checksum = 0
-    for block in _blocks(arrays):
-        cast(io.BufferedIOBase, file).readinto(block)
-        checksum = zlib.crc32(block, checksum)
-    if checksum != header.array_checksum:
+    if _transfer(arrays, cast(io.BufferedIOBase, file).readinto) != header.array_checksum:
         raise damaged(name, "its arrays fail their checksum")
     return content, arrays
 
@@ -126,6 +123,17 @@ def _allocate(listed: list[dict[str, Any]], array_bytes: int) -> list[NDArray[An
     if sum(np.dtype(each["type"]).itemsize * math.prod(each["shape"]) for each in listed) != array_bytes:
         raise ValueError("the arrays do not fill the file")
     return [np.empty(each["shape"], each["type"]) for each in listed]
+
+
+def _transfer(arrays: Sequence[NDArray[Any]], move: Callable[[memoryview], object]) -> int:
+    """Read or write each block, and return their checksum. A long one is summed while the next is moved."""
+    checksum, moved = 0, memoryview(b"")
+    for block in _blocks(arrays):
+        threads = count_threads(None) if len(moved) >= _BLOCK_BYTES else 1
+        steps: list[Callable[[], Any]] = [partial(move, block), partial(zlib.crc32, moved, checksum)]
+        _, checksum = Job(threads).map(call, steps)
+        moved = block
+    return zlib.crc32(moved, checksum)
 
 
 def _blocks(arrays: Sequence[NDArray[Any]]) -> Iterator[memoryview]:

@@ -22,7 +22,8 @@ from nearkin.measures.sparse import SparseFormula
 from nearkin.search.inverted import measure_sparse
 
 _CHUNK_VALUES = 2**11  # of rows, that stay in the nearest cache while the queries pass
-_LEAST_QUERIES_TO_TILE = 4  # fewer would not repay laying the rows side by side
+_GATHER_CYCLES = 1.1  # to lay one value in a tile, which the pairs of its row must repay
+_LEAST_ROWS_TO_TILE = 8
 
 
 @kernel
@@ -41,7 +42,7 @@ def _measure_matrices(
         chunk = ids[start : start + len(spare)]
         whole, tiles = len(chunk) // TILE, (len(chunk) + TILE - 1) // TILE * in_tiles
         for tile in range(tiles):
-            gather(rows, chunk[tile * TILE : (tile + 1) * TILE], range(rows.shape[1]), tiled, tile)
+            gather(rows, chunk[tile * TILE : (tile + 1) * TILE], tiled, tile)
         for query in range(len(queries)):
             places, least = out[query][left + start :], float64_tile(0.0)
             for tile in range(tiles):
@@ -60,8 +61,10 @@ def measure_block(formula: Any, queries: Rows, rows: Rows, ids: Array, out: Arra
     if isinstance(formula, SparseFormula):
         measure_sparse(formula, queries, rows[ids], out, left)
     elif is_compiled(formula):
-        tiles = min(count_tiles(len(ids)), max(1, _CHUNK_VALUES // (TILE * rows.shape[1])))
-        tiled = tiled_zeros(tiles * (len(queries) >= _LEAST_QUERIES_TO_TILE), rows.shape[1], queries.dtype)
+        columns = rows.shape[1]
+        tiles = min(count_tiles(len(ids)), max(1, _CHUNK_VALUES // (TILE * columns)))
+        is_repaid = len(queries) * formula.cost(columns) >= _GATHER_CYCLES * columns
+        tiled = tiled_zeros(tiles * (is_repaid and len(ids) >= _LEAST_ROWS_TO_TILE), columns, queries.dtype)
         _measure_matrices(
             cast(MatrixFormula, formula), queries, rows, ids, tiled, np.empty(tiles * TILE), out, left
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.processor import TILE
+from nearkin.compiled.ranks import NO_BAR, bar_for, upper_bits
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import Array, count_tiles, first_lane, lane_bits, load
 from nearkin.measures.formulas import Formula, Rows, is_compiled
@@ -17,6 +18,7 @@ from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route, coprime_jump
 
 _BLOCK_PAIRS = 2**16  # their distances stay in the second cache until they are offered
 _PYTHON_BLOCK_PAIRS = 2**18  # a formula that Python calls has more to set up for each block
+_SAMPLED_PER_NEIGHBOR = 64
 _LEAST_STEPS = 8  # so that threads can share the rows for a lone query
 _LEAST_CYCLES_PER_STEP = 3e5
 
@@ -24,12 +26,22 @@ _LEAST_CYCLES_PER_STEP = 3e5
 @kernel
 def _offer_block(distances: Array, ids: Array, following: Array, collector: Collector, jump: int) -> None:
     """Each query's line of distances is padded to whole tiles."""
-    tiles = (len(ids) + TILE - 1) // TILE
+    tiles, wanted = (len(ids) + TILE - 1) // TILE, collector.appetite()
+    sampled = min(tiles, 1 + _SAMPLED_PER_NEIGHBOR * wanted // TILE)
     for query in range(len(distances)):
         line, tile = distances[query], 0
-        for _ in range(tiles):
+        # With no limit yet it would keep each row that it meets. So the nearest go first, and set one.
+        is_opening = 0 < 2 * wanted <= len(ids) and collector.limits[query] == np.inf
+        for at in range(len(ids), tiles * TILE if is_opening else 0):
+            line[at] = np.inf
+        bar = bar_for(wanted, line, sampled) if is_opening else NO_BAR
+        for step in range(tiles << is_opening):
+            if step == tiles:
+                collector.tighten(query)
             found = load(line, tile, 0)
+            nearer = lane_bits(upper_bits(found) <= bar)[0]
             lanes = lane_bits((found <= collector.limits[query]) | (found != found))[0]
+            lanes &= nearer if step < tiles else ~nearer
             while lanes:
                 at = tile * TILE + first_lane(lanes)
                 if at < len(ids):

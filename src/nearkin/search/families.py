@@ -1,5 +1,6 @@
 """What is built to search under each kind of formula."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -98,10 +99,10 @@ _FAMILIES: dict[type, Family] = {
     TanimotoFormula: Family((EuclideanScreen, FloatScreen), sized_frames, _with_size),
     NanEuclideanFormula: Family((FloatScreen,), sized_frames, _with_size),
     # These two report squares, which seem to spread in half as many dimensions.
-    SquaredFormula: Family((EuclideanScreen, FloatScreen)).with_trees(12),
-    CosineFormula: Family((EuclideanScreen, FloatScreen)).with_trees(12),
-    EuclideanFormula: Family((EuclideanScreen, FloatScreen)).with_trees(24),
-    ManhattanFormula: Family((ManhattanScreen, FloatScreen)).with_trees(19),
+    SquaredFormula: Family((EuclideanScreen, FloatScreen)).with_trees(10),
+    CosineFormula: Family((EuclideanScreen, FloatScreen)).with_trees(10),
+    EuclideanFormula: Family((EuclideanScreen, FloatScreen)).with_trees(20.5),
+    ManhattanFormula: Family((ManhattanScreen, FloatScreen)).with_trees(16.5),
     ChebyshevFormula: Family((FloatScreen,)).with_trees(40),
     MinkowskiFormula: Family((TermScreen,)).with_trees(24),
     CanberraFormula: Family((RelativeScreen,), scale_free_frames, _by_contrast).with_trees(19),
@@ -110,7 +111,7 @@ _FAMILIES: dict[type, Family] = {
     CoordinatewiseFormula: Family((FloatScreen,)),  # any other is taken to be a norm
     GowerFormula: Family(
         (GowerByteScreen, GowerFloatScreen), gower_frames, lambda formula, sample: formula.slopes
-    ).with_trees(17, most_columns=12),
+    ).with_trees(15, most_columns=12),
     CountsFormula: Family(other_index=SlicedSearch.build, least_rows=8 * BLOCK_ROWS),
     SparseFormula: Family(other_index=InvertedSearch.build, builds_at_once=True),
     object: Family(),
@@ -118,7 +119,12 @@ _FAMILIES: dict[type, Family] = {
 
 
 def family_of(formula: Formula) -> Family:
-    return next(family for kind, family in _FAMILIES.items() if isinstance(formula, kind))
+    return _family_of_kind(type(formula))
+
+
+@functools.lru_cache(maxsize=64)
+def _family_of_kind(own: type) -> Family:
+    return next(family for kind, family in _FAMILIES.items() if issubclass(own, kind))
 
 
 def split_importance(formula: Any, rows: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure
-from nearkin.measures.formulas import Rows, joined, words_of
+from nearkin.measures.formulas import Rows, joined, rows_at, words_of
 from nearkin.measures.inputs import refuse_empty
 from nearkin.search.arguments import allowed_by, checked_k
 from nearkin.search.collectors import EVERY_ROW, Matches
@@ -45,13 +45,14 @@ class FixedIndex(Index):
 
     def take(self, positions: Array) -> Self:
         """A new index of some of the rows, in this order, under the same fitted measure."""
-        rows = self._scan.rows[positions]
+        rows = rows_at(self._scan.rows, positions)
         refuse_empty(rows)
         return self._like(self.measure, rows)
 
     def _like(self, measure: FittedMeasure, rows: Rows) -> Self:
         index = object.__new__(type(self))
-        index.__setstate__(fresh_state(measure, rows, self._algorithm, self.n_jobs, self._device))
+        state = fresh_state(measure, rows, self._algorithm, self.n_jobs, self._device)
+        index.__setstate__(state | {"owns_rows": True})
         return index
 
     @cached_property

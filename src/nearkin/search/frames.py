@@ -45,8 +45,7 @@ def middles(samples: Array) -> Array:
     while len(samples) > 1:
         first, second, third = samples.reshape(3, -1, *samples.shape[1:])
         samples = np.fmax(np.fmin(first, second), np.fmin(np.fmax(first, second), third))
-    middle: Array = np.nan_to_num(samples[0].astype(np.float64))
-    return middle
+    return np.where(np.isnan(samples[0]), 0, samples[0]).astype(np.float64)
 
 
 def spreads(deviations: Array) -> Array:

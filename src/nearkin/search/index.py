@@ -17,6 +17,7 @@ from nearkin.search.arguments import allowed_by, checked_ids, checked_k, checked
 from nearkin.search.collectors import EVERY_ROW
 from nearkin.search.devices import check_device
 from nearkin.search.opening import (
+    are_new,
     build_on_disk,
     check_algorithm,
     check_size,
@@ -92,7 +93,9 @@ class Index:
         if algorithm == "kdb_tree" or path is not None or cache_bytes is not None:
             self.__setstate__(build_on_disk(X, metric, algorithm, n_jobs, path, cache_bytes))
         else:
-            self.__setstate__(fresh_state(*job.lend(fit_metric, metric, X), algorithm, n_jobs, device))
+            measure, rows = job.lend(fit_metric, metric, X)
+            state = fresh_state(measure, rows, algorithm, n_jobs, device)
+            self.__setstate__(state | {"owns_rows": are_new(rows, X)})
 
     @classmethod
     def from_boxes(cls, low: Any, high: Any, metric: Metric = "euclidean", n_jobs: int | None = None) -> Self:

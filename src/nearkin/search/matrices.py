@@ -12,7 +12,7 @@ from nearkin.compiled.memory import require_memory
 from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
-from nearkin.measures.formulas import Formula, Rows, as_plain
+from nearkin.measures.formulas import Formula, Rows, as_plain, is_plain
 from nearkin.measures.inputs import reading
 from nearkin.search.blocks import measure_block
 from nearkin.search.devices import check_device, check_measure, gpu_block
@@ -20,6 +20,7 @@ from nearkin.search.routes import CYCLES_PER_CALL
 from nearkin.tables import as_matrix, is_sparse
 
 _MOST_PAIRS_PER_TASK = 2**19
+_CONVERTED_VALUES = 2**17
 _GPU_PAIRS = 2**22
 _LEAST_COST_TO_MIRROR = 36  # a cheaper distance is quicker to work out again than to copy across
 
@@ -74,14 +75,18 @@ def fill_matrix(
     tallest = max(32, len(rows) // 16) if halved else max(1, len(queries))
     height = min(tallest, longest, max(math.isqrt(pairs) // 2 + 1, pairs // len(rows)))
     width = max(height if halved else 1, min(pairs // height, longest))
+    if height < len(queries):
+        rows = as_plain(rows)
+    elif not is_plain(rows):  # each row is met once, so it is converted while it is in cache
+        width = min(width, 1 + _CONVERTED_VALUES // rows.shape[1])
     in_place = out.ndim == 2 and out.dtype == np.float64 and out.flags.carray
 
     def fill(corner: tuple[int, int]) -> None:
         top, left = corner
         down, across = slice(top, top + height), slice(left, left + width)
-        some, ids = queries[down], np.arange(left, min(left + width, len(rows)), dtype=np.int32)
-        block = out[down] if in_place else np.empty((len(some), len(ids)))
-        measure(some, rows, ids, block, left if in_place else 0)
+        some, others = queries[down], as_plain(rows[across])
+        block = out[down] if in_place else np.empty((len(some), len(others)))
+        measure(some, others, np.arange(len(others), dtype=np.int32), block, left if in_place else 0)
         if out.ndim == 1:
             _condense(block, top, left, len(rows), out)
             return
@@ -96,7 +101,7 @@ def fill_matrix(
 
 
 def encode_both(X: Any, Y: Any, metric: Metric, argument: str = "X") -> tuple[FittedMeasure, Rows, Rows]:
-    """The measure as fitted on ``Y``, or on ``X`` alone, and the two as plain queries and rows."""
+    """The measure as fitted on ``Y``, or on ``X`` alone, the plain queries, and the rows."""
     if is_sparse(X) and not isinstance(metric, FittedMeasure) and (dense := as_matrix(Y)) is not None:
         from scipy.sparse import csr_array
 
@@ -107,7 +112,7 @@ def encode_both(X: Any, Y: Any, metric: Metric, argument: str = "X") -> tuple[Fi
         return measure, rows, rows
     with reading(argument):
         measure, rows, queries = measure.encode_beside(rows, X)
-    return measure, as_plain(queries), as_plain(rows)
+    return measure, as_plain(queries), rows
 
 
 def pairwise(

@@ -85,6 +85,11 @@ def fresh_state(
     }
 
 
+def are_new(rows: Rows, given: Any) -> bool:
+    """Whether encoding made these rows. If not, they are the user's array or a view of the user's memory."""
+    return isinstance(rows, np.ndarray) and rows is not given and rows.flags.owndata and rows.flags.carray
+
+
 def disk_state(store: Any, n_jobs: int | None) -> dict[str, Any]:
     """A K-D-B tree is its own state, since its rows may not fit in memory."""
     fixed = {"algorithm": "kdb_tree", "holds_boxes": False, "device": "cpu"}
@@ -104,5 +109,5 @@ def open_store(state: dict[str, Any]) -> Store:
     if algorithm == "r_tree":
         ids = np.arange(len(rows)) if isinstance(ids, range) else ids
         return RTree(measure.formula, rows, ids, state["issued"], state["holds_boxes"], job)
-    copy = not state.get("owns_rows")  # rows just read from a file are nobody else's
+    copy = not state.get("owns_rows")  # rows that were just encoded, or read from a file, are nobody else's
     return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job, copy=copy)

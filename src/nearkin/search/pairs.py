@@ -23,15 +23,19 @@ _PLAIN_ROWS = (np.ndarray, list, tuple)
 
 
 @kernel
-def _plain_distance(formula: MatrixFormula, step: Step, x: Array, y: Array, lines: Array) -> float:
+def _plain_distance(formula: MatrixFormula, step: Step | None, x: Array, y: Array, lines: Array) -> float:
     """One pair's distance, or ASK_AGAIN for values that need checking, or that may have been rounded."""
     usable = True
     for side in range(2):
         row, inexact = y if side else x, 0
         for column in range(len(row)):
             inexact += not abs(row[column]) < _EXACT_INTEGERS
-        usable &= not inexact and step.prepare(row, lines[side, : step.width])
-    return formula.distance(lines[1, : step.width], lines[0, : step.width]) if usable else ASK_AGAIN
+        usable &= not inexact
+        if step is not None:
+            usable = usable and step.prepare(row, lines[side])
+    if step is not None:
+        x, y = lines[0], lines[1]
+    return formula.distance(y, x) if usable else ASK_AGAIN
 
 
 class _Shortcut(NamedTuple):
@@ -59,16 +63,25 @@ def _shortcut(metric: Metric, columns: int) -> _Shortcut | None:
     if not parts:
         return None
     call: Any = specialised(_plain_distance, *parts, np.empty(2), np.empty(2), np.empty((2, 2)))
-    return _Shortcut(fitted.measure, functools.partial(call, *parts), (2, parts[1].width))
+    return _Shortcut(fitted.measure, functools.partial(call, *parts), (2, parts[1].width if parts[1] else 0))
 
 
-def _measure_plain_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float] | None:
+def as_plain_pair(x: Any, y: Any) -> tuple[Array, Array] | None:
+    """Two bare rows of numbers, of one length, as arrays. The long way names any mistake in others."""
+    if type(x) not in _PLAIN_ROWS or type(y) not in _PLAIN_ROWS:
+        return None
     try:
         x, y = np.asarray(x), np.asarray(y)
-        if x.ndim != 1 or x.shape != y.shape or x.dtype.kind not in "biuf" or y.dtype.kind not in "biuf":
-            return None
+    except (TypeError, ValueError):
+        return None
+    are_numbers = x.dtype.kind in "biuf" and y.dtype.kind in "biuf"
+    return (x, y) if are_numbers and x.ndim == y.ndim == 1 and len(x) == len(y) > 0 else None
+
+
+def _measure_plain_pair(x: Array, y: Array, metric: Metric) -> tuple[Measure, float] | None:
+    try:
         shortcut = _shortcut(metric, len(x))
-    except (TypeError, ValueError):  # a mistake, which the long way names, or settings that cannot be a key
+    except (TypeError, ValueError):  # a mistake, or settings that cannot be a key
         return None
     if shortcut is None:
         return None
@@ -79,7 +92,7 @@ def _measure_plain_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float]
 
 
 def _measure_pair(x: Any, y: Any, metric: Metric) -> tuple[Measure, float]:
-    if type(x) in _PLAIN_ROWS and type(y) in _PLAIN_ROWS and (found := _measure_plain_pair(x, y, metric)):
+    if (pair := as_plain_pair(x, y)) and (found := _measure_plain_pair(*pair, metric)):
         return found
     chosen = as_measure(metric)
     if chosen and chosen.takes_single_values:

@@ -53,7 +53,12 @@ def _label_rows(
     labels: Array,
 ) -> None:
     for start in range(0, len(ids), TILE):
-        gather(rows, ids[start : start + TILE], columns, staged, 0)
+        if len(columns) == rows.shape[1]:
+            gather(rows, ids[start : start + TILE], staged, 0)
+        else:
+            for lane, row in enumerate(ids[start : start + TILE]):
+                for field, column in enumerate(columns):
+                    staged[0, field, lane] = rows[row, column]
         for row in ids[start + TILE : start + 2 * TILE]:
             fetch_soon(rows[row, columns[0] : columns[-1] + 1])
         place(staged, frame.centres[0], frame.scales[0], points)

@@ -19,6 +19,7 @@ from nearkin.search.forecast import tree_is_quicker
 from nearkin.search.routes import Route, Search
 from nearkin.search.screened import QUERIES_PER_PASS, ScreenedSearch
 from nearkin.search.screens.base import Screen
+from nearkin.search.sifting import LEAST_SCOUTED
 from nearkin.search.trees.kd_tree import KdTree
 from nearkin.search.trees.nodes import Tree, pack_points
 from nearkin.search.trees.walk import TreeSearch
@@ -26,6 +27,7 @@ from nearkin.search.trees.walk import TreeSearch
 # Cells or a tree cost about as much to build as this many direct queries. Below the least work, even
 # loading their kernels would not pay; and below the warm one, nor would the Python around them.
 _QUERIES_PER_BUILD = 16
+_QUERIES_PER_COPY = 3
 _LEAST_CYCLES_PER_BUILD = 1e8
 _LEAST_WARM_CYCLES = 4e6
 
@@ -100,6 +102,18 @@ class Planner:
             return False
         return self._direct_cycles >= _LEAST_CYCLES_PER_BUILD or self._kind_of_build in _built_before
 
+    def lends_rows(self, share: float, queries: int) -> bool:
+        """Whether these queries are best served by a copy of a share of the rows, with nothing built here.
+
+        Such copies count towards a build, as direct queries do.
+        """
+        alone = min(queries, _QUERIES_PER_BUILD)
+        apart = share * (alone + _QUERIES_PER_COPY)
+        if self.built or 2 * apart > alone or self._direct_cycles >= _QUERIES_PER_BUILD * self._query_cycles:
+            return False
+        self._direct_cycles += apart * self._query_cycles
+        return True
+
     def _repays_grouping(self) -> bool:
         return self._queries * self.screens[0].cost(self.rows.shape[1]) >= _GROUPING_CYCLES
 
@@ -132,7 +146,7 @@ class Planner:
         with self._building.own():
             if self.built is None and self.choice == "kd_tree":
                 self.built = TreeSearch(self.formula, *self.kd_tree(job))
-            elif self.built is None and self.screens:
+            elif self.built is None and self.screens and len(self.rows) >= LEAST_SCOUTED:
                 self.use_screen(self.screens[0], job, self._repays_grouping())
             elif self.built is None and self.family.other_index:
                 self.built = self.family.other_index(
@@ -180,6 +194,6 @@ class _Reviewed(NamedTuple):
 
     def route(self, queries: Rows, homes: Array, following: Array) -> Route:
         search = self.planner.review(self.job)
-        if search.cells is not self.first.cells:  # any cell is a right home, though a slower one
-            homes = np.minimum(homes, len(search.cells.sizes) - 1)
+        if search.cells is not self.first.cells:
+            homes = search.homes(queries, self.job)
         return search.route(queries, homes, following)

@@ -12,7 +12,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.rows import fetch_soon, gather
+from nearkin.compiled.rows import IN_TURN, fetch_soon, gather
 from nearkin.compiled.threads import Job
 from nearkin.compiled.tiles import (
     Array,
@@ -33,7 +33,7 @@ from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.frames import place
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
 from nearkin.search.screens.base import Screen
-from nearkin.search.sifting import HEATS, LONGEST_CHUNK, MOST_SCOUTED, Sieve, renew_bars, sift
+from nearkin.search.sifting import HEATS, LEAST_SCOUTED, LONGEST_CHUNK, MOST_SCOUTED, Sieve, renew_bars, sift
 
 _CHUNK_VALUES = 2**14  # stay in the nearest cache, as bytes, while every panel of queries passes over them
 _QUERIES_PER_FIND = 8  # bars are renewed once one active query in this many has found a nearer row
@@ -48,7 +48,7 @@ QUERIES_PER_PASS: Final = 4
 @kernel
 def _find_homes(formula: BoundedFormula, queries: Array, centres: Array, staged: Array, homes: Array) -> None:
     for start in range(0, len(queries), TILE):
-        gather(queries, range(start, min(start + TILE, len(queries))), range(queries.shape[1]), staged, 0)
+        gather(queries[start:], IN_TURN[: len(queries) - start], staged, 0)
         least, nearest = float64_tile(math.inf), int32_tile(0)
         for cell in range(len(centres)):
             distance = formula.box_bound(staged, 0, centres[cell], centres[cell])
@@ -64,7 +64,10 @@ def _enlist(
     """List the queries that are due at a cell now and have its box within their limit, and count them."""
     active = 0
     for tile in range((len(homes) + TILE - 1) // TILE):
-        if at_home and not homes[tile * TILE] <= cell <= homes[min((tile + 1) * TILE, len(homes)) - 1]:
+        residents = 0
+        for home in homes[tile * TILE : (tile + at_home) * TILE]:
+            residents += home == cell
+        if at_home and not residents:
             continue
         bound = formula.box_bound(sieve.tiled, tile, cells.lows[cell], cells.highs[cell])
         lanes = lane_bits(bound * (1 - BOUND_SLACK) - BOUND_UNDERFLOW <= load(limits, tile, 0))[0]
@@ -104,7 +107,7 @@ def _confirm(
 def _tiles_to_scout(rows: int, sieve: Sieve, collector: Collector, costs: tuple[float, float]) -> int:
     """Of a home cell with so many rows. One more row costs a screening, and spares a little confirming."""
     wanted = collector.appetite()
-    if not 0 < wanted <= _MOST_WANTED or rows < 2 * HEATS or collector.limits[sieve.active[0]] < math.inf:
+    if not 0 < wanted <= _MOST_WANTED or rows < LEAST_SCOUTED or collector.limits[sieve.active[0]] < math.inf:
         return 0
     worthwhile = max(4 * HEATS, int(_CONFIRMS_PER_HIT * wanted * costs[1] / costs[0]))
     return min(rows, worthwhile, MOST_SCOUTED) // TILE
@@ -119,29 +122,29 @@ def _search_cells(
     screen: Screen,
     queries: Array,
     homes: Array,
+    home_cells: tuple[int, int],
     sieve: Sieve,
     collector: Collector,
     leg: Leg,
     costs: tuple[float, float],
 ) -> tuple[int, int, int]:
     """Take steps while one call may. Returns the next step, the pairs screened and those passed in vain."""
-    columns = range(rows.shape[1])
     for start in range(0, len(queries), TILE):
-        gather(queries, range(start, min(start + TILE, len(queries))), columns, sieve.tiled, start // TILE)
+        gather(queries[start:], IN_TURN[: len(queries) - start], sieve.tiled, start // TILE)
     longest_chunk = max(1, min(LONGEST_CHUNK, _CHUNK_VALUES // (TILE * rows.shape[1])))
-    opening = homes[-1] - homes[0] + 1
+    first_home, opening = home_cells
     screen_cost, confirm_cost = costs
     step, stop, stride = leg
     screened = confirmed = wasted = 0
     while step < stop and screened * screen_cost + confirmed * confirm_cost < CYCLES_PER_CALL:
         at_home = step < opening
-        cell = (homes[0] + (step if at_home else step - opening)) % len(cells.sizes)
+        cell = (first_home + (step if at_home else step - opening)) % len(cells.sizes)
         step += stride
         active = _enlist(formula, cells, cell, at_home, homes, sieve, collector.limits)
         if not active:
             continue
         for slot in range(0, active, TILE):
-            gather(queries, sieve.active[slot : min(slot + TILE, active)], columns, sieve.staged, 0)
+            gather(queries, sieve.active[slot : min(slot + TILE, active)], sieve.staged, 0)
             place(sieve.staged, cells.frames.centres[cell], cells.frames.scales[cell], sieve.points)
             sieve.probes.encode(formula, sieve.points, cells.frames.units[cell], slot // TILE)
         first, end = cells.starts[cell], cells.starts[cell + 1]
@@ -208,7 +211,9 @@ class ScreenedSearch:
     def route(self, queries: Array, homes: Array, following: Array) -> Route:
         columns = self.rows.shape[1]
         costs = self.screen.cost(columns), self.formula.cost(columns)
-        inputs = self.formula, self.rows, following, self.cells, self.screen, queries, homes
+        first = min(listed := homes.tolist())
+        opening = max(listed) - first + 1
+        inputs = self.formula, self.rows, following, self.cells, self.screen, queries, homes, (first, opening)
         idle = self._idle_sieves if len(queries) <= TILE else []
 
         def advance(leg: Leg, collector: Collector) -> int:
@@ -222,5 +227,4 @@ class ScreenedSearch:
             self.pairs_wasted += wasted
             return step
 
-        opening = int(homes[-1] - homes[0]) + 1
         return Route(opening, opening + len(self.cells.sizes), advance)

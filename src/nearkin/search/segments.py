@@ -86,7 +86,10 @@ class Segment:
         own = allowed[self.ids.start : self.ids.stop] if isinstance(self.ids, range) else allowed[self.ids]
         part = self.keeping(own & self.held if len(self.held) else own)
         enough = max(_LEAST_SHARE_ALLOWED * len(self.ids), _ROWS_BUILT_PER_QUERY * queries)
-        return _merged([part]) if 0 < part.count < min(enough, self.count) else part
+        if not 0 < part.count < self.count:
+            return part
+        is_apart = part.count < enough or self.scan.planner.lends_rows(part.count / len(self.ids), queries)
+        return _merged([part]) if is_apart else part
 
     def without_detours(self, queries: Rows, k: int, job: Job) -> "Segment":
         """Itself, or a copy of the rows that it holds if these queries would pass over many others."""

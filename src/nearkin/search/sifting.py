@@ -38,6 +38,9 @@ LONGEST_CHUNK: Final = 256 // TILE
 HEATS: Final = 64
 MOST_SCOUTED: Final = 2**12
 
+#: Fewer rows are not scouted. Most would then pass, so a screen of so few is slower than none.
+LEAST_SCOUTED: Final = 2 * HEATS
+
 _SCOUTING_REACH = 0.1  # in a frame's units: nearly nothing, but some screens divide by it
 _NO_WINNER = 2**31 - 1
 _LINES_PER_PANEL = TILE // 4  # enough for a block of wide queries to fetch a whole tile

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearkin.tables.cells import factorize, from_array, from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
-from nearkin.tables.table import Table
+from nearkin.tables.table import Table, by_column
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -28,23 +28,26 @@ def is_from(library: str, data: Any, *classes: str) -> bool:
     return module is not None and any(isinstance(data, getattr(module, name)) for name in classes)
 
 
-def from_pandas(frame: Any) -> Table:
+def from_pandas(frame: Any, copy: bool) -> Table:
     """A pandas frame's columns, without its index.
 
     pandas is read directly because its own `factorize` codes text ten times as fast as narwhals can.
     """
     names = frame.columns.tolist()
     named = names != list(range(len(names)))
-    kinds = [
-        dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else None
-        for dtype in frame.dtypes.tolist()
-    ]
-    if len(set(kinds)) == 1 and kinds[0] is not None:
-        return Table.of_numbers(names, frame.to_numpy(), named=named)
+    dtypes = frame.dtypes.tolist()
+    if len(set(map(type, dtypes))) == 1 and _is_plain(dtypes[0]):
+        return Table.of_numbers(names, frame.to_numpy(), named=named, copy=copy)
+    kinds = [dtype if _is_plain(dtype) else None for dtype in dtypes]
     if not (columns := _in_blocks(kinds, lambda places: frame.iloc[:, places].to_numpy())):
-        return Table(names, (pandas_column(series) for _, series in frame.items()), len(frame), named=named)
+        every = by_column(pandas_column, (series for _, series in frame.items()), len(frame))
+        return Table(names, every, len(frame), named=named)
     columns |= {at: pandas_column(frame.iloc[:, at]) for at in range(len(names)) if at not in columns}
     return Table(names, map(columns.__getitem__, range(len(names))), len(frame), named=named)
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def _in_blocks(kinds: Sequence[Any], take: Callable[[list[int]], Array]) -> dict[int, Column]:
@@ -95,12 +98,15 @@ def _factorize_objects(array: Any) -> tuple[Array, Any]:
     return codes.astype(np.int32).take(shared), distinct
 
 
-def from_frame(data: Any) -> Table | None:
+def from_frame(data: Any, copy: bool) -> Table | None:
     """The table of an Arrow table or any eager frame that narwhals knows, or None if `data` is no frame."""
     if is_from("pyarrow", data, "Table", "RecordBatch"):
         from nearkin.tables.arrow import from_arrow
 
         return from_arrow(data)
+    dtypes = data.dtypes if is_from("polars", data, "DataFrame") else []
+    if len(set(map(type, dtypes))) == 1 and dtypes[0].is_float():
+        return Table.of_numbers(data.columns, data.to_numpy(), named=True, copy=copy)
     import narwhals as nw
 
     frame = nw.from_native(data, pass_through=True)
@@ -109,15 +115,11 @@ def from_frame(data: Any) -> Table | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     names = frame.columns
-    kinds: list[Any] = [None] * len(names)
-    if frame.implementation.is_polars():
-        kinds = [type(dtype) if dtype.is_float() else None for dtype in frame.to_native().dtypes]
-    if len(set(kinds)) == 1 and kinds[0] is not None:
-        return Table.of_numbers(names, frame.to_numpy(), named=True)
+    kinds = [type(dtype) if dtype.is_float() else None for dtype in dtypes]
     columns = _in_blocks(kinds, lambda places: frame[:, places].to_numpy())
-    columns |= {
-        at: _narwhals_column(frame.get_column(name)) for at, name in enumerate(names) if at not in columns
-    }
+    others = [at for at in range(len(names)) if at not in columns]
+    converted = by_column(_narwhals_column, (frame.get_column(names[at]) for at in others), len(frame))
+    columns |= zip(others, converted, strict=True)
     return Table(names, map(columns.__getitem__, range(len(names))), len(frame))
 
 

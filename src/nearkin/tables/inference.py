@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import GAP, Column
+from nearkin.tables.columns import GAP, Array, Column
 from nearkin.tables.kinds import Kind
 from nearkin.tables.names import Name, quoted
 from nearkin.tables.numerals import are_padded_codes, read_numeral
@@ -82,6 +83,16 @@ def infer(column: Column, name: Name, named: bool) -> Profile:
         return Profile("binary", column)
     is_reference = _ends_in_id(evidence) and _are_whole(column)
     return Profile("nominal" if is_reference else "numeric", column)
+
+
+def surely_numeric(block: Array, names: Sequence[Name]) -> list[bool]:
+    """Which columns of a block `infer` would call numeric, as far as their names and first rows show."""
+    first = block[:_FEW_ROWS]
+    are_no_flags = ((first != 0) & (first != 1) & (first == first)).any(axis=0).tolist()
+    return [
+        is_no_flag and not (isinstance(name, str) and _may_label_rows(name))
+        for is_no_flag, name in zip(are_no_flags, names, strict=True)
+    ]
 
 
 def check_comparable(column: Column, name: Name) -> None:

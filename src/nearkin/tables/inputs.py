@@ -18,8 +18,8 @@ from nearkin.tables.table import Table
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def as_table(data: Any) -> Table:
-    """A `Table` that holds its own copy of the data.
+def as_table(data: Any, *, copy: bool = True) -> Table:
+    """A `Table` that holds its own copy of the data, or with `copy=False` may share the data's memory.
 
     Takes a pandas, Polars or Arrow table, a 2-D or structured NumPy array, a list of rows, a list
     of dicts or a dict of columns. A list, 1-D array or series of strings is one column of text.
@@ -34,12 +34,12 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     data = from_tensor(data)
+    if is_from("pandas", data, "DataFrame"):
+        return from_pandas(data, copy)
     if (texts := _from_texts(data)) is not None:
         return texts
     if isinstance(data, np.ndarray):
-        return _from_array(data)
-    if is_from("pandas", data, "DataFrame"):
-        return from_pandas(data)
+        return _from_array(data, copy)
     if is_sparse(data):
         raise TypeError("Sparse rows cannot be read as a table. Make them dense with .toarray().")
     if isinstance(data, Mapping):
@@ -48,7 +48,7 @@ def as_table(data: Any) -> Table:
         raise TypeError("Expected rows, but got text or a path. To use a file, pass read_table(path).")
     if isinstance(data, Sequence):
         return _from_rows(data)
-    if (table := from_frame(data)) is not None:
+    if (table := from_frame(data, copy)) is not None:
         return table
     if hasattr(data, "__array__"):
         return as_table(np.asarray(data))
@@ -166,7 +166,7 @@ def _from_texts(data: Any) -> Table | None:
     return Table(["text"], [column], len(column), named=False).with_kinds({"text": "text"})
 
 
-def _from_array(array: Array) -> Table:
+def _from_array(array: Array, copy: bool) -> Table:
     if array.dtype.names and array.ndim == 1:
         return _from_columns({name: array[name] for name in array.dtype.names})
     if array.ndim != 2:
@@ -174,7 +174,7 @@ def _from_array(array: Array) -> Table:
     if isinstance(array, np.matrix):
         array = np.asarray(array)
     if type(array) is np.ndarray and array.dtype.kind in "biuf":
-        return Table.of_numbers(range(array.shape[1]), array, named=False)
+        return Table.of_numbers(range(array.shape[1]), array, named=False, copy=copy)
     return Table(range(array.shape[1]), map(from_array, array.T), len(array), named=False)
 
 

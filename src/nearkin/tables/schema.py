@@ -5,20 +5,22 @@ from __future__ import annotations
 import inspect
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.compiled.threads import cached_property
+from nearkin.compiled.threads import cached_property, current_job
 from nearkin.tables.inputs import as_table
 from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds
 from nearkin.tables.names import Name, listing, locate, match_names, suggestion
 from nearkin.tables.specs import ColumnSpec
-from nearkin.tables.table import Table
+from nearkin.tables.table import Table, by_column
 
 _TILE_ROWS, _TILE_COLUMNS = 4096, 16
 """Columns become rows a tile at a time: wide enough to fill cache lines, small enough to stay cached."""
+_TASK_ROWS = 8 * _TILE_ROWS
 
 
 class IgnoredColumnWarning(UserWarning):
@@ -89,9 +91,13 @@ class Schema:
     @classmethod
     def of_table(cls, table: Table) -> Schema:
         """As `fit`, with no check and no warning."""
-        return cls(
-            tuple(ColumnSpec.fit(name, table.profile(at)) for at, name in enumerate(table.names)), table.named
+        specs = (
+            ColumnSpec(name, "numeric", is_number=True, scale="number")
+            if is_measured
+            else ColumnSpec.fit(name, table.profile(at))
+            for at, (name, is_measured) in enumerate(zip(table.names, table.surely_measured(), strict=True))
         )
+        return cls(tuple(specs), table.named)
 
     @cached_property
     def used(self) -> tuple[ColumnSpec, ...]:
@@ -133,20 +139,36 @@ class Schema:
         if table.shape == (0, 0):
             return np.empty((0, len(self.used)))
         sources = self._sources(table)
-        if table.block is not None and all(spec.keeps_numbers for spec in self.used):
-            in_place = sources == list(range(len(table.names)))
-            return np.array(table.block if in_place else table.block[:, sources], np.float64, order="C")
+        if (block := self._own_numbers(table, sources)) is not None:
+            return np.array(block, np.float64, order="C")
+
+        def cells_of(pair: tuple[ColumnSpec, int]) -> NDArray[Any]:
+            spec, at = pair
+            return spec.encode(table.column(at, spec.spelling if spec.scale else None))
+
         matrix = np.empty((len(table), len(self.used)))
         for left in range(0, len(sources), _TILE_COLUMNS):
             stripe = slice(left, left + _TILE_COLUMNS)
-            encoded = [
-                spec.encode(table.column(at, spec.spelling if spec.scale else None))
-                for spec, at in zip(self.used[stripe], sources[stripe], strict=True)
-            ]
-            for top in range(0, len(table), _TILE_ROWS):
-                rows = slice(top, top + _TILE_ROWS)
-                matrix[rows, stripe] = np.array([column[rows] for column in encoded], np.float64).T
+            encoded = by_column(cells_of, zip(self.used[stripe], sources[stripe], strict=True), len(table))
+            copy = partial(_copy_across, encoded, matrix[:, stripe])
+            current_job().run_slices(copy, len(table), _TASK_ROWS)
         return matrix
+
+    def numbers(self, table: Table) -> NDArray[np.float64]:
+        """As `encode`, in any order of memory. It may be the table's own, and must not be written to."""
+        is_float64 = table.block is not None and table.block.dtype == np.float64 and table.block.size
+        block = self._own_numbers(table, self._sources(table)) if is_float64 else None
+        return self.encode(table) if block is None else block
+
+    def _own_numbers(self, table: Table, sources: list[int]) -> NDArray[Any] | None:
+        """The used columns of a table that came as one block, if encoding would leave them as they are."""
+        if table.block is None or not self._keeps_numbers:
+            return None
+        return table.block if sources == list(range(len(table.names))) else table.block[:, sources]
+
+    @cached_property
+    def _keeps_numbers(self) -> bool:
+        return all(spec.keeps_numbers for spec in self.used)
 
     def texts(self, table: Table, column: int) -> list[str]:
         """The cells of the used column at a position, with "" for a gap."""
@@ -191,6 +213,8 @@ class Schema:
 
     def _sources(self, table: Table) -> list[int]:
         """The position in `table` of each used column."""
+        if table.names == self.names and len(self.used) == len(self.names):
+            return list(range(len(self.names)))
         found = self._matches(table)
         pairs = [
             (spec, at) for spec, at in zip(self.columns, found, strict=True) if spec.kind not in LEFT_OUT
@@ -203,6 +227,12 @@ class Schema:
                 f"Add what is missing, with empty cells if the values are unknown.{hint}"
             )
         return [at for _, at in pairs if at is not None]
+
+
+def _copy_across(columns: list[NDArray[Any]], matrix: NDArray[Any], part: slice) -> None:
+    for top in range(len(matrix))[part][::_TILE_ROWS]:
+        rows = slice(top, top + _TILE_ROWS)
+        matrix[rows] = np.array([column[rows] for column in columns], np.float64).T
 
 
 def _reasons(specs: list[ColumnSpec], limit: int = 8) -> str:

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from types import EllipsisType
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from nearkin.compiled.threads import current_job
 from nearkin.phrases import counted
 from nearkin.tables.columns import Array, Column, Spelling
 from nearkin.tables.conversion import declare
-from nearkin.tables.inference import Profile, infer
+from nearkin.tables.inference import Profile, infer, surely_numeric
 from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds, declarations
 from nearkin.tables.names import Name, check_unique, locate
 
 Verdict = Profile | ValueError | TypeError
 """A column's profile, or the reason why it has none until its kind is declared."""
 
+Value = TypeVar("Value")
+
 _SHOWN_COLUMNS, _SHOWN_ROWS, _SHOWN_WIDTH = 30, 3, 60
+_LEAST_ROWS_TO_SHARE = 50_000
 
 
 class Table:
@@ -39,7 +43,7 @@ class Table:
     array([31., nan, 47.])
     """
 
-    __slots__ = ("_block", "_columns", "_length", "_named", "_names", "_verdicts")
+    __slots__ = ("_apart", "_block", "_length", "_named", "_names", "_verdicts")
 
     def __init__(
         self,
@@ -50,19 +54,26 @@ class Table:
         named: bool = True,
         verdicts: Iterable[Verdict | None] | None = None,
     ) -> None:
-        self._names, self._columns = tuple(names), tuple(columns)
+        self._names, self._apart = tuple(names), tuple(columns)
         self._length, self._named = length, named
         self._verdicts: list[Verdict | None] = list(verdicts or [None] * len(self._names))
         self._block: Array | None = None
         check_unique(self._names)
 
     @classmethod
-    def of_numbers(cls, names: Iterable[Name], numbers: Array, *, named: bool) -> Table:
-        """A table of a 2-D array of numbers, copied whole, which is far quicker than column by column."""
-        block = np.array(numbers)
-        table = cls(names, map(Column, block.T), len(block), named=named)
+    def of_numbers(cls, names: Iterable[Name], numbers: Array, *, named: bool, copy: bool) -> Table:
+        """A table of a 2-D array of numbers, taken whole, which is far quicker than column by column."""
+        block = np.array(numbers) if copy else numbers.view()
+        table = cls(names, (), len(block), named=named)
         table._block = block
         return table
+
+    @property
+    def _columns(self) -> tuple[Column, ...]:
+        """A block is taken apart only when a column is wanted, which a search of it never does."""
+        if self._block is not None and not self._apart:
+            self._apart = tuple(map(Column, self._block.T))
+        return self._apart
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Without the block, which would be stored a second time beside its columns.
@@ -182,6 +193,12 @@ class Table:
         """All the columns as one 2-D array of numbers, if they came as one. For use within this layer."""
         return self._block
 
+    def surely_measured(self) -> list[bool]:
+        """Which columns a glance shows to be plain numeric floats. For use within this layer."""
+        if self._block is None or self._block.dtype.kind != "f":
+            return [False] * len(self._names)
+        return surely_numeric(self._block, self._names)
+
     def column(self, at: int, parsed_as: Spelling | None = None) -> Column:
         """The column at a position, as it came in. For use within this layer.
 
@@ -248,6 +265,13 @@ class Table:
         names, columns = [self._names[at] for at in kept], [self._columns[at] for at in kept]
         verdicts = [self._verdicts[at] for at in kept]
         return Table(names, columns, self._length, named=self._named, verdicts=verdicts)
+
+
+def by_column(work: Callable[[Any], Value], columns: Iterable[Any], rows: int) -> list[Value]:
+    """Some work on each column. The current job's threads share it if the columns are long."""
+    return (
+        current_job().map(work, list(columns)) if rows >= _LEAST_ROWS_TO_SHARE else list(map(work, columns))
+    )
 
 
 def printable(text: str, width: int | None = _SHOWN_WIDTH) -> str:

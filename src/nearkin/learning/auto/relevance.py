@@ -39,7 +39,7 @@ def _sum_slopes(queries: Array, voters: Array, pulls: Array, on_voters: Array, s
 @kernel
 def _gather_tiles(points: Array, rows: Array, tiles: Array) -> None:
     for tile in range(len(tiles)):
-        gather(points, rows[tile * TILE : (tile + 1) * TILE], range(points.shape[1]), tiles, tile)
+        gather(points, rows[tile * TILE : (tile + 1) * TILE], tiles, tile)
 
 
 def _pulls(distances: Array, asked: Array, known: Array) -> Array:

@@ -86,7 +86,7 @@ def _fill(
 ) -> None:
     for leaf in range(max(1, (len(ids) + size - 1) // size)):
         own = ids[leaf * size : (leaf + 1) * size]
-        gather(points, order[leaf * size : (leaf + 1) * size], range(points.shape[1]), leaves, leaf)
+        gather(points, order[leaf * size : (leaf + 1) * size], leaves, leaf)
         for lane in range(len(own)):
             rows[leaf, lane] = own[lane]
         for lane in range(len(own), TILE):

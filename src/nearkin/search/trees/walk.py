@@ -10,11 +10,11 @@ import numpy as np
 
 from nearkin.compiled.decorators import inlined, kernel, outlined
 from nearkin.compiled.processor import TILE
-from nearkin.compiled.ranks import greatest, lane_numbers, least, upper_bits
+from nearkin.compiled.ranks import NO_BAR, bar_for, lane_numbers, least, upper_bits
 from nearkin.compiled.strips import number, single
 from nearkin.compiled.threads import Job
-from nearkin.compiled.tiles import Array, first_lane, int32_tile, lane_bits, load, store, tiled_zeros
-from nearkin.compiled.vectors import Vector, maximum, minimum, ones_in, where
+from nearkin.compiled.tiles import Array, first_lane, lane_bits, load, store, tiled_zeros
+from nearkin.compiled.vectors import Vector, maximum, where
 from nearkin.measures.formulas import ASK_AGAIN, BoundedFormula
 from nearkin.search.collectors import Collector, offer_copies
 from nearkin.search.routes import CYCLES_PER_CALL, Leg, Route
@@ -22,8 +22,6 @@ from nearkin.search.trees.kd_order import Splits
 from nearkin.search.trees.nodes import Tree
 
 _TAKEN = 2**31 - 1  # the key of a child that has been visited
-_INFINITE = 0x7FF00000  # the upper bits of infinity
-_OCTAVE = 2**20  # between the keys of a total and of twice that total
 
 # A query starts with no limit, and would keep each row that it meets. So it first measures leaves with
 # several times the rows that it wants, and offers only the nearest of those, which set its limit.
@@ -68,30 +66,6 @@ def _keys(totals: Vector) -> Vector:
 @inlined
 def _greatest_key(ceiling: float) -> int:
     return int(np.float64(ceiling).view(np.int64) >> 32 | (TILE - 1))
-
-
-@inlined
-def _bar_for(wanted: int, totals: Array, tiles: int) -> int:
-    """Upper bits that so many of these totals, and not many more, are within. Only speed depends on it."""
-    lows, highs = int32_tile(_TAKEN), int32_tile(0)
-    for tile in range(tiles):
-        bits = upper_bits(load(totals, tile, 0))
-        lows, highs = minimum(bits, lows), maximum(where(bits < _INFINITE, bits, highs), highs)
-    if wanted == 1:
-        return int(least(lows) | (TILE - 1))
-    high, within = greatest(highs), tiles * TILE
-    step = min(high - least(lows), 12 * _OCTAVE)
-    while step > _OCTAVE >> 8 and within > wanted + wanted // 4 + 1:
-        step >>= 2  # three bars are tried at once, in the time of one
-        upper = middle = lower = 0
-        for tile in range(tiles):
-            bits = upper_bits(load(totals, tile, 0))
-            upper += ones_in(lane_bits(bits <= high - step)[0])
-            middle += ones_in(lane_bits(bits <= high - 2 * step)[0])
-            lower += ones_in(lane_bits(bits <= high - 3 * step)[0])
-        for count in (upper, middle, lower):
-            high, within = (high - step, count) if count >= wanted else (high, within)
-    return int(high)
 
 
 @outlined
@@ -216,7 +190,7 @@ def walk(
                     store(trail.totals, held, 0, totals)
                     trail.leaves[held], trail.lanes[held], held = child, lanes, held + 1
             if held and (child < 0 or held >= opening):
-                bar = _bar_for(wanted, trail.totals, held) if is_opening else _TAKEN
+                bar = bar_for(wanted, trail.totals, held) if is_opening else NO_BAR
                 while bar >= 0:
                     _offer_held(formula, tree, following, query, place, trail, held, bar, collector)
                     collector.tighten(place)
