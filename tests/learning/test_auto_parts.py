@@ -14,7 +14,7 @@ from nearkin.learning.auto.additive import AdditiveFit
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.comparables import Comparables
 from nearkin.learning.auto.precedents import Precedents
-from nearkin.learning.auto.spaces import summed_effects
+from nearkin.learning.auto.sums import summed_effects
 from nearkin.learning.auto.votes import ADJUSTMENTS, MODEL_SHARES, Poll, Vote
 from nearkin.learning.weightings import WEIGHTINGS
 

@@ -12,7 +12,7 @@ from nearkin.learning.auto.additive import AdditiveFit
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.repeats import originals_with_texts
-from nearkin.learning.auto.spaces import summed_effects
+from nearkin.learning.auto.sums import summed_effects
 from nearkin.learning.auto.texts import Corpus
 from nearkin.learning.models import fit_model
 from nearkin.learning.targets import Target

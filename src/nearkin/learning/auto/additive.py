@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg, sparse, special
 
-from nearkin.compiled.decorators import kernel
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis, Cells
 from nearkin.learning.auto.descent import Objective, predictions
+from nearkin.learning.auto.sums import summed_by_slot, summed_effects, summed_products
 
 _ROUNDS = 7
 _STEPS_PER_ROUND, _STEPS_PER_FOLD = 3, 8
@@ -75,29 +75,6 @@ class _Parameters(NamedTuple):
         return cls(to_slots, np.arange(len(kinds)).repeat(widths), np.array(kinds))
 
 
-def _design(cells: Cells, slots: int) -> sparse.csr_array:
-    """Each row's share of each slot."""
-    columns = np.stack([cells.slots, np.minimum(cells.slots + 1, slots - 1)], axis=2)
-    fractions = cells.fractions.astype(np.float64)
-    starts = np.arange(len(columns) + 1) * columns[0].size
-    design = sparse.csr_array(
-        (np.stack([1 - fractions, fractions], axis=2).ravel(), columns.ravel(), starts), (len(columns), slots)
-    )
-    design.eliminate_zeros()
-    return design
-
-
-@kernel
-def _add_products(starts: Array, slots: Array, shares: Array, weights: Array, upper: Array) -> None:
-    for row in range(len(weights)):
-        own_slots, own_shares = slots[starts[row] : starts[row + 1]], shares[starts[row] : starts[row + 1]]
-        for first in range(len(own_slots)):
-            line, factor = upper[own_slots[first]], own_shares[first] * weights[row]
-            later_slots, later_shares = own_slots[first:], own_shares[first:]
-            for second in range(len(later_slots)):
-                line[later_slots[second]] += factor * later_shares[second]
-
-
 class AdditiveFit:
     """Fits the effects on some rows, and again without each fold of them."""
 
@@ -106,8 +83,7 @@ class AdditiveFit:
     ) -> None:
         self._parameters = _Parameters.of(basis, shares)
         self._to_parameters = sparse.csr_array(self._parameters.to_slots.T)
-        self._design = _design(cells, len(basis.marks))
-        self._by_slot = self._design.T
+        self._cells, self._slots = cells, len(basis.marks)
         self._outcomes, self._weights, self._classifies = outcomes, weights / weights.mean(), classifies
         self._values = np.zeros((len(self._parameters.parts), outcomes.shape[1]))
         if classifies:
@@ -121,7 +97,7 @@ class AdditiveFit:
         weights[np.asarray(without, int)] = 0
         return Objective(
             self._totals,
-            lambda errors: self._to_parameters @ (self._by_slot @ errors),
+            lambda errors: self._to_parameters @ summed_by_slot(self._cells, errors, self._slots),
             lambda slopes: self._root.T @ (self._root @ slopes),
             self._penalties,
             self._outcomes,
@@ -145,8 +121,7 @@ class AdditiveFit:
         return effects
 
     def _totals(self, values: Array) -> Array:
-        totals: Array = self._design @ (self._parameters.to_slots @ values)
-        return totals
+        return summed_effects(self._cells, self.by_slot(values))
 
     def _fit(self) -> None:
         parts, kinds = self._parameters.parts, self._parameters.kinds
@@ -181,14 +156,11 @@ class AdditiveFit:
 
     def _curvature(self, weights: Array) -> Array:
         """The loss's second derivatives, or for very many slots roughly their diagonal."""
-        design, to_parameters = self._design, self._to_parameters
-        if design.shape[1] > _MOST_SLOTS:
-            return np.asarray((to_parameters * to_parameters) @ (self._by_slot @ weights))
-        upper = np.zeros((design.shape[1],) * 2)
-        _add_products(
-            design.indptr.astype(np.int64), design.indices.astype(np.uint32), design.data, weights, upper
-        )
-        return np.asarray(to_parameters @ (to_parameters @ (upper + np.triu(upper, 1).T)).T)
+        cells, to_parameters = self._cells, self._to_parameters
+        if self._slots > _MOST_SLOTS:
+            masses = summed_by_slot(cells, weights[:, None], self._slots)[:, 0]
+            return np.asarray((to_parameters * to_parameters) @ masses)
+        return np.asarray(to_parameters @ (to_parameters @ summed_products(cells, weights, self._slots)).T)
 
     def _factor(self, curvature: Array) -> None:
         """Keep a root of the penalised curvature's inverse, and that inverse's diagonal."""

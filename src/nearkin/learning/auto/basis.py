@@ -4,12 +4,16 @@ A cell lies in one slot, or between two neighbouring knots. So any table with a 
 function of the column: straight between the knots, and flat beyond them.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array, as_plain_float64
+from nearkin.learning.positions import run_positions
+from nearkin.learning.teams import each_in_threads
 from nearkin.tables import Schema
 
 AMOUNT_KINDS = ("numeric", "date", "ordered")
@@ -17,7 +21,17 @@ AMOUNT_KINDS = ("numeric", "date", "ordered")
 _SLOTS_IN_ALL = 1200  # fitting takes the cube of this
 _MOST_KNOTS = 24
 _MOST_SAMPLED_ROWS = 100_000
-_BLOCK_ROWS = 128
+_ROWS_IN_STEP = 128
+_BLOCK_CELLS = 2**18
+
+
+def rows_in_a_block(table: Array) -> int:
+    return 1 + _BLOCK_CELLS // max(1, table.shape[1])
+
+
+def in_blocks(work: Callable[[slice], object], table: Array) -> None:
+    """Do some work for each block of a table's rows, on the threads of the current job."""
+    current_job().run_slices(work, len(table), rows_in_a_block(table))
 
 
 class Cells(NamedTuple):
@@ -27,7 +41,9 @@ class Cells(NamedTuple):
     fractions: Array
 
     def take(self, rows: Array | slice) -> "Cells":
-        return Cells(self.slots[rows], self.fractions[rows])
+        if isinstance(rows, slice):
+            return Cells(self.slots[rows], self.fractions[rows])
+        return Cells(self.slots.take(rows, axis=0), self.fractions.take(rows, axis=0))  # thrice as fast
 
 
 @kernel
@@ -82,7 +98,7 @@ class Basis(NamedTuple):
         rows = len(codes)
         sample = codes[:: 1 + rows // _MOST_SAMPLED_ROWS]
         is_amount = np.array([column.kind in AMOUNT_KINDS for column in schema.used])
-        tallies = [np.unique(cells[cells == cells], return_counts=True) for cells in sample.T]
+        tallies = each_in_threads(lambda cells: np.unique(cells[cells == cells], return_counts=True), sample.T, sample.size)
         knots = int(np.clip(min(rows**0.5 / 4, _SLOTS_IN_ALL / 2 / max(1, is_amount.sum())), 2, _MOST_KNOTS))
         # Where the levels are too many, the columns with most give up their rarest.
         level_counts = np.array([len(values) for values, _ in tallies]) * ~is_amount
@@ -110,14 +126,12 @@ class Basis(NamedTuple):
 
     def locate(self, codes: Array) -> Cells:
         cells = Cells(np.empty(codes.shape, np.int32), np.empty(codes.shape, np.float32))
-        _locate(
-            as_plain_float64(codes),
-            self.marks,
-            self.starts,
-            self.is_amount,
-            cells,
-            np.empty(_BLOCK_ROWS, np.uint64),
-        )
+
+        def locate_some(rows: slice) -> None:
+            scratch = np.empty(_ROWS_IN_STEP, np.uint64)
+            _locate(as_plain_float64(codes[rows]), *self, cells.take(rows), scratch)
+
+        in_blocks(locate_some, codes)
         return cells
 
     def shares(self, cells: Cells) -> Array:
@@ -132,10 +146,21 @@ class Basis(NamedTuple):
     def are_strays(self, codes: Array) -> Array:
         """Whether each row has an amount beyond the knots, or a label without a slot."""
         lows, highs = self.marks[self.starts[:-1]], self.marks[self.starts[1:] - 2]
-        is_stray = (codes < lows) | (codes > highs)
-        if not self.is_amount.all():
-            is_stray = np.where(self.is_amount, is_stray, self.locate(codes).slots == self.starts[1:] - 2)
-        return np.asarray(is_stray.any(axis=1))
+        labels, is_stray = np.flatnonzero(~self.is_amount), np.empty(len(codes), bool)
+        lows[labels], highs[labels] = -np.inf, np.inf
+        of_labels = self._of_columns(labels)
+
+        def judge(rows: slice) -> None:
+            are_others = of_labels.locate(codes[rows, labels]).slots == of_labels.starts[1:] - 2
+            is_stray[rows] = np.hstack([codes[rows] < lows, codes[rows] > highs, are_others]).any(axis=1)
+
+        in_blocks(judge, codes)
+        return is_stray
+
+    def _of_columns(self, columns: Array) -> "Basis":
+        ends, widths = self.starts[columns + 1], np.diff(self.starts)[columns]
+        marks = self.marks[run_positions(ends, widths)]
+        return Basis(marks, np.append(0, widths.cumsum()), self.is_amount[columns])
 
     def lengthwise(self, column: int) -> Array:
         """An amount's knots, from 0 at the first to 1 at the last."""

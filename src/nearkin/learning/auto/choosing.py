@@ -15,6 +15,7 @@ from nearkin.learning.auto.spaces import Space, effect_space
 from nearkin.learning.auto.texts import Points, Text, learned_metric
 from nearkin.learning.auto.votes import ADJUSTMENTS, K_LADDER, MODEL_SHARES, Poll, Vote
 from nearkin.learning.auto.words import is_clear_gain
+from nearkin.learning.teams import each_in_threads
 from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.search import FixedIndex
 
@@ -93,8 +94,8 @@ class _Trial:
 
 
 class _Chooser(Rehearsal):
-    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
-        super().__init__(problem, n_jobs)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
         self.emphasis = self.weights.copy()
         if self.classifies and self.folds:
             # A small error matters more where a chance is small, which squared errors alone would miss.
@@ -122,7 +123,7 @@ class _Chooser(Rehearsal):
             poll = Poll(*nearest, fold.held_out, self.outcomes, modelled, self.weights, self.emphasis)
             return poll, poll.losses(ks)
 
-        polls, by_fold = zip(*self.for_each(score, self.folds), strict=True)
+        polls, by_fold = zip(*each_in_threads(score, self.folds), strict=True)
         totals = np.sum(by_fold, axis=0).clip(min=0) / self.emphasis[self.held_out].sum()
         options: list[Sequence[Any]] = [list(WEIGHTINGS), ks, ADJUSTMENTS, MODEL_SHARES]
 
@@ -209,9 +210,9 @@ def _contest(chooser: _Chooser, step_done: Callable[[], object]) -> tuple[list[_
     return [*trials, challenger], best, steady
 
 
-def choose(problem: Problem, n_jobs: int | None, step_done: Callable[[], object]) -> tuple[Choice, HeldOut]:
-    """`step_done` is called STEPS times."""
-    chooser = _Chooser(problem, n_jobs)
+def choose(problem: Problem, step_done: Callable[[], object]) -> tuple[Choice, HeldOut]:
+    """On the threads of the current job. `step_done` is called STEPS times."""
+    chooser = _Chooser(problem)
     slots = chooser.effects.slots
     effects = effect_space(problem.basis, chooser.shares, slots)
     step_done()

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearkin.compiled.threads import Job, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.blas import one_blas_thread
@@ -14,9 +15,8 @@ from nearkin.learning.auto.choosing import Choice, choose
 from nearkin.learning.auto.conformal import Calibration
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.rehearsal import Problem
-from nearkin.learning.auto.repeats import originals_with_texts
 from nearkin.learning.auto.scale import Scale
-from nearkin.learning.auto.spaces import summed_effects
+from nearkin.learning.auto.sums import summed_effects
 from nearkin.learning.auto.texts import Corpus, Points, learned_metric, searchable
 from nearkin.learning.auto.votes import from_tallies, tallied
 from nearkin.learning.ballots import Ballots, cast_ballots
@@ -49,15 +49,18 @@ class Learned(NamedTuple):
         n_jobs: int | None,
         step_done: Callable[[], object] = lambda: None,
     ) -> Self:
-        basis, scale = Basis.fit(rows.codes, rows.schema), Scale.of(target)
-        cells, outcomes = basis.locate(rows.codes), scale.outcomes(target.values)
-        corpora = [Corpus.of(*each) for each in rows.bags.items()]
-        firsts = originals_with_texts(rows.codes, target.values, [corpus.vectors for corpus in corpora])
-        problem = Problem(basis, cells, target, outcomes, weights / weights.max(), firsts, corpora)
         with one_blas_thread():
-            choice, held_out = choose(problem, n_jobs, step_done)
+            return Job(count_threads(n_jobs)).lend(cls._fit, rows, target, weights, step_done)
+
+    @classmethod
+    def _fit(cls, rows: Precedents, target: Target, weights: Array, step_done: Callable[[], object]) -> Self:
+        codes, scale = rows.codes, Scale.of(target)
+        scale.require_room(len(rows))
+        basis, corpora = Basis.fit(codes, rows.schema), [Corpus.of(*each) for each in rows.bags.items()]
+        problem = Problem.of(basis, scale, codes, target, weights, corpora)
+        choice, held_out = choose(problem, step_done)
         predicted, spreads = scale.in_full(held_out.predicted), held_out.spreads * scale.unit
-        calibration = Calibration.of(predicted, spreads, target.take(held_out.rows))
+        calibration = Calibration.of(predicted, spreads, problem.target.take(held_out.rows))
         return cls(basis, scale, choice, calibration, len(rows), _count_strays(rows, basis, choice))
 
     def suits(self, rows: Precedents) -> bool:

@@ -1,25 +1,26 @@
 """The additive model on all the rows, and again without each fold, whose rows then stand in for queries."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.additive import AdditiveFit
 from nearkin.learning.auto.basis import Basis, Cells
 from nearkin.learning.auto.descent import predictions
 from nearkin.learning.auto.lineups import IndexedLineup, PairedLineup, line_up
-from nearkin.learning.auto.spaces import Space, effect_axes, effect_space, plain_space, summed_effects
+from nearkin.learning.auto.repeats import originals_with_texts
+from nearkin.learning.auto.scale import Scale
+from nearkin.learning.auto.spaces import Space, effect_axes, effect_space, plain_space
+from nearkin.learning.auto.sums import summed_effects
 from nearkin.learning.auto.texts import Corpus, Text, mean_distances
 from nearkin.learning.auto.words import Effects, Penalties, WordFit, choose_penalties
 from nearkin.learning.judging.folds import N_FOLDS, make_folds
 from nearkin.learning.targets import Target
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from nearkin.learning.teams import each_in_threads
 
 _ENOUGH_HELD_OUT, _ENOUGH_FOR_PENALTIES = 4000, 1500
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more
@@ -34,6 +35,23 @@ class Problem(NamedTuple):
     weights: Array
     originals: Array  # for each row, the first that it repeats
     corpora: Sequence[Corpus] = ()
+
+    @classmethod
+    def of(
+        cls, basis: Basis, scale: Scale, codes: Array, target: Target, weights: Array, corpora: Sequence[Corpus]
+    ) -> Self:
+        """From a seeded sample of the rows, if they are more than any step looks at."""
+        weights = weights / weights.max()
+        if len(codes) > (most := max(_rows_to_fit(codes), _MOST_OTHERS + _ENOUGH_HELD_OUT)):
+            rows = np.sort(np.random.default_rng(0).choice(len(codes), most, replace=False))
+            codes, target, weights = codes.take(rows, axis=0), target.take(rows), weights[rows]
+            corpora = [corpus._replace(vectors=corpus.vectors[rows]) for corpus in corpora]
+        firsts = originals_with_texts(codes, target.values, [corpus.vectors for corpus in corpora])
+        return cls(basis, basis.locate(codes), target, scale.outcomes(target.values), weights, firsts, corpora)
+
+
+def _rows_to_fit(table: Array) -> int:
+    return int(max(2000, _MOST_FITTED_CELLS // table.shape[1]))
 
 
 class Fitted(NamedTuple):
@@ -63,18 +81,19 @@ def _make_folds(target: Target, originals: Array) -> list[Array]:
 
 
 class Rehearsal:
-    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
+    def __init__(self, problem: Problem) -> None:
         basis, cells, target, outcomes, weights, self._originals, corpora = problem
         self.basis, self.cells, self.corpora = basis, cells, corpora
         self.outcomes, self.weights, self.classifies = outcomes, weights, target.classes is not None
         self.only_text = len(corpora) == len(basis.is_amount)
-        folds, self._threads = _make_folds(target, self._originals), count_threads(n_jobs)
-        self.threads_each = max(1, self._threads // max(1, len(folds)))
+        folds = _make_folds(target, self._originals)
+        # Folds are small, so threads do better to take whole ones than to share each search.
+        self.threads_each = max(1, current_job().threads // max(1, len(folds)))
         self.held_out = np.concatenate([*folds, np.arange(0)])
 
         # Tied rows rank by position here, so their order must tell nothing.
         self._order = np.random.default_rng(0).permutation(len(outcomes))
-        self._sample = rows = np.sort(self._order[: max(2000, _MOST_FITTED_CELLS // cells.slots.shape[1])])
+        self._sample = rows = np.sort(self._order[: _rows_to_fit(cells.slots)])
         sample = cells.take(rows)
         self.shares = basis.shares(sample)
         self.plain = plain_space(basis, self.shares)
@@ -86,14 +105,8 @@ class Rehearsal:
             errors_with = partial(self._errors, folds[: -(-_ENOUGH_FOR_PENALTIES // len(folds[0]))])
             self._penalties = choose_penalties(len(corpora), errors_with, needs_one=self.only_text)
         self.effects = self._model.effects(self._penalties)
-        self.folds = self.for_each(self._leave_out, folds)
+        self.folds = each_in_threads(self._leave_out, folds)
         self._text_spreads = np.array(list(map(self._spread, self._penalties)))
-
-    def for_each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Folds are small, so threads do better to take whole ones than to share each search."""
-        results: dict[int, Result] = {}
-        Job(self._threads).run(lambda at: results.update({at: work(items[at])}), range(len(items)))
-        return [results[at] for at in range(len(items))]
 
     def _with_repeats(self, held_out: Array) -> Array:
         return np.isin(self._originals, held_out, kind="table")
@@ -109,7 +122,7 @@ class Rehearsal:
             modelled = self._fit_without(self._with_repeats(rows), penalties).modelled
             return np.asarray(self.weights[rows] * np.square(modelled - self.outcomes)[rows].sum(axis=1))
 
-        return np.concatenate(self.for_each(errors_in, folds))
+        return np.concatenate(each_in_threads(errors_in, folds))
 
     def _leave_out(self, held_out: Array) -> Fold:
         is_out = self._with_repeats(held_out)

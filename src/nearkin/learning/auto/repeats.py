@@ -5,11 +5,13 @@ calibration. But in a table of a few categories equal rows are different cases, 
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from nearkin.compiled.threads import Job
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array
+from nearkin.learning.teams import each_in_threads
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseRows
 from nearkin.search.copies import find_copies
@@ -20,19 +22,22 @@ _STOCK_PHRASE = 10  # a text that comes so often may well come again by chance
 
 
 def first_copies(rows: Rows) -> Array:
-    return find_copies(rows, Job(1)).firsts()
+    return find_copies(rows, current_job()).firsts()
 
 
 def originals(codes: Array) -> Array:
     """For each row, the first that it repeats, or itself. A copy that chance can explain is no repeat."""
     firsts = first_copies(codes)
-    copies = np.flatnonzero(firsts != np.arange(len(codes)))
+    if not len(copies := np.flatnonzero(firsts != np.arange(len(codes)))):
+        return firsts
     repeated, places = ranked(firsts[copies])
-    # How many equal rows would be expected, if the columns were independent.
-    expected = np.full(len(repeated), float(len(codes)))
-    for cells in codes.T if len(copies) else ():
+
+    def shares(cells: Array) -> Array:
         values, counts = np.unique(cells, return_counts=True)
-        expected *= counts[values.searchsorted(cells[repeated])] / len(codes)
+        return np.asarray(counts[values.searchsorted(cells[repeated])] / len(codes))
+
+    # How many equal rows would be expected, if the columns were independent.
+    expected = reduce(np.multiply, each_in_threads(shares, codes.T, codes.size), np.float64(len(codes)))
     by_chance = copies[expected[places] > _MOST_CHANCE_COPIES]
     firsts[by_chance] = by_chance
     return firsts

@@ -35,15 +35,18 @@ class Scale(NamedTuple):
         places = np.array([*map(classes.tolist().index, self.classes.tolist())])
         return self._replace(classes=classes, fitted=places if self.fitted is None else places[self.fitted])
 
-    def outcomes(self, values: Array) -> Array:
-        if self.classes is None:
-            return (values / self.unit - self.centre / self.unit)[:, None]
-        if len(values) * len(self.classes) > MOST_ROWS_TIMES_CLASSES:
+    def require_room(self, n_rows: int) -> None:
+        if self.classes is not None and n_rows * len(self.classes) > MOST_ROWS_TIMES_CLASSES:
             raise ValueError(
-                f"{len(values):,} rows of {len(self.classes):,} classes are too many to learn a distance "
+                f"{n_rows:,} rows of {len(self.classes):,} classes are too many to learn a distance "
                 f"for: their product may be {MOST_ROWS_TIMES_CLASSES:,}. Use a plain estimator, "
                 "with metric='gower'."
             )
+
+    def outcomes(self, values: Array) -> Array:
+        if self.classes is None:
+            return (values / self.unit - self.centre / self.unit)[:, None]
+        self.require_room(len(values))
         flags: Array = values[:, None] == np.arange(int(len(self.classes) == 2), len(self.classes))
         return flags.astype(np.float64)
 

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.compiled.decorators import inlined, kernel
 from nearkin.compiled.processor import TILE
 from nearkin.compiled.tiles import Array, count_tiles, tiled_zeros
-from nearkin.learning.auto.basis import Basis, Cells
+from nearkin.learning.auto.basis import Basis, Cells, in_blocks
 
 _MOST_AXES_OF_EFFECTS = 2  # for each column
 _MOST_AXES_OF_LEVELS = 16
@@ -143,7 +143,7 @@ class Chart(NamedTuple):
 
     def place(self, cells: Cells) -> Array:
         points = np.empty((len(cells.slots), len(self.columns)))
-        _place(cells, self, points)
+        in_blocks(lambda rows: _place(cells.take(rows), self, points[rows]), points)
         return points
 
     def place_in_tiles(self, cells: Cells, rows: Array) -> Array:
@@ -151,22 +151,6 @@ class Chart(NamedTuple):
         tiles = tiled_zeros(count_tiles(len(rows)), len(self.columns), np.float32)
         _place_in_tiles(cells, rows, self, tiles)
         return tiles
-
-
-@kernel
-def _add_effects(cells: Cells, effects: Array, totals: Array) -> None:
-    for row in range(len(totals)):
-        for column in range(cells.slots.shape[1]):
-            slot, fraction = cells.slots[row, column], cells.fractions[row, column]
-            here, onward = effects[slot], effects[slot + (fraction > 0)]
-            for output in range(totals.shape[1]):
-                totals[row, output] += here[output] + fraction * (onward[output] - here[output])
-
-
-def summed_effects(cells: Cells, effects: Array) -> Array:
-    totals = np.zeros((len(cells.slots), effects.shape[1]))
-    _add_effects(cells, np.ascontiguousarray(effects), totals)
-    return totals
 
 
 def effect_axes(basis: Basis, shares: Array, effects: Array) -> Space:

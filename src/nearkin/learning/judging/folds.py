@@ -71,12 +71,18 @@ def make_folds(target: Target, seed: int = 0, enough: int = ENOUGH_ROWS) -> list
         raise ValueError(f"An evaluation needs at least {N_FOLDS} rows with a target, and found {n_rows}.")
     shuffled = np.random.default_rng(seed).permutation(n_rows)
     # Numbers are stratified coarsely, or their order would leave the seed nothing to choose.
-    ranks = np.sort(target.values).searchsorted(target.values)
-    strata = ranks * N_FOLDS // n_rows if target.classes is None else target.values
-    dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    strata = _strata(target.values) if target.classes is None else target.values
+    narrow = strata.astype(np.min_scalar_type(strata.max()))  # which NumPy sorts by counting
+    dealt = shuffled[np.argsort(narrow[shuffled], kind="stable")]
     stride = max(N_FOLDS, n_rows // enough)
     n_folds = min(N_FOLDS, max(1, round(enough * stride / n_rows)))
     return [np.sort(dealt[fold::stride]) for fold in range(n_folds)]
+
+
+def _strata(values: Floats) -> Integers:
+    """Which of N_FOLDS equal parts each value lies in. Equal values lie where the first of them does."""
+    last_of_each = np.sort(values)[(np.arange(1, N_FOLDS) * len(values) - 1) // N_FOLDS]
+    return last_of_each.searchsorted(values)
 
 
 def training_rows(n_rows: int, fold: Integers) -> Integers:
