@@ -6,8 +6,8 @@ duplicates and ties at the k-th place, and it leaves nothing to the order of row
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from typing import Any, Protocol, TypeAlias, overload
+from itertools import pairwise, starmap
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 # Votes are counted this many at a time, which keeps the temporary arrays in the processor's cache.
 BLOCK_SIZE = 1 << 15
+_ROLL_SIZE = 1 << 12
 
 
 @overload
@@ -130,15 +131,41 @@ def cast_ballots(
         yield Ballots(neighborhoods, slice(low, high), k, held_out)
 
 
-def each_voter(
-    blocks: Iterable[Ballots], weighting: Weighting, first_copies: Integers
-) -> Iterator[tuple[int, Integers, Floats, Floats]]:
-    """Yield each query's number, and the position, distance and vote of every copy of its voters."""
-    by_first, ends = first_copies.argsort(kind="stable"), np.bincount(first_copies).cumsum()
+class CopyLists(NamedTuple):
+    """Rows in order of their first copies, and where each first copy's run ends."""
+
+    rows: Integers
+    ends: Integers
+
+    @classmethod
+    def of(cls, first_copies: Integers) -> Self:
+        return cls(first_copies.argsort(kind="stable"), np.bincount(first_copies).cumsum())
+
+
+class Roll(NamedTuple):
+    """Every copy of some queries' voters. The i-th query owns entries ``starts[i]:starts[i + 1]``."""
+
+    numbers: Integers
+    starts: Integers
+    positions: Integers
+    distances: Floats
+    votes: Floats
+
+    def each_query(self) -> Iterator[tuple[int, slice]]:
+        """Yield each query's number, and its entries."""
+        return zip(self.numbers.tolist(), starmap(slice, pairwise(self.starts.tolist())), strict=True)
+
+
+def call_rolls(blocks: Iterable[Ballots], weighting: Weighting, copies: CopyLists) -> Iterator[Roll]:
+    """Yield the voters by name, a few thousand at a time unless one query has more."""
     for ballots in blocks:
         votes = ballots.weigh(weighting)
-        starts = ballots.queries.searchsorted(np.arange(len(ballots.numbers) + 1))
-        for number, start, end in zip(ballots.numbers, starts[:-1], starts[1:], strict=True):
-            voters = start + np.flatnonzero(votes[start:end] > 0)
-            runs, places = spread_runs(ends[ballots.ids[voters]], ballots.counts[voters])
-            yield number, by_first[places], ballots.distances[voters][runs], votes[voters][runs]
+        voters = np.flatnonzero(votes > 0)
+        bounds = ballots.queries[voters].searchsorted(np.arange(len(ballots.numbers) + 1))
+        starts = np.append(0, ballots.counts[voters].cumsum())[bounds]
+        cuts = (np.flatnonzero(np.diff(starts[:-1] // _ROLL_SIZE)) + 1).tolist()
+        for low, high in pairwise([0, *cuts, len(ballots.numbers)]):
+            own = voters[bounds[low] : bounds[high]]
+            runs, places = spread_runs(copies.ends[ballots.ids[own]], ballots.counts[own])
+            entries = copies.rows[places], ballots.distances[own[runs]], votes[own[runs]]
+            yield Roll(ballots.numbers[low:high], starts[low : high + 1] - starts[low], *entries)

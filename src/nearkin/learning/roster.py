@@ -130,7 +130,9 @@ def _refuse_flattened(index: FixedIndex, X: Any) -> None:
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.asarray(1 if sample_weight is None else from_tensor(sample_weight), dtype=np.float64)
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(from_tensor(sample_weight), dtype=np.float64)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(
             f"X has {n_rows:,} rows but sample_weight has shape {weights.shape}. Give one for each row."

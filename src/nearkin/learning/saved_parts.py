@@ -19,7 +19,7 @@ FORMS = (
     *saving.FORMS,
     by_attributes("roster", Roster, "ids targets weights present", rows="index", has_few_rows="is_hasty"),
     by_attributes("target", Target, "values classes"),
-    by_attributes("auto.rows", Precedents, "schema tables codes"),
+    by_attributes("auto.rows", Precedents, "schema tables codes")._replace(join=Precedents.of),
     by_attributes("auto.learned", Learned, "basis scale choice calibration rows strays"),
     by_attributes("auto.basis", Basis, "marks starts is_amount"),
     by_attributes("auto.scale", Scale, "classes centre unit", fitted_classes="fitted"),

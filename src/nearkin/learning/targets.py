@@ -99,7 +99,9 @@ class Target(NamedTuple):
         if self.classes is None or more.classes is None:
             return Target(np.concatenate([self.values, more.values]))
         codes, classes = Target.of_labels(joined_labels(self.classes, more.classes))
-        return Target(codes[np.concatenate([self.values, more.values + len(self.classes)])], classes)
+        known = len(self.classes)
+        own = self.values if np.array_equal(codes[:known], np.arange(known)) else codes[self.values]
+        return Target(np.concatenate([own, codes[more.values + known]]), classes)
 
 
 def are_numbered_classes(distinct: NDArray[Any], n_rows: int) -> bool:

@@ -13,7 +13,9 @@ Result = TypeVar("Result")
 _LEAST_VALUES_TO_SHARE = 2**17
 
 
-def each_in_threads(work: Callable[[Item], Result], items: Iterable[Item], values: float = math.inf) -> list[Result]:
+def each_in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], values: float = math.inf
+) -> list[Result]:
     """The result for each item, from the threads of the current job if there are enough `values` in all.
 
     >>> from nearkin.compiled.threads import Job

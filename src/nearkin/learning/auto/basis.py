@@ -98,7 +98,9 @@ class Basis(NamedTuple):
         rows = len(codes)
         sample = codes[:: 1 + rows // _MOST_SAMPLED_ROWS]
         is_amount = np.array([column.kind in AMOUNT_KINDS for column in schema.used])
-        tallies = each_in_threads(lambda cells: np.unique(cells[cells == cells], return_counts=True), sample.T, sample.size)
+        tallies = each_in_threads(
+            lambda cells: np.unique(cells[cells == cells], return_counts=True), sample.T, sample.size
+        )
         knots = int(np.clip(min(rows**0.5 / 4, _SLOTS_IN_ALL / 2 / max(1, is_amount.sum())), 2, _MOST_KNOTS))
         # Where the levels are too many, the columns with most give up their rarest.
         level_counts = np.array([len(values) for values, _ in tallies]) * ~is_amount

@@ -7,19 +7,20 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, cached_property, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.blas import one_blas_thread
 from nearkin.learning.auto.choosing import Choice, choose
 from nearkin.learning.auto.conformal import Calibration
+from nearkin.learning.auto.growing import PointIndex, grown
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.rehearsal import Problem
 from nearkin.learning.auto.scale import Scale
 from nearkin.learning.auto.sums import summed_effects
 from nearkin.learning.auto.texts import Corpus, Points, learned_metric, searchable
 from nearkin.learning.auto.votes import from_tallies, tallied
-from nearkin.learning.ballots import Ballots, cast_ballots
+from nearkin.learning.ballots import Ballots, CopyLists, cast_ballots
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS
@@ -63,10 +64,12 @@ class Learned(NamedTuple):
         calibration = Calibration.of(predicted, spreads, problem.target.take(held_out.rows))
         return cls(basis, scale, choice, calibration, len(rows), _count_strays(rows, basis, choice))
 
-    def suits(self, rows: Precedents) -> bool:
-        """Whether it can still tell these rows apart: all that lie beyond a knot fall on the same point."""
-        new_strays = _count_strays(rows, self.basis, self.choice) - self.strays
-        return len(rows) < _MOST_GROWTH * self.rows and new_strays <= _MOST_NEW_STRAYS * self.rows
+    def count_strays(self, rows: Precedents) -> int:
+        """The rows that it cannot tell apart: all that lie beyond a knot fall on the same point."""
+        return _count_strays(rows, self.basis, self.choice)
+
+    def suits(self, n_rows: int, n_strays: int) -> bool:
+        return n_rows < _MOST_GROWTH * self.rows and n_strays - self.strays <= _MOST_NEW_STRAYS * self.rows
 
 
 def _count_strays(rows: Precedents, basis: Basis, choice: Choice) -> int:
@@ -96,6 +99,17 @@ def mean_tallies(blocks: Iterable[Ballots], n_queries: int, tallies: Array, weig
     return means
 
 
+def _pooled(tallies: Array, firsts: Array) -> Array:
+    """Move the last rows' tallies to their first copies, in order, so that heavy ties cost nothing."""
+    rows = np.arange(len(tallies) - len(firsts), len(tallies))
+    is_later = firsts != rows
+    later, firsts = rows[is_later], firsts[is_later]
+    for column in tallies.T:
+        np.add.at(column, firsts, column[later])
+        column[later] = 0
+    return tallies
+
+
 class Comparables:
     """Some rows and their outcomes, ready to vote."""
 
@@ -109,24 +123,32 @@ class Comparables:
         device: str,
     ) -> None:
         rows.check_device(device)
-        self.device = device
-        self.learned, self.rows, self.target, self.weights = learned, rows, target, weights / weights.max()
-        self.scale = learned.scale.with_classes(target.classes)
-        self.vote = learned.choice.vote._replace(k=min(learned.choice.vote.k, len(rows)))
-        self.chart = learned.choice.space.chart(learned.basis)
+        self.learned, self.n_jobs, self.device = learned, n_jobs, device
+        self.chart, self.texts = learned.choice.space.chart(learned.basis), learned.choice.texts
+        self._hold(rows, target, weights / weights.max())
         self._range = target.values.min(), target.values.max()
         self._has_rows = (
             np.ones(1, bool)
             if target.classes is None
             else np.bincount(target.values, minlength=len(target.classes)) > 0
         )
-        self.texts = learned.choice.texts
-        outcomes = self.scale.outcomes(target.values)
-        self._usual_outcome = np.average(outcomes, axis=0, weights=self.weights) if self.texts else 0.0
+        self._usual_outcome = (
+            np.average(self.scale.outcomes(target.values), axis=0, weights=self.weights)
+            if self.texts
+            else 0.0
+        )
         self._has_gaps = np.isnan(rows.codes[:, rows.schema.text_columns]).any(axis=0)
-        placed = self.place(rows)
+        job = Job(count_threads(n_jobs))
+        placed, self.strays = job.lend(self.place, rows), job.lend(learned.count_strays, rows)
         self._vectors, self._metric = placed.points.vectors, learned_metric(placed.points, self.texts)
+        self.index: PointIndex
         self.index, self._tallies = self.seat(placed, target.values, self.weights, n_jobs)
+
+    def _hold(self, rows: Precedents, target: Target, weights: Array) -> None:
+        self.rows, self.target, self.weights = rows, target, weights
+        self.scale = self.learned.scale.with_classes(target.classes)
+        self.scale.require_room(len(rows))
+        self.vote = self.learned.choice.vote._replace(k=min(self.learned.choice.vote.k, len(rows)))
 
     def seat(
         self, rows: Placed, values: Array, weights: Array, n_jobs: int | None
@@ -135,10 +157,39 @@ class Comparables:
         index = FixedIndex(
             searchable(rows.points, self.texts), self._metric, n_jobs=n_jobs, device=self.device
         )
+        return index, _pooled(self._tallied(rows, values, weights), index.first_copies)
+
+    def _tallied(self, rows: Placed, values: Array, weights: Array) -> Array:
         tallies = tallied(self.scale.outcomes(values), rows.modelled, self.vote)
-        # Copies of a point vote through the first, so that heavy ties cost nothing.
-        by_first = csr_array((weights, (index.first_copies, np.arange(len(values)))))
-        return index, by_first @ np.column_stack([tallies, np.ones(len(values))])
+        return np.column_stack([tallies * weights[:, None], weights])
+
+    def with_rows(
+        self, rows: Precedents, target: Target, weights: Array, n_jobs: int | None, device: str
+    ) -> Self:
+        """The same distance and vote for other rows. If some were only added, only those are placed."""
+        known, added, shares = len(self.rows), rows.added_to(self.rows), weights / weights.max()
+        if not (added and (n_jobs, device) == (self.n_jobs, self.device) and self._stays(target, shares)):
+            return type(self)(self.learned, rows, target, weights, n_jobs, device)
+        other, values = copy(self), target.values[known:]
+        vars(other).pop("copies", None)
+        other._hold(rows, target, shares)
+        other._range = min(self._range[0], values.min()), max(self._range[1], values.max())
+        other.strays += self.learned.count_strays(added)
+        placed = self.place(added)
+        other.index, firsts = grown(self.index, placed.points.coordinates)
+        tallies = np.concatenate([self._tallies, self._tallied(placed, values, shares[known:])])
+        other._tallies = _pooled(tallies, firsts)
+        return other
+
+    def _stays(self, target: Target, weights: Array) -> bool:
+        """Whether its rows would add the same to a vote, if they were the first of these."""
+        has_new_class = target.classes is not None and len(target.classes) > np.count_nonzero(self._has_rows)
+        are_alike = np.array_equal(weights[: len(self.weights)], self.weights)
+        return are_alike and not (has_new_class or self.rows.schema.text_columns)
+
+    @cached_property
+    def copies(self) -> CopyLists:
+        return CopyLists.of(self.index.first_copies)
 
     def with_range(self, low: float, high: float) -> Self:
         """For voters whose numbers reach further than its own rows' do."""
@@ -162,7 +213,7 @@ class Comparables:
         return self._place(rows.codes, [text.vectors(rows.bags[text.column]) for text in self.texts])
 
     def place_own(self, positions: Array) -> Placed:
-        return self._place(self.rows.codes[positions], [vectors[positions] for vectors in self._vectors])
+        return self._place(self.rows.codes_at(positions), [vectors[positions] for vectors in self._vectors])
 
     def _place(self, codes: Array, vectors: list[SparseRows]) -> Placed:
         cells = self.learned.basis.locate(codes)

@@ -69,21 +69,32 @@ class _Auto(Voting):
     def _seat(self, roster: Roster, weights: Floats) -> None:
         rows: Precedents = roster.index
         is_update = self.__sklearn_is_fitted__() and self._roster.index.schema is rows.schema
-        learned = self._learned if is_update else []
-        if not (learned and learned[0].suits(rows)):
+        models = [
+            model.with_rows(rows, target, weights, self.n_jobs, self.device)
+            for model, target in (zip(self._models, roster.targets, strict=True) if is_update else ())
+        ]
+        if models and models[0].learned.suits(len(rows), models[0].strays):
+            self._keep(models)
+        else:
             learned = [Learned.fit(rows, target, weights, self.n_jobs) for target in roster.targets]
-        self._seat_learned(learned, roster, weights)
+            self._seat_learned(learned, roster, weights)
 
     def _seat_learned(self, learned: list[Learned], roster: Roster, weights: Floats) -> None:
-        rows: Precedents = roster.index
         pairs = zip(learned, roster.targets, strict=True)
-        self._models: list[Comparables] = [
-            Comparables(each, rows, target, weights, self.n_jobs, self.device) for each, target in pairs
-        ]
+        self._keep(
+            [
+                Comparables(each, roster.index, target, weights, self.n_jobs, self.device)
+                for each, target in pairs
+            ]
+        )
+
+    def _keep(self, models: list[Comparables]) -> None:
+        schema, learned = models[0].rows.schema, [model.learned for model in models]
+        self._models: list[Comparables] = models
         self._learned: list[Learned] = learned
         self._judges: list[Familiarity] = []  # made on first use, since it is an index of its own
 
-        is_used = [name not in rows.schema.ignored for name in rows.schema.names]
+        is_used = [name not in schema.ignored for name in schema.names]
         self.feature_importances_ = np.zeros(len(is_used))
         self.feature_importances_[is_used] = np.mean([each.choice.importances for each in learned], axis=0)
         choices = [{"space": each.choice.recipe.name, **each.choice.vote._asdict()} for each in learned]

@@ -1,5 +1,6 @@
 """Working out the reasons for a learned model's predictions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.comparables import Comparables
 from nearkin.learning.auto.overlaps import Overlap
-from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.precedents import Excerpt, Precedents
 from nearkin.learning.auto.reasons import Explanation, Reasons
-from nearkin.learning.ballots import each_voter
+from nearkin.learning.ballots import Roll, call_rolls
 from nearkin.learning.weightings import WEIGHTINGS
 
 
@@ -25,38 +26,49 @@ def explain(model: Comparables, queries: Precedents, ids: Array) -> Explanation:
     def plain(vectors: Array) -> Any:
         return vectors if scale.classes is not None else vectors[..., 0][()]
 
-    reasons, is_blank = {}, model.are_blank(placed.points)
-    voters = each_voter(ballots, WEIGHTINGS[vote.weights], model.index.first_copies)
-    for number, positions, distances, votes in voters:
-        if is_blank[number]:
-            positions, distances, votes = positions[:0], distances[:0], votes[:0]
+    is_blank, model_estimates = model.are_blank(placed.points), scale.in_full(placed.modelled)
+    winners = estimates.argmax(axis=1)
+
+    def reasons_in(roll: Roll) -> Iterator[tuple[int, Reasons]]:
+        """All the arithmetic is done for a whole roll, and each query takes its span."""
+        positions, askers = roll.positions, roll.numbers.repeat(np.diff(roll.starts))
         neighbors, own_values = model.place_own(positions), model.target.values[positions]
-        votes = votes * model.weights[positions]
-        votes *= (1 - vote.model_share) / (votes.sum() or 1)
-        values = own_values[:, None] if scale.classes is None else scale.in_full(scale.outcomes(own_values))
-        adjustments = scale.in_full(vote.adjustment * (placed.modelled[number] - neighbors.modelled), total=0)
-        model_estimate, estimate = scale.in_full(placed.modelled[[number]])[0], estimates[number]
-        query = placed.points[number : number + 1]
-        sides = zip(model.texts, query.vectors, neighbors.points.vectors, strict=True)
-        overlaps = [Overlap(*each, scale.towards(int(estimate.argmax()))) for each in sides]
-        parts = np.abs(neighbors.points.coordinates - query.coordinates) @ by_column
-        for overlap in overlaps:
-            parts[:, overlap.text.column] += overlap.cosine_parts()
-        reasons[number] = Reasons(
-            prediction=estimate[0] if scale.classes is None else scale.classes[estimate.argmax()],
-            estimate=plain(estimate),
-            ids=ids[positions],
-            distances=distances,
-            outcomes=own_values if scale.classes is None else scale.classes[own_values],
-            values=plain(values),
-            adjustments=plain(adjustments),
-            votes=votes,
-            model_vote=1.0 if is_blank[number] else vote.model_share,
-            model_estimate=plain(model_estimate),
-            correction=plain(corrections[number]),
-            distance_parts=dict(zip(names, parts.T, strict=True)),
-            _query=(queries, np.array([number])),
-            _neighbors=(model.rows, positions),
-            _overlaps=overlaps,
-        )
+        weighted, excerpt = roll.votes * model.weights[positions], Excerpt(model.rows, positions)
+        outcomes = own_values if scale.classes is None else scale.classes[own_values]
+        values = own_values if scale.classes is None else scale.in_full(scale.outcomes(own_values))
+        adjustments = scale.in_full(vote.adjustment * (placed.modelled[askers] - neighbors.modelled), total=0)
+        parts = np.abs(neighbors.points.coordinates - placed.points.coordinates[askers]) @ by_column
+        for number, entries in roll.each_query():
+            span, winner = slice(0) if is_blank[number] else entries, winners[number]
+            overlaps = [
+                Overlap(text, asked[number : number + 1], known[span], scale.towards(int(winner)))
+                for text, asked, known in zip(
+                    model.texts, placed.points.vectors, neighbors.points.vectors, strict=True
+                )
+            ]
+            for overlap in overlaps:
+                parts[span, overlap.text.column] += overlap.cosine_parts()
+            yield (
+                number,
+                Reasons(
+                    prediction=estimates[number, 0] if scale.classes is None else scale.classes[winner],
+                    estimate=plain(estimates[number]),
+                    ids=ids[positions[span]],
+                    distances=roll.distances[span],
+                    outcomes=outcomes[span],
+                    values=values[span],
+                    adjustments=plain(adjustments[span]),
+                    votes=weighted[span] * ((1 - vote.model_share) / (weighted[span].sum() or 1)),
+                    model_vote=1.0 if is_blank[number] else vote.model_share,
+                    model_estimate=plain(model_estimates[number]),
+                    correction=plain(corrections[number]),
+                    distance_parts=dict(zip(names, parts[span].T, strict=True)),
+                    _query=(queries, np.array([number])),
+                    _neighbors=(excerpt, span),
+                    _overlaps=overlaps,
+                ),
+            )
+
+    rolls = call_rolls(ballots, WEIGHTINGS[vote.weights], model.copies)
+    reasons = dict(pair for roll in rolls for pair in reasons_in(roll))
     return Explanation([reasons[number] for number in range(len(queries))])

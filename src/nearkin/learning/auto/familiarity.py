@@ -81,7 +81,8 @@ class _TableJudge:
     """Euclidean distance, in standard deviations."""
 
     def __init__(self, rows: Precedents, n_jobs: int | None, device: str) -> None:
-        codes = rows.codes[originals(rows.codes) == np.arange(len(rows))]
+        codes = rows.codes
+        codes = codes[originals(codes) == np.arange(len(rows))]
         # A level that only one row has was as new to the others as a query's can be.
         self._basis, self._rows = Basis.fit(codes, rows.schema, least_count=2), len(codes)
         amounts = _without_outliers(codes[:: 1 + len(codes) // _SCALING_ROWS, self._basis.is_amount])

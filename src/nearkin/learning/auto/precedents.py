@@ -1,6 +1,7 @@
 """The rows that a model keeps: as the user gave them, to show, and as codes, to measure."""
 
 from dataclasses import dataclass
+from operator import is_
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,7 +26,11 @@ class _Columns(NamedTuple):
 class Precedents:
     schema: Schema
     tables: tuple[Table, ...]  # end to end
-    codes: Array  # a text's is 0, or NaN for a gap
+    blocks: tuple[Array, ...]  # each table's codes. A text's is 0, or NaN for a gap
+
+    @classmethod
+    def of(cls, schema: Schema, tables: tuple[Table, ...], codes: Array) -> Self:
+        return cls(schema, tables, tuple(np.split(codes, np.cumsum([*map(len, tables)])[:-1])))
 
     @classmethod
     def fit(cls, X: Any, kinds: Kinds | None = None) -> Self:
@@ -38,12 +43,23 @@ class Precedents:
         codes = schema.encode(table)
         refuse_infinity(codes, schema)
         codes[:, schema.text_columns] -= codes[:, schema.text_columns]
-        return cls(schema, (table,), codes)
+        return cls(schema, (table,), (codes,))
 
     @classmethod
     def to_show(cls, tables: tuple[Table, ...], schema: Schema) -> Self:
         """Rows that something else measures, and that so have no codes."""
-        return cls(schema, tables, np.empty((sum(map(len, tables)), 0)))
+        return cls(schema, tables, tuple(np.empty((len(table), 0)) for table in tables))
+
+    @property
+    def codes(self) -> Array:
+        """Of all the rows. Once some have been added, that is a copy."""
+        return self.blocks[0] if len(self.blocks) == 1 else np.concatenate(self.blocks)
+
+    def codes_at(self, positions: Array) -> Array:
+        codes = np.empty((len(positions), self.blocks[0].shape[1]))
+        for home, inside, own in self._by_table(positions):
+            codes[inside] = self.blocks[home].take(own, axis=0)
+        return codes
 
     @cached_property
     def bags(self) -> dict[int, Bags]:
@@ -76,33 +92,52 @@ class Precedents:
             )
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return sum(map(len, self.blocks))
 
     def extended(self, X: Any) -> Self:
         more = self.read(X, self.schema)
-        rows = type(self)(self.schema, self.tables + more.tables, np.concatenate([self.codes, more.codes]))
+        rows = type(self)(self.schema, self.tables + more.tables, self.blocks + more.blocks)
         return rows._knowing({at: bags.joined(more.bags[at]) for at, bags in self.bags.items()})
+
+    def added_to(self, earlier: Self) -> Self | None:
+        """The rows that follow the earlier ones, if that is all that has changed."""
+        known = len(earlier.tables)
+        if len(self.tables) <= known or not all(map(is_, self.blocks, earlier.blocks)):
+            return None
+        return type(self)(self.schema, self.tables[known:], self.blocks[known:])
 
     def take(self, positions: Array) -> Self:
         """The rows at some rising positions. Nothing is kept of the others."""
-        tables = tuple(table.take(own) for table, _, own in self._by_table(positions))
-        rows = type(self)(self.schema, tables, self.codes[positions])
+        tables = tuple(self.tables[home].take(own) for home, _, own in self._by_table(positions))
+        rows = self.of(self.schema, tables, self.codes_at(positions))
         return rows._knowing({at: bags.take(positions) for at, bags in self.bags.items()})
 
     def values(self, positions: Array) -> dict[Any, list[Any]]:
         """Some rows' own values, with None for gaps, under the training columns' names."""
         found = np.empty((len(positions), len(self.schema.names)), object)
-        for table, inside, own in self._by_table(positions):
-            found[inside] = self.schema.values(table, own)
+        for home, inside, own in self._by_table(positions):
+            found[inside] = self.schema.values(self.tables[home], own)
         return dict(zip(self.schema.names, found.T.tolist(), strict=True))
 
-    def _by_table(self, positions: Array) -> list[tuple[Table, Array, Array]]:
+    def _by_table(self, positions: Array) -> list[tuple[int, Array | slice, Array]]:
         """Each table that holds any of these rows, which of them it holds, and their positions in it."""
         if len(self.tables) == 1 and len(positions):
-            return [(self.tables[0], np.ones(len(positions), bool), positions)]
+            return [(0, slice(None), positions)]
         starts = np.cumsum([0, *map(len, self.tables)])
         homes = starts.searchsorted(positions, "right") - 1
-        return [
-            (self.tables[home], homes == home, positions[homes == home] - starts[home])
-            for home in np.unique(homes)
-        ]
+        return [(home, homes == home, positions[homes == home] - starts[home]) for home in np.unique(homes)]
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some rows, whose values are fetched together, since a few thousand take little longer than a few."""
+
+    rows: Precedents
+    positions: Array
+
+    @cached_property
+    def _values(self) -> dict[Any, list[Any]]:
+        return self.rows.values(self.positions)
+
+    def values(self, span: slice) -> dict[Any, list[Any]]:
+        return {name: cells[span] for name, cells in self._values.items()}

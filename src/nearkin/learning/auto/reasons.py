@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.compiled.threads import cached_property
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.overlaps import Overlap, strongest_first
-from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.precedents import Excerpt, Precedents
 from nearkin.learning.sheets import Sheet, on_one_line
 from nearkin.phrases import counted
 
@@ -48,7 +48,7 @@ class Reasons:
     distance_parts: dict[Any, Array]
     """For each column, its part of a learned distance to each neighbour."""
     _query: tuple[Precedents, Array] = field(kw_only=True)
-    _neighbors: tuple[Precedents, Array] = field(kw_only=True)
+    _neighbors: tuple[Excerpt, slice] = field(kw_only=True)
     _overlaps: Sequence[Overlap] = field(default=(), kw_only=True)
 
     @cached_property
@@ -63,7 +63,8 @@ class Reasons:
 
     def nearest(self, count: int) -> dict[Any, list[Any]]:
         """The same for the nearest few."""
-        return self._neighbors[0].values(self._neighbors[1][:count])
+        excerpt, span = self._neighbors
+        return excerpt.rows.values(excerpt.positions[span][:count])
 
     @cached_property
     def column_shares(self) -> dict[Any, float]:
@@ -138,8 +139,7 @@ class Reasons:
             return Sheet([heading[0], "The query has no known word, so no row is near and none votes."], [])
 
         shown = slice(_SHOWN_NEIGHBORS)
-        rows, positions = self._neighbors
-        cells, ignored = rows.values(positions[shown]), rows.schema.ignored
+        cells, ignored = self.nearest(_SHOWN_NEIGHBORS), self._query[0].schema.ignored
         lines: list[list[Any]] = [
             ["id", "of distance" * bool(self.distance_parts), "query", *self.ids[shown].tolist()]
         ]
@@ -158,7 +158,7 @@ class Reasons:
             lines.append(
                 [name, f"{shares[name]:.0%}" if name in shares else "", self.query[name], *cells[name]]
             )
-        hidden = {"neighbour": len(self.ids) - len(positions[shown]), "column": len(cells) - len(names)}
+        hidden = {"neighbour": len(self.ids) - len(self.ids[shown]), "column": len(cells) - len(names)}
         footing = " and ".join(counted(count, f"more {noun}") for noun, count in hidden.items() if count)
         return Sheet(heading, lines, f"Not shown: {footing}." * bool(footing), notes=self._on_texts(cells))
 

@@ -38,7 +38,13 @@ class Problem(NamedTuple):
 
     @classmethod
     def of(
-        cls, basis: Basis, scale: Scale, codes: Array, target: Target, weights: Array, corpora: Sequence[Corpus]
+        cls,
+        basis: Basis,
+        scale: Scale,
+        codes: Array,
+        target: Target,
+        weights: Array,
+        corpora: Sequence[Corpus],
     ) -> Self:
         """From a seeded sample of the rows, if they are more than any step looks at."""
         weights = weights / weights.max()
@@ -47,7 +53,9 @@ class Problem(NamedTuple):
             codes, target, weights = codes.take(rows, axis=0), target.take(rows), weights[rows]
             corpora = [corpus._replace(vectors=corpus.vectors[rows]) for corpus in corpora]
         firsts = originals_with_texts(codes, target.values, [corpus.vectors for corpus in corpora])
-        return cls(basis, basis.locate(codes), target, scale.outcomes(target.values), weights, firsts, corpora)
+        return cls(
+            basis, basis.locate(codes), target, scale.outcomes(target.values), weights, firsts, corpora
+        )
 
 
 def _rows_to_fit(table: Array) -> int:

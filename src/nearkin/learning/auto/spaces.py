@@ -32,7 +32,7 @@ def _position(cells: Cells, row: int, chart: "Chart", axis: int) -> float:
 def _place(cells: Cells, chart: "Chart", points: Array) -> None:
     for row in range(len(points)):
         for axis in range(points.shape[1]):
-            points[row, axis] = _position(cells, row, chart, axis)
+            points[row, axis] = _position(cells, row, chart, axis) + 0.0  # so that none is -0.0
 
 
 @kernel

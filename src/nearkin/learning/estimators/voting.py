@@ -90,7 +90,8 @@ class Voting(Keeper, ABC):
         weights = self._row_weights(roster)
         if not weights.any():
             raise ValueError("Every row's weight is zero, so none could vote. Give some a weight above 0.")
-        roster, weights = roster.keeping(weights > 0), weights[weights > 0]
+        if not (can_vote := weights > 0).all():
+            roster, weights = roster.keeping(can_vote), weights[can_vote]
         self._seat(roster, weights)
         self._votes = weights
         super()._adopt(roster)

@@ -82,7 +82,7 @@ class LearnedModel(Model):
         return self.comparables.distances(self._read(rows))
 
     def _with_rows(self, roster: Roster, added: Table) -> Self:
-        if self.learned.suits(roster.index):
+        if self.learned.suits(len(roster.index), self.learned.count_strays(roster.index)):
             return replace(self, roster=roster)
         return replace(self.fit(roster, self.target_column), device=self.device)
 

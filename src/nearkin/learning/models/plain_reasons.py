@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearkin.learning.auto.overlaps import PlainOverlaps
-from nearkin.learning.auto.precedents import Precedents
+from nearkin.learning.auto.precedents import Excerpt, Precedents
 from nearkin.learning.auto.reasons import Explanation, Reasons
-from nearkin.learning.ballots import cast_ballots, each_voter
+from nearkin.learning.ballots import CopyLists, Roll, call_rolls, cast_ballots
 from nearkin.learning.weightings import as_weighting
 from nearkin.measures.text import FittedText
 from nearkin.tables import Table
@@ -29,19 +29,18 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
     batches = index.neighborhoods(queries, model.k)[1]
     blocks = (ballots for batch in batches for ballots in cast_ballots(batch, model.k, 1))
 
-    reasons, overlaps = {}, PlainOverlaps(index.measure, asked, rows)
-    for number, positions, distances, votes in each_voter(
-        blocks, as_weighting(model.vote.weights), index.first_copies
-    ):
+    overlaps = PlainOverlaps(index.measure, asked, rows)
+
+    def reasons_for(number: int, span: slice, roll: Roll, excerpt: Excerpt) -> Reasons:
         # A lone text with no known word ties with every row, and so gets their shares or their mean.
-        is_blank = isinstance(index.measure, FittedText) and distances.min() >= 1
-        if is_blank:
-            positions, distances, votes = positions[:0], distances[:0], votes[:0]
+        is_blank = isinstance(index.measure, FittedText) and roll.distances[span].min() >= 1
+        span = slice(0) if is_blank else span
+        positions, distances, votes = roll.positions[span], roll.distances[span], roll.votes[span]
         votes = votes * model.roster.weights[positions]
         own, value = outcomes[positions], answers.values[number]
         values = own if classes is None else np.equal.outer(own, np.arange(len(classes))).astype(float)
         estimate = value if answers.chances is None else answers.chances[number]
-        reasons[number] = Reasons(
+        return Reasons(
             prediction=value if classes is None else classes[value],
             estimate=estimate,
             ids=model.roster.ids[positions],
@@ -55,7 +54,12 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
             correction=0 * estimate,
             distance_parts={},
             _query=(asked, np.array([number])),
-            _neighbors=(rows, positions),
+            _neighbors=(excerpt, span),
             _overlaps=overlaps.of(number, positions),
         )
+
+    reasons = {}
+    for roll in call_rolls(blocks, as_weighting(model.vote.weights), CopyLists.of(index.first_copies)):
+        excerpt = Excerpt(rows, roll.positions)
+        reasons |= {number: reasons_for(number, span, roll, excerpt) for number, span in roll.each_query()}
     return Explanation([reasons[number] for number in range(len(queries))])
