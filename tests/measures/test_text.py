@@ -167,14 +167,13 @@ def test_what_cannot_take_text_says_so(use, message):
         use()
 
 
-def test_only_text_loads_scikit_learn():
+def test_no_table_loads_scikit_learn():
     run_python("""
         import sys
         import nearkin as nk
         from nearkin.learning.auto.precedents import Precedents
         people = {"age": [20, 30], "town": ["Bern", "Cork"]}
         nk.measures.Gower().fit(people), Precedents.fit(people).extended(people)
-        assert "sklearn" not in sys.modules
         nk.measures.Gower().fit(["some text"])
-        assert "sklearn" in sys.modules
+        assert "sklearn" not in sys.modules
     """)

@@ -1,8 +1,10 @@
 """Texts as TF-IDF vectors, and the cosine distance between them."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, count
 from typing import Any, Self
 
 import numpy as np
@@ -26,17 +28,19 @@ class Bags:
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
         from scipy.sparse import csr_array
-        from sklearn.feature_extraction.text import CountVectorizer
 
         distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-        seen: dict[str, str] = {}  # one copy of each word, so that long texts take little memory
-        split = [tuple(map(seen.setdefault, own, own)) for own in map(split_words, distinct)]
-        if not (words := sorted(seen)):  # which the vectoriser refuses
-            return cls([], csr_array((len(texts), 0)))
-        # Left to find and sort the words itself, it takes longer.
-        places = dict(zip(words, range(len(words)), strict=True))
-        counts = CountVectorizer(analyzer=iter, vocabulary=places, dtype=np.float64).transform(split)
-        return cls(words, csr_array(counts)[list(map(distinct.get, texts))])
+        # Words are numbered as they come, so that long texts take little memory.
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        found, ends = array("i"), [0]
+        for text in distinct:
+            found.extend(map(numbers.__getitem__, split_words(text)))
+            ends.append(len(found))
+        words, places = sorted(numbers), np.empty(len(numbers), np.int32)
+        places[list(map(numbers.__getitem__, words))] = np.arange(len(words))
+        counts = csr_array((np.ones(len(found)), places[found], ends), (len(distinct), len(words)))
+        counts.sum_duplicates()
+        return cls(words, counts[list(map(distinct.get, texts))])
 
     @property
     def lengths(self) -> Array:
