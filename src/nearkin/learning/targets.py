@@ -9,6 +9,7 @@ from nearkin.learning.positions import Integers
 from nearkin.tables import as_table, from_tensor, is_sparse
 from nearkin.tables import label as spell
 from nearkin.tables.columns import ranked
+from nearkin.tables.frames import factorize_objects
 from nearkin.tables.names import suggestion
 from nearkin.tables.words import FLAGS, fold
 
@@ -190,7 +191,7 @@ def _is_long_text(y: Any) -> bool:
 def _coded_series(series: Any) -> tuple[NDArray[Any], Integers]:
     """As `_coded`, which is left to locate any gaps."""
     if hasattr(series, "factorize"):  # pandas, whose objects keep their types
-        codes, cells = series.factorize()
+        codes, cells = factorize_objects(series.array) if series.dtype == object else series.factorize()
         if codes.min() >= 0:
             distinct, places = _coded(as_cells(cells))
             return distinct, places.take(codes)

@@ -76,13 +76,13 @@ def pandas_column(series: Any) -> Column:
     if len(array) == 1:
         return from_cells([array[0]])
     try:
-        codes, distinct = _factorize_objects(array) if dtype.name == "object" else array.factorize()
+        codes, distinct = factorize_objects(array) if dtype.name == "object" else array.factorize()
     except (TypeError, NotImplementedError):  # lists or dicts in the cells
         return from_cells(array.tolist())
     return from_distinct(distinct.to_numpy(object).tolist(), codes)
 
 
-def _factorize_objects(array: Any) -> tuple[Array, Any]:
+def factorize_objects(array: Any) -> tuple[Array, Any]:
     """As pandas' `factorize`. Rows often share a few objects, whose addresses are far quicker to hash."""
     objects = np.asarray(array)
     if len(objects) < _ROWS_FOR_ADDRESSES or len(set(map(id, objects[:_GLANCE]))) > _GLANCE // 2:
