@@ -102,6 +102,7 @@ def test_no_form_passes_over_a_field():
 
     Document.of([case.make() for case in CASES.values()], map(watching, FORMS))
     always_none = [("fitted.mixture", "transform"), ("fitted.text", "transform")]
+    del unread["auto.rows", "blocks"]  # saved end to end, as codes
     assert list(unread) == [*always_none, ("fitted.learned", "device")]  # and a file names no device
 
 

@@ -104,6 +104,6 @@ class _Pool(NamedTuple):
 def _ask_alone(index: FixedIndex, donors: Donors, queries: Table, k: int, weighting: Weighting) -> Floats:
     """From an index of just the donors. A query with no column in common with any gets their consensus."""
     outcomes = outcomes_of(donors.target, index.first_copies)
-    poll = poll_nearest(index, queries, min(k, len(index)), outcomes.breadth)
+    poll = poll_nearest(index, queries, min(k, len(index)), [outcomes])
     [predictions] = poll.predict([outcomes], weighting)
     return np.where(predictions.answered, donors.decode(predictions.values), donors.consensus())

@@ -1,9 +1,11 @@
 """Counting the votes: from ballots and the training rows' outcomes to predictions.
 
-Outcomes are summed over identical rows at fit, so a row with a million copies votes as fast as any other.
+Outcomes are summed over identical rows, so a row with a million copies votes as fast as any other. That
+waits for the first batch of queries: a lone one with no ties never needs the copies found.
 A row's own weight, if it has one, multiplies its vote.
 """
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
@@ -17,6 +19,7 @@ from nearkin.learning.ballots import Flags, Integers, Voters, clearly_less
 from nearkin.learning.positions import spread_runs
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import Floats, Weighting
+from nearkin.search import FixedIndex
 from nearkin.tables.columns import ranked
 
 
@@ -30,19 +33,35 @@ class Predictions(NamedTuple):
     """The winning class's share of the vote. NaN in regression."""
 
 
-class Numbers:
+Copies: TypeAlias = Integers | FixedIndex
+"""Each row's first copy, or an index that can find those."""
+
+
+class _Rows:
+    def __init__(self, n_rows: int, copies: Copies, row_weights: Floats | None) -> None:
+        self._copies = copies
+        self._row_weights = np.ones(n_rows) if row_weights is None else _in_range(row_weights)[0]
+
+    @property
+    def _first_copies(self) -> Integers:
+        return self._copies.first_copies if isinstance(self._copies, FixedIndex) else self._copies
+
+
+class Numbers(_Rows):
     """Outcomes that are numbers. The prediction is the voters' weighted mean."""
 
     breadth = 1
     dtype = np.float64
 
-    def __init__(self, values: Floats, first_copies: Integers, row_weights: Floats | None = None) -> None:
-        self._unit = _unit_of(values)
-        self._values = values / self._unit
-        self._first_copies = first_copies
-        self._row_weights = _in_range(row_weights, len(values))
-        self._masses = np.bincount(first_copies, self._row_weights)
-        self._totals = np.bincount(first_copies, self._row_weights * self._values)
+    def __init__(self, values: Floats, copies: Copies, row_weights: Floats | None = None) -> None:
+        super().__init__(len(values), copies, row_weights)
+        self._values, self._unit = _in_range(values)
+
+    @cached_property
+    def _all_copies(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each first copy, the total and the mass of all."""
+        groups, weights = self._first_copies, self._row_weights
+        return np.bincount(groups, weights * self._values), np.bincount(groups, weights)
 
     def predict(self, ballots: Voters, weighting: Weighting) -> Predictions:
         means = self._means(ballots, weighting)
@@ -52,8 +71,9 @@ class Numbers:
         """The same bits for one query whose voters have no copies, in far fewer calls to NumPy."""
         total = turnout = 0.0
         for row, weight in zip(ids.tolist(), weights.tolist(), strict=True):
-            total += weight * self._totals.item(row)
-            turnout += weight * self._masses.item(row)
+            mass = self._row_weights.item(row)
+            total += weight * (mass * self._values.item(row))
+            turnout += weight * mass
         return _answer(np.float64(total) / turnout * self._unit, np.nan)
 
     def losses(self, ballots: Voters, weightings: Sequence[Weighting]) -> list[float]:
@@ -70,7 +90,7 @@ class Numbers:
         return _sums_of_others(groups, weights * self._values), _sums_of_others(groups, weights)
 
     def _means(self, ballots: Voters, weighting: Weighting) -> Floats:
-        totals, masses = self._totals[ballots.ids], self._masses[ballots.ids]
+        totals, masses = (sums[ballots.ids] for sums in self._all_copies)
         if ballots.held_out is not None:
             own = ballots.held_out[ballots.queries]
             is_own = ballots.ids == self._first_copies[own]
@@ -97,7 +117,16 @@ class _Votes(NamedTuple):
     masses: Floats
 
 
-class Classes:
+class _Mixes(NamedTuple):
+    """For each distinct row, the classes among its copies and their weights, as a sparse matrix."""
+
+    ends: Integers
+    widths: Integers
+    classes: Integers
+    masses: NDArray[Any]
+
+
+class Classes(_Rows):
     """Outcomes that are classes. The prediction is the class with the largest share of the vote."""
 
     dtype = np.int64
@@ -106,25 +135,37 @@ class Classes:
         self,
         codes: Integers,
         n_classes: int,
-        first_copies: Integers,
+        copies: Copies,
         row_weights: Floats | None = None,
         sizes: Floats | None = None,
     ) -> None:
         """`sizes` are the classes' weights in all, where these rows are only some of the voters."""
-        self._codes = codes
-        self.n_classes = n_classes
-        self._first_copies = first_copies
-        self._row_weights = _in_range(row_weights, len(codes))
-        totals = np.bincount(codes, self._row_weights, n_classes) if sizes is None else sizes
-        self._rarities = totals.sum() - totals
-        # For each distinct row, the classes among its copies and their weights, as a sparse matrix.
-        keys = first_copies.astype(np.int64) * n_classes + codes
-        pairs, cells = ranked(keys)
-        self._masses: NDArray[Any] = np.bincount(cells, self._row_weights)
-        rows, self._classes = np.divmod(pairs, n_classes)
-        self._widths = np.bincount(rows)
-        self._ends = self._widths.cumsum()
-        self.breadth = int(self._widths.max())
+        super().__init__(len(codes), copies, row_weights)
+        self._codes, self.n_classes, self._sizes = codes, n_classes, sizes
+
+    @cached_property
+    def breadth(self) -> int:
+        return int(self._mixes.widths.max())
+
+    @cached_property
+    def _mixes(self) -> _Mixes:
+        pairs, cells = self._ranked_pairs()
+        rows, classes = np.divmod(pairs, self.n_classes)
+        widths = np.bincount(rows)
+        return _Mixes(widths.cumsum(), widths, classes, np.bincount(cells, self._row_weights))
+
+    def _ranked_pairs(self) -> tuple[Integers, Integers]:
+        """Of first copy and class."""
+        return ranked(self._first_copies.astype(np.int64, copy=False) * self.n_classes + self._codes)
+
+    @cached_property
+    def _rarities(self) -> Floats:
+        sizes = (
+            np.bincount(self._codes, self._row_weights, self.n_classes)
+            if self._sizes is None
+            else self._sizes
+        )
+        return np.asarray(sizes.sum() - sizes)
 
     def predict(self, ballots: Voters, weighting: Weighting) -> Predictions:
         candidates, shares, winners, _ = self._elect(ballots, weighting)
@@ -176,12 +217,12 @@ class Classes:
     @cached_property
     def _other_copies(self) -> Floats:
         """For each row, the mass of its other copies in its class."""
-        keys = self._first_copies.astype(np.int64) * self.n_classes + self._codes
-        return _sums_of_others(ranked(keys)[1], self._row_weights)
+        return _sums_of_others(self._ranked_pairs()[1], self._row_weights)
 
     def _nominate(self, ballots: Voters) -> tuple[_Candidates, _Votes]:
-        voters, cells = spread_runs(self._ends[ballots.ids], self._widths[ballots.ids])
-        queries, classes, masses = ballots.queries[voters], self._classes[cells], self._masses[cells]
+        mixes = self._mixes
+        voters, cells = spread_runs(mixes.ends[ballots.ids], mixes.widths[ballots.ids])
+        queries, classes, masses = ballots.queries[voters], mixes.classes[cells], mixes.masses[cells]
         if ballots.held_out is not None:
             own = ballots.held_out[queries]
             is_own = (ballots.ids[voters] == self._first_copies[own]) & (classes == self._codes[own])
@@ -225,11 +266,11 @@ class Classes:
 Outcomes: TypeAlias = Numbers | Classes
 
 
-def outcomes_of(target: Target, first_copies: Integers, row_weights: Floats | None = None) -> Outcomes:
+def outcomes_of(target: Target, copies: Copies, row_weights: Floats | None = None) -> Outcomes:
     """Return what counts the votes on a target."""
     if target.classes is None:
-        return Numbers(target.values, first_copies, row_weights)
-    return Classes(target.values, len(target.classes), first_copies, row_weights)
+        return Numbers(target.values, copies, row_weights)
+    return Classes(target.values, len(target.classes), copies, row_weights)
 
 
 def _answer(value: float, confidence: float) -> Predictions:
@@ -252,13 +293,10 @@ def _sums_of_others(groups: Integers, amounts: Floats) -> Floats:
     return sums
 
 
-def _unit_of(values: Floats) -> float:
-    """A power of two near the largest value. Dividing by it is exact, and keeps sums and squares in range."""
-    return float(np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1))
-
-
-def _in_range(row_weights: Floats | None, n_rows: int) -> Floats:
-    return np.ones(n_rows) if row_weights is None else row_weights / _unit_of(row_weights)
+def _in_range(values: Floats) -> tuple[Floats, float]:
+    """Values in a unit that keeps sums and squares in range, and that unit: an exact power of two."""
+    unit = math.ldexp(1.0, math.frexp(max(values.max(), -values.min()))[1] - 1)
+    return values if unit == 1 else values / unit, unit
 
 
 def _shares(candidates: _Candidates, votes: _Votes, weights: Floats) -> Floats:

@@ -75,8 +75,13 @@ class LonePoll(NamedTuple):
         return Poll(iter([UntiedBallots(self.distances, self.ids)]), 1, slice(None))
 
 
+def breadth_of(targets: Sequence[Outcomes]) -> int:
+    """The most votes that one voter splits into."""
+    return max(each.breadth for each in targets)
+
+
 def poll_nearest(
-    index: FixedIndex, queries: Any, k: int, breadth: int, progress: Progress = None
+    index: FixedIndex, queries: Any, k: int, targets: Sequence[Outcomes], progress: Progress = None
 ) -> Poll | LonePoll:
     """Poll each query's k nearest rows, or with no queries each row's nearest others."""
     if type(queries) is np.ndarray and queries.shape[:1] == (1,) and type(k) is int and 0 < k < len(index):
@@ -86,7 +91,7 @@ def poll_nearest(
         if all(map(clearly_less, in_order, in_order[1:])):
             return LonePoll(distances[0, :k], ids[0, :k])
         progress = None
-    return poll_in_blocks(index, queries, k, breadth, progress)
+    return poll_in_blocks(index, queries, k, breadth_of(targets), progress)
 
 
 def poll_in_blocks(index: FixedIndex, queries: Any, k: int, breadth: int, progress: Progress = None) -> Poll:

@@ -27,5 +27,5 @@ class Predictor:
 
     def predict(self, queries: Any, k: int, weights: Weights, progress: Progress = None) -> Predictions:
         """Return a prediction for each query."""
-        poll = poll_nearest(self.index, queries, k, self.outcomes.breadth, progress)
+        poll = poll_nearest(self.index, queries, k, [self.outcomes], progress)
         return poll.predict([self.outcomes], as_weighting(weights))[0]

@@ -11,7 +11,7 @@ from nearkin.learning.weightings import Weights
 
 class _NearestVoting(NearestLookup, Polling):
     def _poll(self, X: Any) -> Poll | LonePoll:
-        return poll_nearest(self._roster_for(X).index, X, self.n_neighbors, self._breadth)
+        return poll_nearest(self._roster_for(X).index, X, self.n_neighbors, self._outcomes)
 
 
 class KNeighborsClassifier(Classifier, _NearestVoting):

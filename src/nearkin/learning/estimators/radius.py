@@ -12,7 +12,7 @@ from nearkin.learning.estimators.lookups import RadiusLookup
 from nearkin.learning.estimators.voting import Classifier, Polling, Regressor
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.parameters import checked_radius
-from nearkin.learning.polls import Poll
+from nearkin.learning.polls import Poll, breadth_of
 from nearkin.learning.radii import Districts
 from nearkin.learning.roster import Roster
 from nearkin.learning.targets import Target, as_cells, joined_labels
@@ -27,7 +27,7 @@ class _RadiusVoting(RadiusLookup, Polling):
 
     def _poll(self, X: Any) -> Poll:
         self._check_queries(X)
-        return self._districts.poll(X, checked_radius(self.radius), self._breadth)
+        return self._districts.poll(X, checked_radius(self.radius), breadth_of(self._outcomes))
 
     def _describe_outliers(self, answered: Flags) -> str:
         outliers = np.flatnonzero(~answered)

@@ -111,10 +111,7 @@ class Polling(Lookup, Voting):
         as_weighting(self.weights)
 
     def _seat(self, roster: Roster, weights: Floats) -> None:
-        self._outcomes = [
-            outcomes_of(target, roster.index.first_copies, weights) for target in roster.targets
-        ]
-        self._breadth = max(each.breadth for each in self._outcomes)
+        self._outcomes = [outcomes_of(target, roster.index, weights) for target in roster.targets]
 
     def _predict(self, X: Any) -> list[Predictions]:
         predictions = self._poll(X).predict(self._outcomes, as_weighting(self.weights))
