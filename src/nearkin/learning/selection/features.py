@@ -5,10 +5,12 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array
 from nearkin.learning.ballots import Flags
 from nearkin.learning.selection.ordering import order_by_content
 from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, are_numbered_classes, as_cells
+from nearkin.learning.teams import each_in_threads
 from nearkin.learning.weightings import Floats
 from nearkin.measures import Gower, Statistics
 from nearkin.measures.gower import GowerFormula
@@ -21,6 +23,7 @@ Task: TypeAlias = Literal["auto", "classification", "regression"]
 # bulk of a column keeps thousands of the steps to which the scan rounds its range.
 _REACH = 1000
 _LONG_COLUMN = 20_000
+_BLOCK_CELLS = 2**16
 
 
 class Features(NamedTuple):
@@ -48,20 +51,31 @@ class Features(NamedTuple):
             )
         rows = schema.encode(table)
         refuse_infinity(rows, schema)
-        rows = np.asfortranarray(rows)
-        gower, prepare = Gower().fit_formula(rows, schema)
+        columns = _transposed(rows)
+        gower, prepare = Gower().fit_formula(columns.T, schema)
         assert isinstance(gower, GowerFormula)
         assert prepare is not None
-        prepared, columns = prepare(rows).T, rows.T
-        for at in np.flatnonzero(~gower.nominal):
+        prepared = prepare(columns.T).T
+
+        def scale(at: int) -> None:
             drawn_in = _draw_in_strays(prepared[at])
             columns[at] = (prepared[at] - gower.lows[at]) / gower.ranges[at] if drawn_in is None else drawn_in
 
+        each_in_threads(scale, np.flatnonzero(~gower.nominal).tolist(), columns.size)
+
         order = order_by_content(columns, target.values, [str(spec.name) for spec in schema.used])
+        each_in_threads(lambda column: np.copyto(column, column.take(order)), columns, columns.size)
         target = target.take(order)
         if target.classes is None:
             target = Target(Statistics(target.values[:, None]).z_scores().ravel())
-        return cls(columns.take(order, axis=1), gower.nominal, target)
+        return cls(columns, gower.nominal, target)
+
+
+def _transposed(rows: Floats) -> Floats:
+    """A copy, made in blocks that stay in the cache."""
+    columns, step = np.empty(rows.shape[::-1]), 1 + _BLOCK_CELLS // rows.shape[1]
+    current_job().run_slices(lambda part: np.copyto(columns[:, part], rows[part].T), len(rows), step)
+    return columns
 
 
 def _draw_in_strays(values: Floats) -> Floats | None:

@@ -1,56 +1,67 @@
 """An order of rows that depends only on their content."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
+from nearkin.compiled.threads import current_job
 from nearkin.compiled.tiles import Array
 from nearkin.learning.ballots import Integers
 from nearkin.learning.weightings import Floats
+
+_BLOCK_ROWS = 2**15
 
 
 def order_by_content(columns: Floats, outcomes: Array, names: list[str]) -> Integers:
     """Return an order of the rows that depends on neither their given order nor that of the columns.
 
-    Columns are ranked by a hash of their cells, each mixed with a hash of its row. Sums ignore order,
-    and the second round tells apart columns that have the same values for each outcome.
+    Each column gets a key: a hash of its cells, each mixed with a hash of its row. Sums ignore order,
+    and the second round tells apart columns that have the same values for each outcome. Rows are then
+    sorted by a hash of their cells, each mixed with its column's rank by that key.
     """
-    bits, outcome_bits = columns.view(np.uint64), outcomes.astype(np.float64).view(np.uint64)
-    row_keys = _scramble(outcome_bits.copy())
-    column_keys = [_scramble(column ^ row_keys).sum() for column in bits]
-    for column, key in zip(bits, column_keys, strict=True):
-        row_keys += _scramble(column ^ key)
-    column_keys = [_scramble(column ^ row_keys).sum() for column in bits]
-    ranked = sorted(range(len(names)), key=lambda at: (column_keys[at], names[at]))
-    return order_by_bytes([outcome_bits, *(bits[at] for at in ranked)], len(outcomes))
+    outcome_keys = _scramble(_bits(outcomes))
+    row_keys = _row_keys(columns, _column_keys(columns, outcome_keys), outcome_keys)
+    ranked = np.lexsort((np.array(names), _column_keys(columns, row_keys)))
+    return _sorting(_row_keys(columns, _scramble(_bits(ranked.argsort() + 1)), outcome_keys))
 
 
-def order_by_bytes(columns: Iterable[Array], n_rows: int) -> Integers:
-    """Return the order that sorts rows of uint64 by their bytes, lowest byte first.
+def _column_keys(columns: Floats, row_keys: Array) -> Array:
+    sums = np.empty((-(-len(row_keys) // _BLOCK_ROWS), len(columns)), np.uint64)
 
-    Each round sorts only the runs of rows that still tie. Its keys hold a row's run, the first bits that
-    differ within any run, and the row's place. Plain integers sort many times as fast as records.
-    """
-    order = np.arange(n_rows)
-    places, runs = order.copy(), np.zeros(n_rows, np.uint64)
-    for column in columns:
-        while len(places):
-            rows = order[places]
-            cells = column.take(rows).byteswap(inplace=True)
-            differences = np.bitwise_or.reduce((cells[1:] ^ cells[:-1]) * (runs[1:] == runs[:-1]))
-            if not differences:
-                break
-            run_bits, place_bits = int(runs[-1]).bit_length(), len(rows).bit_length()
-            cells <<= 64 - int(differences).bit_length()
-            keys = (runs << (64 - run_bits) | cells >> run_bits) >> place_bits << place_bits
-            keys |= np.arange(len(rows), dtype=np.uint64)
-            keys.sort()
-            order[places] = rows.take((keys & (2**place_bits - 1)).view(np.int64))
-            keys >>= place_bits
-            starts_run = np.concatenate([[True], keys[1:] != keys[:-1], [True]])
-            tied = ~(starts_run[:-1] & starts_run[1:])
-            places, runs = places[tied], starts_run[:-1][tied].cumsum(dtype=np.uint64)
-    return order
+    def add_up(rows: slice) -> None:
+        sums[rows.start // _BLOCK_ROWS] = [_mixed(cells, row_keys[rows]).sum() for cells in columns[:, rows]]
+
+    current_job().run_slices(add_up, len(row_keys), _BLOCK_ROWS)
+    return np.asarray(sums.sum(axis=0))
+
+
+def _row_keys(columns: Floats, column_keys: Array, outcome_keys: Array) -> Array:
+    keys = outcome_keys.copy()
+
+    def add_up(rows: slice) -> None:
+        for cells, key in zip(columns[:, rows], column_keys, strict=True):
+            keys[rows] += _mixed(cells, key)
+
+    current_job().run_slices(add_up, len(keys), _BLOCK_ROWS)
+    return keys
+
+
+def _sorting(keys: Array) -> Integers:
+    """As `argsort`, in half the time. With places for their last bits, keys sort into nearly that order."""
+    places = np.uint64(2 ** len(keys).bit_length() - 1)
+    order: Integers = (np.sort(keys & ~places | np.arange(len(keys), dtype=np.uint64)) & places).view(
+        np.int64
+    )
+    return order.take(keys.take(order).argsort(kind="stable"))
+
+
+def _mixed(cells: Floats, keys: Array) -> Array:
+    bits = _bits(cells)
+    bits ^= keys
+    return _scramble(bits)
+
+
+def _bits(numbers: Array) -> Array:
+    """A copy, with -0.0 as 0.0. Which of them a column's least value is can hang on the order of its rows."""
+    return np.asarray(numbers + 0.0, np.float64).view(np.uint64)
 
 
 def _scramble(bits: Array) -> Array:
