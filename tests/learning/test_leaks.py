@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import nearkin as nk
+from nearkin.learning.judging import screening
 from nearkin.learning.judging.screening import draw_sample, strength
 from nearkin.tables import as_table
 
@@ -109,6 +111,15 @@ def test_identifiers_rare_levels_and_odd_columns_raise_no_alarm(request, rng, na
 @pytest.mark.parametrize("outcomes", [[0, 1] * 4, ["a"] * 50, [None] * 50, [f"u{n}" for n in range(50)]])
 def test_too_little_evidence_raises_no_alarm(outcomes):
     assert nk.find_leaks({"x": outcomes, "y": outcomes}, "y") == []
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.from_pandas])
+def test_a_long_frame_gives_the_sample_that_its_whole_table_does(customers, hold, monkeypatch):
+    monkeypatch.setattr(screening, "_POOL_ROWS", 500)
+    frame = hold(customers.set_axis(customers.index[::-1]))
+    found, expected = draw_sample(frame, "Churn"), draw_sample(as_table(frame), "Churn")
+    assert len(found.outcomes) == 500
+    np.testing.assert_equal(found, expected)
 
 
 def test_strength_is_near_scikit_learns_auc(customers):

@@ -9,6 +9,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import nearkin as nk
+from nearkin.learning.judging import propensity
 from nearkin.learning.judging.maps import map_rows
 
 
@@ -102,3 +103,17 @@ def test_a_long_tables_lift_is_that_of_its_sorted_rows(reshape, groups):
     shared = (np.bincount(ties, positive) / sizes).repeat(sizes)
     found = nk.lift_table(positive, scores, groups).positives
     assert_allclose(found, shared.reshape(groups, -1).sum(axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "reshape", [np.abs, lambda x: x.round(1), lambda x: x**40, lambda x: x.clip(0.3, 0.6)]
+)
+def test_a_long_tables_calibration_is_that_of_its_sorted_rows(reshape, monkeypatch):
+    rng = np.random.default_rng(0)
+    chances, positive = reshape(rng.random(20_000)), rng.random(20_000) < 0.3
+    found, order = nk.calibration_table(positive, chances), chances.argsort()
+    bins = np.split(order, found.rows.cumsum()[:-1])
+    assert_allclose(found.predicted, [chances[each].mean() for each in bins], rtol=1e-11)
+    assert_allclose(found.observed, [positive[each].mean() for each in bins])
+    monkeypatch.setattr(propensity, "_BINS", 20_000)
+    assert_array_equal(found.rows, nk.calibration_table(positive, chances).rows)

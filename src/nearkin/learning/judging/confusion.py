@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.compiled.threads import Job, count_threads
 from nearkin.learning.sheets import Sheet
 from nearkin.learning.targets import Target, joined_labels
+from nearkin.learning.teams import each_in_threads
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +40,10 @@ def confusion_table(actual: Any, predicted: Any) -> Confusion:
     cat                 1    1
     dog                 0    1
     """
-    truth, guesses = Target.of_labels(actual), Target.of_labels(predicted)
+    size = getattr(actual, "shape", (0,))[:1]
+    truth, guesses = Job(count_threads(None)).lend(
+        each_in_threads, Target.of_labels, (actual, predicted), sum(size)
+    )
     if len(truth.values) != len(guesses.values):
         raise ValueError(f"There are {len(truth.values):,} labels but {len(guesses.values):,} predictions.")
     assert truth.classes is not None

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.judging.screening import FEWEST_ROWS, Cells, Sample, draw_sample, ranks, strength
-from nearkin.tables import as_table
 
 _CERTAIN_AUC, _CERTAIN_R2 = 0.995, 0.998
 _SUSPECT_AUC, _AUC_LEAD, _SUSPECT_R2 = 0.8, 0.05, 0.9
@@ -44,8 +43,7 @@ def find_leaks(table: Any, target: Any) -> list[Leak]:
     >>> print(*find_leaks(customers, "churn"))
     Column 'cancelled' is filled only where churn is yes.
     """
-    table = as_table(table)
-    sample = draw_sample(table, table.resolve(target))
+    sample = draw_sample(table, target)
     if sample is None:
         return []
     strengths = {name: strength(cells, sample) for name, cells in sample.columns.items()}

@@ -1,7 +1,8 @@
 """Whether probabilities put rows in a useful order (lift), and mean what they say (calibration)."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from nearkin.learning.sheets import Sheet
 
 Array = NDArray[Any]
+Side = Literal["left", "right"]
 
 _SLACK = 1e-9  # rounding can take a probability this far out of its range
 _BINS = 4096
@@ -30,7 +32,7 @@ class Lift:
 
     @property
     def base_rate(self) -> float:
-        return float(self.positives.sum() / self.rows.sum())
+        return float(math.fsum(self.positives.tolist()) / sum(self.rows.tolist()))
 
     @property
     def lift(self) -> Array:
@@ -106,38 +108,66 @@ def lift_table(positive: ArrayLike, probabilities: ArrayLike, groups: int = 10) 
     100%  2     25.0%  0.50  100%
     """
     flags, chances = _checked(positive, probabilities, groups)
-    if not flags.any():
+    if not np.count_nonzero(flags):
         raise ValueError("No row is positive, so there is no lift to measure.")
     groups = min(groups, len(flags))
-    edges = (np.arange(groups + 1) * (len(flags) / groups)).round().astype(np.int64)
-    beneath = len(flags) - edges
-    flags, chances, beneath, passed = _near_cuts(flags, chances, beneath)
-    in_order, of_positives = np.sort(chances), np.sort(chances.compress(flags))
+    beneath = np.array([len(flags) - round(edge * (len(flags) / groups)) for edge in range(groups + 1)])
+    ranking = _Ranking(flags, chances, beneath)
     # Each edge cuts a run of equal chances, whose positives lie evenly along it.
-    cuts = in_order.take(beneath, mode="clip")
-    first, past = in_order.searchsorted(cuts), in_order.searchsorted(cuts, "right")
-    lower, up_to = of_positives.searchsorted(cuts), of_positives.searchsorted(cuts, "right")
-    missed = passed + lower + (up_to - lower) * (beneath - first) / (past - first)
-    return Lift(edges[1:] - edges[:-1], missed[:-1] - missed[1:])
+    (first, lower), (past, up_to) = ranking.counts("left"), ranking.counts("right")
+    missed = lower + (up_to - lower) * (beneath - first) / (past - first)
+    return Lift(beneath[:-1] - beneath[1:], missed[:-1] - missed[1:])
 
 
-def _near_cuts(flags: Array, chances: Array, beneath: Array) -> tuple[Array, Array, Array, Array | int]:
-    """Drop the rows that need no sorting, since no cut falls in their bin of a histogram.
+class _Ranking:
+    """What lies beneath the chances that have some ranks, counted from the lowest.
 
-    Also returns how many of the remaining rows, and of the dropped positives, lie beneath each cut.
+    Of many rows, only those are sorted that share a bin of a histogram with one of those chances.
     """
-    if len(flags) < _BINS * 2:
-        return flags, chances, beneath, 0
+
+    def __init__(self, flags: Array, chances: Array, ranks: Array) -> None:
+        self._all_chances, self._bins = chances, _binned(chances)
+        if self._bins is not None:
+            rows = np.bincount(self._bins)
+            self._cut_bins = rows.cumsum().searchsorted(ranks, "right").clip(max=_BINS)
+            self._is_cut = np.bincount(self._cut_bins, minlength=_BINS + 1) > 0
+            positives = np.bincount(self._bins.compress(flags), minlength=_BINS + 1)
+            self._rows, self._positives = self._unsorted(rows), self._unsorted(positives)
+            kept = np.flatnonzero(self._is_cut.take(self._bins))
+            flags, chances, ranks = flags[kept], chances[kept], ranks - self._rows
+        self._in_order, self._of_positives = chances.copy(), chances.compress(flags)
+        self._in_order.sort()
+        self._of_positives.sort()
+        self._cuts = self._in_order.take(ranks, mode="clip")
+
+    def _unsorted(self, by_bin: Array) -> Array:
+        """The total beneath each cut, in the bins that are not sorted."""
+        return np.asarray((by_bin * ~self._is_cut).cumsum()[self._cut_bins])
+
+    def counts(self, side: Side) -> tuple[Array, Array]:
+        """The rows and the positives beneath each cut. On its right, those at the cut count too."""
+        rows, positives = (
+            self._in_order.searchsorted(self._cuts, side),
+            self._of_positives.searchsorted(self._cuts, side),
+        )
+        return (rows, positives) if self._bins is None else (rows + self._rows, positives + self._positives)
+
+    def sums(self, side: Side) -> Array:
+        """Of those rows' chances."""
+        sums = np.append(0, self._in_order.cumsum())[self._in_order.searchsorted(self._cuts, side)]
+        return (
+            sums if self._bins is None else sums + self._unsorted(np.bincount(self._bins, self._all_chances))
+        )
+
+
+def _binned(chances: Array) -> Array | None:
+    """Each row's bin, from 0 to _BINS, if they are so many that a histogram pays."""
+    if len(chances) < 2 * _BINS:
+        return None
     low = float(chances.min())
-    span = float(chances.max()) - low
-    if not 0 < span < np.inf:
-        return flags, chances, beneath, 0
-    bins = ((chances - low) / span * _BINS).astype(np.intp)
-    rows, positives = np.bincount(bins), np.bincount(bins.compress(flags), minlength=_BINS + 1)
-    cut_bins = rows.cumsum().searchsorted(beneath, "right").clip(max=_BINS)
-    rows[cut_bins] = positives[cut_bins] = 0
-    kept = np.flatnonzero((rows == 0).take(bins))
-    return flags[kept], chances[kept], beneath - rows.cumsum()[cut_bins], positives.cumsum()[cut_bins]
+    if not 0 < (span := float(chances.max()) - low) < np.inf:
+        return None
+    return ((chances - low) / span * _BINS).astype(np.intp)
 
 
 def calibration_table(positive: ArrayLike, probabilities: ArrayLike, bins: int = 10) -> Reliability:
@@ -151,19 +181,18 @@ def calibration_table(positive: ArrayLike, probabilities: ArrayLike, bins: int =
     90.0%      100.0%    2
     """
     flags, chances = _checked(positive, probabilities, bins)
-    in_order = np.sort(chances)
-    starts = [0]
-    for ideal in np.arange(1, bins) * len(flags) // bins:
-        first, past = in_order.searchsorted(in_order[ideal]), in_order.searchsorted(in_order[ideal], "right")
-        start = int(first if ideal - first <= past - ideal else past)
+    brier, ideals = brier_score(flags, chances), np.arange(1, bins) * len(flags) // bins
+    ranking = _Ranking(flags, chances, np.append(ideals, len(flags)))
+    # Each is the rows, the positives and the sum of chances beneath a place where a bin could start.
+    firsts, pasts = (np.column_stack([*ranking.counts(side), ranking.sums(side)]) for side in get_args(Side))
+    starts = [np.zeros(3)]
+    for ideal, first, past in zip(ideals, firsts, pasts, strict=False):
+        start = first if ideal - first[0] <= past[0] - ideal else past
         # The sliver beside a large tie would show only chance.
-        if min(start - starts[-1], len(flags) - start) >= len(flags) / bins / 2:
+        if min(start[0] - starts[-1][0], len(flags) - start[0]) >= len(flags) / bins / 2:
             starts.append(start)
-    rows = np.diff([*starts, len(flags)])
-    of_positives = np.sort(chances.compress(flags))
-    positives = np.diff(of_positives.searchsorted(in_order[starts]), append=len(of_positives))
-    predicted = np.add.reduceat(in_order, starts) / rows
-    return Reliability(rows, predicted, positives / rows, brier_score(flags, chances))
+    rows, positives, sums = np.diff([*starts, pasts[-1]], axis=0).T
+    return Reliability(rows.astype(np.int64), sums / rows, positives / rows, brier)
 
 
 def brier_score(positive: ArrayLike, probabilities: ArrayLike) -> float:
@@ -177,7 +206,7 @@ def brier_score(positive: ArrayLike, probabilities: ArrayLike) -> float:
 
 
 def _checked(positive: ArrayLike, probabilities: ArrayLike, parts: int = 1) -> tuple[Array, Array]:
-    flags, chances = np.asarray(positive), np.asarray(probabilities, np.float64)
+    flags, chances = _as_array(positive), _as_array(probabilities).astype(np.float64, copy=False)
     if flags.ndim != 1 or flags.shape != chances.shape or not len(flags):
         raise ValueError(
             f"Give one outcome and one probability for each row, not shapes {flags.shape} and "
@@ -185,8 +214,13 @@ def _checked(positive: ArrayLike, probabilities: ArrayLike, parts: int = 1) -> t
         )
     if flags.dtype != bool and not set(flags.tolist()) <= {0, 1}:
         raise ValueError("The outcomes must be True or False. Compare labels first, as in y == 'Yes'.")
-    if np.isnan(chances).any():
+    if np.count_nonzero(np.isnan(chances)):
         raise ValueError(f"Row {np.isnan(chances).argmax()} has no probability. Leave it out.")
     if parts < 1:
         raise ValueError(f"The rows cannot be cut into {parts} parts. Ask for 1 or more.")
     return flags.astype(bool, copy=False), chances
+
+
+def _as_array(cells: Any) -> Array:
+    """NumPy takes several times as long over a series, which it first asks for much that it lacks."""
+    return np.asarray(cells.__array__() if hasattr(cells, "__array__") else cells)

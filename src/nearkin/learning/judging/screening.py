@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.learning.targets import MOST_NUMBERED_CLASSES
-from nearkin.tables import Table
+from nearkin.tables import Table, as_table
+from nearkin.tables.frames import is_from
 
 FEWEST_ROWS = 20
 _FEWEST_IN_CLASS, _MOST_CLASSES, _MOST_BINS = 5, 20, 32
@@ -35,10 +36,21 @@ class Sample(NamedTuple):
     columns: dict[Any, Cells]
 
 
-def draw_sample(table: Table, target: Any) -> Sample | None:
+def _draw_pool(data: Any) -> tuple[Table, NDArray[Any]]:
+    """A table, and a seeded pool of its rows. Of a long frame, no other row is read."""
+    is_pandas = is_from("pandas", data, "DataFrame")
+    if not (is_pandas or is_from("polars", data, "DataFrame")):
+        data = as_table(data)
+    rows = np.random.default_rng(0).choice(len(data), min(len(data), _POOL_ROWS), replace=False)
+    if isinstance(data, Table) or len(rows) == len(data):
+        return as_table(data), rows
+    return as_table(data.take(rows) if is_pandas else data[rows]), np.arange(len(rows))
+
+
+def draw_sample(data: Any, target: Any) -> Sample | None:
     """Return a seeded sample of the rows with a target, or None if they are too few or too alike to judge."""
-    size = int(np.clip(_SAMPLE_CELLS // len(table.names), *_SAMPLE_ROWS))
-    rows = np.random.default_rng(0).choice(len(table), min(len(table), _POOL_ROWS), replace=False)
+    table, rows = _draw_pool(data)
+    target, size = table.resolve(target), int(np.clip(_SAMPLE_CELLS // len(table.names), *_SAMPLE_ROWS))
     kinds = table.kinds
     _, gaps, numbers = pool = _read(table.select([target]).take(rows)[target], kinds[target], binned=False)
     known = np.flatnonzero(~gaps)
