@@ -11,9 +11,9 @@ import nearkin as nk
 from nearkin.compiled.tiles import side_by_side, tiled_zeros
 from nearkin.learning.auto import lineups, relevance
 from nearkin.learning.auto.basis import Basis
-from nearkin.learning.auto.blas import one_blas_thread
 from nearkin.learning.auto.precedents import Precedents
 from nearkin.learning.auto.spaces import Axis, Space, plain_space
+from nearkin.learning.blas import one_blas_thread
 
 pytestmark = pytest.mark.xdist_group("manhattan 8-bit")
 

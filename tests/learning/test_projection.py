@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearkin import PCA
+from nearkin.learning import decomposition as own
 from nearkin.learning.decomposition import by_products, by_svd
 
 CROSS = np.array([[-2, 0], [2, 0], [0, -1], [0, 1]] * 10)
@@ -182,3 +183,24 @@ def test_a_huge_row_outside_the_sample_is_allowed_for():
     rows = cloud(2000, 2)
     rows[1] = [3e200, 4e200]
     assert_allclose(PCA(1).fit(rows).components_, [[0.6, 0.8]])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("setting", "value"), [("_TASK_CELLS", 2**15), ("_MOST_COLUMNS_TO_SHARE", 1)])
+def test_shared_and_wide_products_give_the_same_coordinates(setting, value, order, monkeypatch):
+    rows = np.asarray(cloud(5000, 20) + 1e6, order=order)
+    expected = decomposition.PCA(3, svd_solver="full").fit_transform(rows - 1e6)
+    monkeypatch.setattr(own, setting, value)
+    assert_allclose(PCA(3).fit_transform(rows), expected, atol=1e-9)
+
+
+def test_iteration_finds_the_leading_directions_or_owns_up(monkeypatch):
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(500, 500)))[0]
+    spreads = 0.8 ** np.arange(500)
+    lower = np.tril(basis * spreads @ basis.T)
+    values, vectors = own._by_iteration(lower, 3)
+    assert_allclose(values[::-1], spreads[:3])
+    assert_allclose(abs(vectors[:, ::-1]), abs(basis[:, :3]), atol=1e-12)
+    monkeypatch.setattr(own, "eigsh", lambda *_, **__: (spreads[[3, 1, 0]], basis[:, [3, 1, 0]]))
+    assert own._by_iteration(lower, 3) is None
+    assert_allclose(own._leading(lower, 3)[0], spreads[:3])

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 from nearkin.compiled.threads import Job, cached_property, count_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
-from nearkin.learning.auto.blas import one_blas_thread
 from nearkin.learning.auto.choosing import Choice, choose
 from nearkin.learning.auto.conformal import Calibration
 from nearkin.learning.auto.growing import PointIndex, grown
@@ -21,6 +20,7 @@ from nearkin.learning.auto.sums import summed_effects
 from nearkin.learning.auto.texts import Corpus, Points, learned_metric, searchable
 from nearkin.learning.auto.votes import from_tallies, tallied
 from nearkin.learning.ballots import Ballots, CopyLists, cast_ballots
+from nearkin.learning.blas import one_blas_thread
 from nearkin.learning.outcomes import Predictions
 from nearkin.learning.targets import Target
 from nearkin.learning.weightings import WEIGHTINGS

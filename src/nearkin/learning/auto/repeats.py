@@ -5,7 +5,6 @@ calibration. But in a table of a few categories equal rows are different cases, 
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -37,7 +36,9 @@ def originals(codes: Array) -> Array:
         return np.asarray(counts[values.searchsorted(cells[repeated])] / len(codes))
 
     # How many equal rows would be expected, if the columns were independent.
-    expected = reduce(np.multiply, each_in_threads(shares, codes.T, codes.size), np.float64(len(codes)))
+    expected = np.full(len(repeated), float(len(codes)))
+    for own in each_in_threads(shares, codes.T, codes.size):
+        expected *= own
     by_chance = copies[expected[places] > _MOST_CHANCE_COPIES]
     firsts[by_chance] = by_chance
     return firsts

@@ -58,7 +58,7 @@ def explain(model: "PlainModel", queries: Table) -> Explanation:
             _overlaps=overlaps.of(number, positions),
         )
 
-    reasons = {}
+    reasons: dict[int, Reasons] = {}
     for roll in call_rolls(blocks, as_weighting(model.vote.weights), CopyLists.of(index.first_copies)):
         excerpt = Excerpt(rows, roll.positions)
         reasons |= {number: reasons_for(number, span, roll, excerpt) for number, span in roll.each_query()}

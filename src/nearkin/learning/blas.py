@@ -1,7 +1,7 @@
-"""Keeping BLAS on the thread that calls it, for the length of a fit.
+"""Keeping BLAS on the thread that calls it, while threads of our own share some work.
 
-A fit's matrices are too small to gain from BLAS's threads, which then spin for a while on the cores that
-the fit's own threads need. Nor do they heed `n_jobs`.
+Their matrices are too small to gain from BLAS's threads, which then spin for a while on the cores that
+ours need. Nor do they heed `n_jobs`.
 """
 
 from collections.abc import Iterator
