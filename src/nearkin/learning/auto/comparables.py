@@ -138,8 +138,7 @@ class Comparables:
             else 0.0
         )
         self._has_gaps = np.isnan(rows.codes[:, rows.schema.text_columns]).any(axis=0)
-        job = Job(count_threads(n_jobs))
-        placed, self.strays = job.lend(self.place, rows), job.lend(learned.count_strays, rows)
+        placed = Job(count_threads(n_jobs)).lend(self.place, rows)
         self._vectors, self._metric = placed.points.vectors, learned_metric(placed.points, self.texts)
         self.index: PointIndex
         self.index, self._tallies = self.seat(placed, target.values, self.weights, n_jobs)
@@ -174,7 +173,7 @@ class Comparables:
         vars(other).pop("copies", None)
         other._hold(rows, target, shares)
         other._range = min(self._range[0], values.min()), max(self._range[1], values.max())
-        other.strays += self.learned.count_strays(added)
+        other.strays = self.strays + self.learned.count_strays(added)
         placed = self.place(added)
         other.index, firsts = grown(self.index, placed.points.coordinates)
         tallies = np.concatenate([self._tallies, self._tallied(placed, values, shares[known:])])
@@ -186,6 +185,10 @@ class Comparables:
         has_new_class = target.classes is not None and len(target.classes) > np.count_nonzero(self._has_rows)
         are_alike = np.array_equal(weights[: len(self.weights)], self.weights)
         return are_alike and not (has_new_class or self.rows.schema.text_columns)
+
+    @cached_property
+    def strays(self) -> int:
+        return self.learned.count_strays(self.rows)
 
     @cached_property
     def copies(self) -> CopyLists:

@@ -78,6 +78,7 @@ class _Auto(Voting):
         else:
             learned = [Learned.fit(rows, target, weights, self.n_jobs) for target in roster.targets]
             self._seat_learned(learned, roster, weights)
+            self._models[0].strays = learned[0].strays  # which spares counting them again
 
     def _seat_learned(self, learned: list[Learned], roster: Roster, weights: Floats) -> None:
         pairs = zip(learned, roster.targets, strict=True)
