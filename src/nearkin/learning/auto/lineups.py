@@ -99,15 +99,15 @@ class IndexedLineup(NamedTuple):
 
     space: Space
     basis: Basis
-    cells: Cells
-    held_out: Array
+    held_out: Cells
+    rows: Cells  # of the others
     others: Array
     threads: int
 
     def nearest(self, stretches: Array, k: int) -> tuple[Array, Array]:
         chart = self.space.scaled(stretches).without_flat_axes().chart(self.basis)
-        index = FixedIndex(chart.place(self.cells.take(self.others)), "manhattan", n_jobs=self.threads)
-        distances, positions = index.query(chart.place(self.cells.take(self.held_out)), k)
+        index = FixedIndex(chart.place(self.rows), "manhattan", n_jobs=self.threads)
+        distances, positions = index.query(chart.place(self.held_out), k)
         return distances, self.others[positions]
 
 
@@ -116,4 +116,4 @@ def line_up(
 ) -> PairedLineup | IndexedLineup:
     if len(others) <= min(MOST_ROWS_TO_PAIR, _MOST_VALUES_TO_PAIR // len(space.columns)):
         return PairedLineup(space, basis, cells, held_out, others)
-    return IndexedLineup(space, basis, cells, held_out, others, threads)
+    return IndexedLineup(space, basis, cells.take(held_out), cells.take(others), others, threads)

@@ -71,17 +71,16 @@ def _add_products(cells: Cells, weights: Array, first: int, upper: Array) -> Non
         low, line, next_line = weights[row] - high, upper[slots[0]], upper[slots[0] + (high != 0)]
         for column in range(len(slots)):
             slot, fraction = np.uint64(slots[column]), fractions[column]
-            onward = slot + one * np.uint64(fraction > 0)
             line[slot] += low - low * fraction
-            line[onward] += low * fraction
+            line[slot + one] += low * fraction
             if high:
                 next_line[slot] += high - high * fraction
-                next_line[onward] += high * fraction
+                next_line[slot + one] += high * fraction
 
 
 def summed_products(cells: Cells, weights: Array, slots: int) -> Array:
     """For each pair of slots, the weighted sum of the products of the rows' shares."""
-    upper = np.zeros((slots, slots))
+    upper = np.zeros((slots, slots + 1))  # the last slot has nothing to pass on, but needs a place for it
     columns = range(cells.slots.shape[1])
     each_in_threads(lambda first: _add_products(cells, weights, first, upper), columns, cells.slots.size)
-    return np.asarray(np.triu(upper) + np.triu(upper, 1).T)
+    return np.asarray(np.triu(upper[:, :-1]) + np.triu(upper[:, :-1], 1).T)
