@@ -90,7 +90,8 @@ class Voting(Keeper, ABC):
         weights = self._row_weights(roster)
         if not weights.any():
             raise ValueError("Every row's weight is zero, so none could vote. Give some a weight above 0.")
-        roster, weights = roster.keeping(weights > 0), weights[weights > 0]
+        if not (can_vote := weights > 0).all():
+            roster, weights = roster.keeping(can_vote), weights[can_vote]
         self._seat(roster, weights)
         self._votes = weights
         super()._adopt(roster)
@@ -110,10 +111,7 @@ class Polling(Lookup, Voting):
         as_weighting(self.weights)
 
     def _seat(self, roster: Roster, weights: Floats) -> None:
-        self._outcomes = [
-            outcomes_of(target, roster.index.first_copies, weights) for target in roster.targets
-        ]
-        self._breadth = max(each.breadth for each in self._outcomes)
+        self._outcomes = [outcomes_of(target, roster.index, weights) for target in roster.targets]
 
     def _predict(self, X: Any) -> list[Predictions]:
         predictions = self._poll(X).predict(self._outcomes, as_weighting(self.weights))
