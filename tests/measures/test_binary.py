@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
+from sklearn.metrics import confusion_matrix
 
 import nearkin as nk
 from nearkin.measures import Hamming, Jaccard, SimpleMatching, by_name
@@ -157,3 +158,19 @@ def test_a_few_rows_are_never_sliced():
     index = nk.Index(FLAGS, "jaccard")
     index.query(FLAGS.repeat(8000, axis=0), 1)
     assert scan_of(index).planner.built is None
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
+def test_one_pair_is_counted_past_any_narrow_count(dtype):
+    x, y = (np.random.default_rng(0).random((2, 200_001)) < [[0.9], [0.99]]).astype(dtype)
+    assert nk.binary_counts(x, y) == tuple(confusion_matrix(x, y).ravel()[::-1])
+    assert nk.binary_counts(x[::2], y[::2]) == tuple(
+        each[0, 0] for each in nk.binary_counts(x[None, ::2], y[None, ::2])
+    )
+
+
+@pytest.mark.parametrize("stray", [2, -1, 0.5, np.nan])
+def test_one_pair_with_a_value_that_is_no_flag_is_refused(stray):
+    for pair in ([1, 0, stray], [1, 1, 0]), ([1, 1, 0], [1, 0, stray]):
+        with pytest.raises(ValueError, match="column 2"):
+            nk.binary_counts(*pair)

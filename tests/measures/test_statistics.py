@@ -60,3 +60,11 @@ def test_bad_input():
         Statistics({"c": ["a", "b", "c"]})
     with pytest.raises(ValueError, match="low the smaller"):
         Statistics(ROWS).scale_to_range(low=1, high=0)
+
+
+def test_the_extremes_of_many_narrow_rows_pass_over_gaps():
+    rows = np.random.default_rng(0).normal(size=(1000, 4))
+    rows[::3, 1], rows[:-1, 2], rows[-1, 3] = np.nan, np.nan, 99
+    statistics = Statistics(rows)
+    assert statistics.minimum.tolist() == np.nanmin(rows, axis=0).tolist()
+    assert statistics.maximum.tolist() == np.nanmax(rows, axis=0).tolist()

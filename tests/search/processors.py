@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 FINGERPRINTED = ("euclidean 8-bit", "manhattan 8-bit", "gower 8-bit", "gower float32", "labels")
 
 
-def fingerprint():
+def fingerprint(only_bytes=False):
     """A digest of every bit that each screen's searches return."""
     import nearkin as nk
     from nearkin.compiled.threads import Job
@@ -18,7 +18,7 @@ def fingerprint():
 
     digest = hashlib.sha256()
     for name, (metric, screen) in SCREENS.items():
-        if name not in FINGERPRINTED:
+        if name not in FINGERPRINTED or (only_bytes and "8-bit" not in name):
             continue
         for seed, shape in enumerate(SHAPES):
             for columns in (3, 21, 150):
@@ -26,6 +26,8 @@ def fingerprint():
                 for part in screened_index(problem, screen).query(problem.queries):
                     digest.update(np.ascontiguousarray(part))
         digest.update(nk.pairwise(problem.queries, problem.rows, problem.metric))
+    if only_bytes:
+        return digest.hexdigest()
     rows, queries, _ = make_problem("euclidean", "clustered", 3, 0, rows=5000)
     for k in (1, 10, 200):
         digest.update(np.concatenate(nk.Index(rows, algorithm="kd_tree").query(queries, k)))
@@ -77,27 +79,20 @@ def emulate_avx512(has_vnni):
 
 
 def instructions():
-    """The instructions of the 8-bit Euclidean search, each with its widest register. Nothing is run."""
+    """The instructions of the 8-bit Euclidean screen, each with its widest register. Nothing is run."""
     import numba
 
-    from nearkin.compiled.threads import Job
-    from nearkin.measures import Euclidean
-    from nearkin.search import screened
-    from nearkin.search.cells import lay_out
-    from nearkin.search.collectors import Nearest
+    from nearkin.compiled.decorators import kernel
+    from nearkin.compiled.tiles import all_negative, spread
     from nearkin.search.screens.euclidean import EuclideanScreen
 
-    kernel, rows, ids = screened._search_cells, np.eye(8), np.arange(8, dtype=np.int32)
+    @kernel
+    def discards(screen, bars):
+        return all_negative(screen.sift(None, 0, screen, (0, 1, 2, 3), spread(bars, (0, 1, 2, 3), 0)))
 
-    def compile_only(*args):
-        kernel.compile(tuple(map(numba.typeof, args)))
-        return 0, 0, 0
-
-    screened._search_cells = compile_only
-    formula = Euclidean().fit(rows).formula
-    cells = lay_out(formula, rows, ids, True, Job(1))
-    search = screened.ScreenedSearch(formula, rows, cells, EuclideanScreen.allocate(1, 8, False))
-    search.route(rows, ids, ids).advance((0, 1, 1), Nearest.empty(8, 1))
+    discards.compile(
+        tuple(map(numba.typeof, (EuclideanScreen.allocate(1, 8, True), np.zeros(1, np.float32))))
+    )
     return sorted(
-        set(re.findall(r"^\s(\w+)\s.*%([xyz]mm)\d+$", kernel.inspect_asm(kernel.signatures[0]), re.M))
+        set(re.findall(r"^\s(\w+)\s.*%([xyz]mm)\d+$", discards.inspect_asm(discards.signatures[0]), re.M))
     )

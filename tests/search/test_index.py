@@ -4,9 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
 import nearkin as nk
 from nearkin.compiled import memory
@@ -140,12 +142,53 @@ def test_rows_with_no_column_in_common_come_last_and_are_in_no_radius():
     assert index.query_radius([[0, np.nan]], np.inf)[1][0].tolist() == [2, 1]
 
 
-@pytest.mark.parametrize("metric", METRICS)
-def test_the_index_keeps_its_own_copy(metric):
-    rows = np.array([[0.0, 0], [5, 5]])
-    index = nk.Index(rows, metric)
-    rows[:] = 7
-    assert_array_equal(index.query([[0, 0]], k=1), ([[0]], [[0]]))
+class Lender:
+    def __init__(self, rows):
+        self.rows = rows
+
+    def __array__(self, dtype=None, copy=None):
+        return self.rows
+
+
+HOLDERS = {
+    "array": lambda rows: rows,
+    "view": lambda rows: rows[:],
+    "masked": np.ma.asarray,
+    "pandas": lambda rows: pd.DataFrame(rows, copy=False),
+    "Polars": lambda rows: pl.from_numpy(rows, orient="row"),
+    "another library's": Lender,
+}
+
+
+@pytest.mark.parametrize("metric", ["auto", *METRICS])
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_the_index_keeps_its_own_copy(metric, holder):
+    for order in "CF":
+        rows = np.array([[0.0, 0], [5, 5]], order=order)
+        index = nk.Index(HOLDERS[holder](rows), metric)
+        rows[:] = 3
+        index.add(HOLDERS[holder](rows))
+        rows[:] = 7
+        distances, ids = index.query([[0, 0]], k=4)
+        assert (distances[0, 0], ids.tolist()) == (0, [[0, 2, 3, 1]])
+
+
+def test_a_frame_of_floats_is_copied_once_for_an_index_and_never_for_a_matrix():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100_000, 20))).add_prefix("x")
+    assert_allclose(nk.pairwise(frame[:2], frame), cdist(frame[:2], frame), rtol=1e-14)
+    for work, copies in ((lambda: nk.Index(frame), 1), (lambda: nk.pairwise(frame[:2], frame, n_jobs=1), 0)):
+        tracemalloc.start()
+        work()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < (copies + 0.3) * frame.memory_usage().sum()
+
+
+def test_the_first_bad_cell_is_named_whichever_thread_meets_it():
+    rows = np.zeros((400_000, 3))
+    rows[[90_000, 200_000, 399_999], [2, 0, 1]] = np.nan
+    with pytest.raises(ValueError, match="Row 90000, column 2 is missing"):
+        nk.Index(rows, "euclidean", n_jobs=4)
 
 
 def test_arrays_of_any_layout():

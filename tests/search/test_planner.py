@@ -9,6 +9,8 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 import nearkin as nk
+from nearkin.compiled.processor import TILE
+from nearkin.compiled.threads import Job
 from nearkin.search import routes
 from nearkin.search.scan import Scan
 from nearkin.search.screens.euclidean import EuclideanScreen
@@ -36,6 +38,33 @@ def test_cells_are_built_only_once_queries_have_paid_for_them(problem):
         index.query(query[None])
     assert isinstance(built(index).screen, EuclideanScreen)
     assert_array_equal(index.query(problem.queries[:3]), first)
+
+
+def test_a_few_rows_get_no_screen():
+    rows = np.random.default_rng(0).normal(size=(100, 40))
+    index = nk.Index(rows, algorithm="scan")
+    index.query(rows.repeat(500, axis=0), 1)
+    assert built(index) is None
+
+
+def test_a_narrow_filter_builds_for_all_the_rows_only_once_it_has_come_often(problem):
+    index, among = nk.Index(problem.rows, algorithm="scan"), np.arange(len(problem.rows)) % 4 == 0
+    distances, places = reference.nearest(nk.pairwise(problem.queries[:300], problem.rows[among]), 3)
+    was_built = []
+    for _ in range(6):
+        assert_array_equal(index.query(problem.queries[:300], 3, among=among), (distances, 4 * places))
+        was_built.append(built(index) is not None)
+    assert (was_built[0], was_built[-1]) == (False, True)
+
+
+def test_a_cell_that_threads_share_gets_the_box_of_all_its_rows(problem, monkeypatch):
+    monkeypatch.setattr("nearkin.search.cells._TASK_VALUES", 1)
+    planner = scan_of(nk.Index(problem.rows, algorithm="scan")).planner
+    planner.use_screen(EuclideanScreen, Job(3), by_place=False)
+    found = planner.built.cells
+    for cell, ids in enumerate(np.split(found.ids, TILE * found.starts[1:-1])):
+        own = problem.rows[ids[ids >= 0]]
+        assert_array_equal([found.lows[cell], found.highs[cell]], [own.min(axis=0), own.max(axis=0)])
 
 
 def test_a_large_search_agrees_with_scipy_and_scikit_learn(problem):

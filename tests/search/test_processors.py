@@ -39,7 +39,9 @@ def can_run(target):
 
 @pytest.mark.parametrize("target", [case(target) for target in TARGETS])
 def test_every_path_gives_the_same_bits(target, tmp_path):
-    report = "from nearkin.compiled.processor import PATH; print(PATH.name, PATH.has_vnni, fingerprint())"
+    only_bytes = target.split()[0] == PATH.name  # VNNI changes nothing else
+    report = "from nearkin.compiled.processor import PATH; "
+    report += f"print(PATH.name, PATH.has_vnni, fingerprint({only_bytes}))"
     if f"{PATH.name}{' vnni' * PATH.has_vnni}" == target:
         pytest.skip("this is the path that the others are compared with")
     if can_run(target):
@@ -48,7 +50,7 @@ def test_every_path_gives_the_same_bits(target, tmp_path):
         found = run_for("avx2", f"emulate_avx512({'vnni' in target}); {report}", NEARKIN_CACHE_DIR=tmp_path)
     else:
         pytest.skip("this processor cannot run that path")
-    assert found == f"{target.split()[0]} {'vnni' in target} {fingerprint()}"
+    assert found == f"{target.split()[0]} {'vnni' in target} {fingerprint(only_bytes)}"
 
 
 @x86_only

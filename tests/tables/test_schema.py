@@ -188,3 +188,13 @@ def test_a_pickled_schema_encodes_alike():
     copy = pickle.loads(pickle.dumps(schema))
     assert copy == schema
     assert_array_equal(copy.encode([["1.000", "01/02/2024", "M"]]), [[1000, 86400, 1]])
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.tables.IgnoredColumnWarning")
+def test_a_block_of_floats_has_the_schema_of_its_columns():
+    counting, late = np.arange(60.0), np.append(np.zeros(59), 2.5)
+    columns = {"size": counting, "id": counting, "shop_id": counting % 4, "flag": counting % 2, "late": late}
+    columns |= {"gaps": np.where(counting < 30, np.nan, counting % 2), "Unnamed: 0": counting}
+    schema = Schema.fit(pd.DataFrame(columns))
+    assert schema == Schema.fit(columns)
+    assert len(set(schema.kinds.values())) == 4

@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from numbers import Integral
@@ -15,6 +16,7 @@ Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 _MOST_HELPERS = 1024  # threads start only when they are needed
+_LEAST_VALUES_TO_SHARE = 2**17  # work on fewer is over before a second thread would have begun
 
 
 def _start_pool() -> None:
@@ -129,25 +131,32 @@ class Job:
             raise self._failures[0]
 
     def _drain(self, work: Callable[[Task], object], waiting: deque[Task]) -> None:
-        token = _current_job.set(self)
         try:
             while not self._failures:
                 try:
                     task = waiting.popleft()
                 except IndexError:
                     break
-                work(task)
+                self.lend(work, task)
         except BaseException as failure:
             self._failures.append(failure)
-        finally:
-            _current_job.reset(token)
 
     def run_slices(self, work: Callable[[slice], object], length: int, step: int) -> None:
         """Do the work for each slice of ``step`` items."""
         self.run(lambda start: work(slice(start, start + step)), range(0, length, step))
 
-    def map(self, work: Callable[[Task], Value], tasks: Sequence[Task]) -> list[Value]:
-        """Each task's result, in order."""
-        results: dict[int, Value] = {}
-        self.run(lambda at: results.update({at: work(tasks[at])}), range(len(tasks)))
-        return [results[at] for at in range(len(tasks))]
+
+def each_in_threads(
+    work: Callable[[Task], Value], items: Iterable[Task], values: float = math.inf
+) -> list[Value]:
+    """The result for each item, from the threads of the current job if NumPy has enough `values` to work on.
+
+    >>> Job(2).lend(each_in_threads, abs, [-1, 2, -3])
+    [1, 2, 3]
+    """
+    if values < _LEAST_VALUES_TO_SHARE:
+        return list(map(work, items))
+    listed = list(items)
+    results: dict[int, Value] = {}
+    current_job().run(lambda at: results.update({at: work(listed[at])}), range(len(listed)))
+    return [results[at] for at in range(len(listed))]

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from scipy import linalg
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, count_threads, each_in_threads
 from nearkin.learning.blas import one_blas_thread
-from nearkin.learning.teams import each_in_threads
 from nearkin.learning.weightings import Floats
 from nearkin.measures.statistics import extremes
 

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, Final, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, count_threads, each_in_threads
 
 MAGIC: Final = b"\x89NEARKIN\r\n\x1a\n"
 
@@ -127,11 +127,10 @@ def _allocate(listed: list[dict[str, Any]], array_bytes: int) -> list[NDArray[An
 
 def _transfer(arrays: Sequence[NDArray[Any]], move: Callable[[memoryview], object]) -> int:
     """Read or write each block, and return their checksum. A long one is summed while the next is moved."""
-    checksum, moved = 0, memoryview(b"")
+    checksum, moved, job = 0, memoryview(b""), Job(count_threads(None))
     for block in _blocks(arrays):
-        threads = count_threads(None) if len(moved) >= _BLOCK_BYTES else 1
         steps: list[Callable[[], Any]] = [partial(move, block), partial(zlib.crc32, moved, checksum)]
-        _, checksum = Job(threads).map(call, steps)
+        _, checksum = job.lend(each_in_threads, call, steps, len(moved) // 8)
         moved = block
     return zlib.crc32(moved, checksum)
 

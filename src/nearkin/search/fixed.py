@@ -5,14 +5,15 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from nearkin.compiled.threads import cached_property
+from nearkin.compiled.threads import Job, cached_property, count_threads
 from nearkin.compiled.tiles import Array
-from nearkin.measures import FittedMeasure
+from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.formulas import Rows, joined, rows_at, words_of
 from nearkin.measures.inputs import refuse_empty
 from nearkin.search.arguments import allowed_by, checked_k
 from nearkin.search.collectors import EVERY_ROW, Matches
 from nearkin.search.copies import find_copies
+from nearkin.search.devices import check_device
 from nearkin.search.index import Index
 from nearkin.search.neighborhoods import Neighborhoods, NeighborhoodSearch
 from nearkin.search.opening import fresh_state
@@ -50,8 +51,18 @@ class FixedIndex(Index):
         return self._like(self.measure, rows)
 
     def _like(self, measure: FittedMeasure, rows: Rows) -> Self:
-        index = object.__new__(type(self))
-        state = fresh_state(measure, rows, self._algorithm, self.n_jobs, self._device)
+        return self._keeping(fresh_state(measure, rows, self._algorithm, self.n_jobs, self._device))
+
+    @classmethod
+    def taking(cls, X: Any, metric: Metric, n_jobs: int | None, device: str) -> Self:
+        """An index that makes no copy of ``X``, which nothing may then write to."""
+        check_device(device)
+        measure, rows = Job(count_threads(n_jobs)).lend(fit_metric, metric, X)
+        return cls._keeping(fresh_state(measure, rows, "auto", n_jobs, device))
+
+    @classmethod
+    def _keeping(cls, state: dict[str, Any]) -> Self:
+        index = object.__new__(cls)
         index.__setstate__(state | {"owns_rows": True})
         return index
 

@@ -87,7 +87,7 @@ def fresh_state(
 
 def are_new(rows: Rows, given: Any) -> bool:
     """Whether encoding made these rows. If not, they are the user's array or a view of the user's memory."""
-    return isinstance(rows, np.ndarray) and rows is not given and rows.flags.owndata and rows.flags.carray
+    return isinstance(rows, np.ndarray) and rows is not given and rows.flags.owndata
 
 
 def disk_state(store: Any, n_jobs: int | None) -> dict[str, Any]:

@@ -73,7 +73,7 @@ class Search(Protocol):
         """A number for each query, such that those with close numbers are best searched together."""
 
     def route(self, queries: Rows, homes: Array, following: Array) -> Route:
-        """For a block of plain queries, best in order of home. Each row found brings its ``following`` copies."""
+        """For a block of plain queries, best in order of home. Each row brings its ``following`` copies."""
 
 
 def deal(

@@ -244,7 +244,7 @@ class SegmentStore:
         *,
         copy: bool = True,
     ) -> Self:
-        rows = _own_copy(rows, job) if copy else rows
+        rows = _own_copy(rows, job) if copy or not _is_in_order(rows) else rows
         blank = Scan(formula, rows[np.empty(0, np.int64)], algorithm)
         parts = (Segment.of(blank.like(rows), ids),) if len(rows) else ()
         if parts and algorithm == "kd_tree":
@@ -274,6 +274,10 @@ class SegmentStore:
 
     def close(self) -> None:
         pass
+
+
+def _is_in_order(rows: Rows) -> bool:
+    return not isinstance(rows, np.ndarray) or rows.flags.carray
 
 
 def _own_copy(rows: Rows, job: Job) -> Rows:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nearkin.compiled.threads import each_in_threads
 from nearkin.tables.cells import factorize, from_array, from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
-from nearkin.tables.table import Table, by_column
+from nearkin.tables.table import Table
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -40,7 +41,7 @@ def from_pandas(frame: Any, copy: bool) -> Table:
         return Table.of_numbers(names, frame.to_numpy(), named=named, copy=copy)
     kinds = [dtype if _is_plain(dtype) else None for dtype in dtypes]
     if not (columns := _in_blocks(kinds, lambda places: frame.iloc[:, places].to_numpy())):
-        every = by_column(pandas_column, (series for _, series in frame.items()), len(frame))
+        every = each_in_threads(pandas_column, (series for _, series in frame.items()), len(frame))
         return Table(names, every, len(frame), named=named)
     columns |= {at: pandas_column(frame.iloc[:, at]) for at in range(len(names)) if at not in columns}
     return Table(names, map(columns.__getitem__, range(len(names))), len(frame), named=named)
@@ -118,7 +119,7 @@ def from_frame(data: Any, copy: bool) -> Table | None:
     kinds = [type(dtype) if dtype.is_float() else None for dtype in dtypes]
     columns = _in_blocks(kinds, lambda places: frame[:, places].to_numpy())
     others = [at for at in range(len(names)) if at not in columns]
-    converted = by_column(_narwhals_column, (frame.get_column(names[at]) for at in others), len(frame))
+    converted = each_in_threads(_narwhals_column, (frame.get_column(names[at]) for at in others), len(frame))
     columns |= zip(others, converted, strict=True)
     return Table(names, map(columns.__getitem__, range(len(names))), len(frame))
 

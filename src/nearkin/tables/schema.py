@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.compiled.threads import cached_property, current_job
+from nearkin.compiled.threads import cached_property, current_job, each_in_threads
 from nearkin.tables.inputs import as_table
 from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds
 from nearkin.tables.names import Name, listing, locate, match_names, suggestion
 from nearkin.tables.specs import ColumnSpec
-from nearkin.tables.table import Table, by_column
+from nearkin.tables.table import Table
 
 _TILE_ROWS, _TILE_COLUMNS = 4096, 16
 """Columns become rows a tile at a time: wide enough to fill cache lines, small enough to stay cached."""
@@ -149,7 +149,8 @@ class Schema:
         matrix = np.empty((len(table), len(self.used)))
         for left in range(0, len(sources), _TILE_COLUMNS):
             stripe = slice(left, left + _TILE_COLUMNS)
-            encoded = by_column(cells_of, zip(self.used[stripe], sources[stripe], strict=True), len(table))
+            pairs = zip(self.used[stripe], sources[stripe], strict=True)
+            encoded = each_in_threads(cells_of, pairs, len(table))
             copy = partial(_copy_across, encoded, matrix[:, stripe])
             current_job().run_slices(copy, len(table), _TASK_ROWS)
         return matrix

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from types import EllipsisType
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 
-from nearkin.compiled.threads import current_job
 from nearkin.phrases import counted
 from nearkin.tables.columns import Array, Column, Spelling
 from nearkin.tables.conversion import declare
@@ -20,10 +19,7 @@ from nearkin.tables.names import Name, check_unique, locate
 Verdict = Profile | ValueError | TypeError
 """A column's profile, or the reason why it has none until its kind is declared."""
 
-Value = TypeVar("Value")
-
 _SHOWN_COLUMNS, _SHOWN_ROWS, _SHOWN_WIDTH = 30, 3, 60
-_LEAST_ROWS_TO_SHARE = 50_000
 
 
 class Table:
@@ -265,13 +261,6 @@ class Table:
         names, columns = [self._names[at] for at in kept], [self._columns[at] for at in kept]
         verdicts = [self._verdicts[at] for at in kept]
         return Table(names, columns, self._length, named=self._named, verdicts=verdicts)
-
-
-def by_column(work: Callable[[Any], Value], columns: Iterable[Any], rows: int) -> list[Value]:
-    """Some work on each column. The current job's threads share it if the columns are long."""
-    return (
-        current_job().map(work, list(columns)) if rows >= _LEAST_ROWS_TO_SHARE else list(map(work, columns))
-    )
 
 
 def printable(text: str, width: int | None = _SHOWN_WIDTH) -> str:

@@ -10,10 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
-from nearkin.compiled.threads import current_job
+from nearkin.compiled.threads import current_job, each_in_threads
 from nearkin.compiled.tiles import Array, as_plain_float64
 from nearkin.learning.positions import run_positions
-from nearkin.learning.teams import each_in_threads
 from nearkin.tables import Schema
 
 AMOUNT_KINDS = ("numeric", "date", "ordered")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.compiled.threads import cached_property
+from nearkin.compiled.threads import cached_property, each_in_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.rehearsal import Fold, Problem, Rehearsal
 from nearkin.learning.auto.relevance import learn_weights
@@ -15,7 +15,6 @@ from nearkin.learning.auto.spaces import Space, effect_space
 from nearkin.learning.auto.texts import Points, Text, learned_metric
 from nearkin.learning.auto.votes import ADJUSTMENTS, K_LADDER, MODEL_SHARES, Poll, Vote
 from nearkin.learning.auto.words import is_clear_gain
-from nearkin.learning.teams import each_in_threads
 from nearkin.learning.weightings import WEIGHTINGS
 from nearkin.search import FixedIndex
 

@@ -153,9 +153,7 @@ class Comparables:
         self, rows: Placed, values: Array, weights: Array, n_jobs: int | None
     ) -> tuple[FixedIndex, Array]:
         """An index of some rows, and what each adds to a vote."""
-        index = FixedIndex(
-            searchable(rows.points, self.texts), self._metric, n_jobs=n_jobs, device=self.device
-        )
+        index = FixedIndex.taking(searchable(rows.points, self.texts), self._metric, n_jobs, self.device)
         return index, _pooled(self._tallied(rows, values, weights), index.first_copies)
 
     def _tallied(self, rows: Placed, values: Array, weights: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.compiled.threads import current_job
+from nearkin.compiled.threads import current_job, each_in_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.additive import AdditiveFit
 from nearkin.learning.auto.basis import Basis, Cells
@@ -20,7 +20,6 @@ from nearkin.learning.auto.texts import Corpus, Text, mean_distances
 from nearkin.learning.auto.words import Effects, Penalties, WordFit, choose_penalties
 from nearkin.learning.judging.folds import N_FOLDS, make_folds
 from nearkin.learning.targets import Target
-from nearkin.learning.teams import each_in_threads
 
 _ENOUGH_HELD_OUT, _ENOUGH_FOR_PENALTIES = 4000, 1500
 _MOST_FITTED_CELLS = 4_000_000  # the additive model gains little from more

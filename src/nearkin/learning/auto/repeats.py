@@ -8,9 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.compiled.threads import current_job
+from nearkin.compiled.threads import current_job, each_in_threads
 from nearkin.compiled.tiles import Array
-from nearkin.learning.teams import each_in_threads
 from nearkin.measures.formulas import Rows
 from nearkin.measures.sparse import SparseRows
 from nearkin.search.copies import find_copies

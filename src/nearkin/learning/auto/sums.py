@@ -6,9 +6,9 @@ The work is cut by its size alone, so the sums have the same bits on any number 
 import numpy as np
 
 from nearkin.compiled.decorators import kernel
+from nearkin.compiled.threads import each_in_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Cells, in_blocks, rows_in_a_block
-from nearkin.learning.teams import each_in_threads
 
 
 @kernel

@@ -64,9 +64,9 @@ class TableEstimator(Contract):
 
 
 class TableTransformer(TransformerMixin, Contract):  # type: ignore[misc]
-    def _read_training_rows(self, X: Any) -> Table:
+    def _read_training_rows(self, X: Any, *, copy: bool = True) -> Table:
         self._check_rows(X)
-        table = as_table(X)
+        table = as_table(X, copy=copy)
         if len(table) < 2:
             raise ValueError(f"X has {len(table)} sample(s), but {type(self).__name__} needs 2 rows or more.")
         return table

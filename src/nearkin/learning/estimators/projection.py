@@ -18,6 +18,7 @@ from nearkin.measures.inputs import (
     read_like,
     refuse_categories,
     refuse_cells,
+    refuse_empty,
     with_origins,
 )
 from nearkin.measures.statistics import ratio
@@ -128,15 +129,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TableTransformer):  # type: ignore[mi
         """The rows, their layout, and the precision in which each column was given. Integers are exact."""
         if type(X) is np.ndarray and as_matrix(X) is X and min(X.shape) > 1:
             return X, X.shape[1], np.array(_epsilon(X.dtype))
-        table = self._read_training_rows(X)
-        for name, reason in table.ignored.items():
+        table = self._read_training_rows(X, copy=False)
+        schema = Schema.of_table(table)
+        for name, reason in schema.ignored.items():
             raise ValueError(f"Column {name!r} is not for PCA: it is {reason}. Leave the column out.")
-        schema = Schema.fit(table)
         refuse_categories(schema, "PCA", "Leave the column out, or encode it as numbers first.")
-        epsilons = np.array([_epsilon(table.column(at).values.dtype) for at in range(table.shape[1])])
-        if table.block is not None and all(spec.keeps_numbers for spec in schema.used):
-            return table.block, schema, epsilons
-        return schema.encode(table), schema, epsilons
+        rows = schema.numbers(table)
+        refuse_empty(rows)
+        if table.block is not None:
+            return rows, schema, np.array(_epsilon(table.block.dtype))
+        return (
+            rows,
+            schema,
+            np.array([_epsilon(table.column(at).values.dtype) for at in range(rows.shape[1])]),
+        )
 
     def _project(self, rows: Array) -> Floats:
         scores = self._centring.project(rows, self.components_, in_own_units=not self.whiten)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, count_threads, each_in_threads
 from nearkin.learning.sheets import Sheet
 from nearkin.learning.targets import Target, joined_labels
-from nearkin.learning.teams import each_in_threads
 
 
 @dataclass(frozen=True, eq=False, repr=False)

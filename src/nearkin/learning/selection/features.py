@@ -5,12 +5,11 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
-from nearkin.compiled.threads import current_job
+from nearkin.compiled.threads import current_job, each_in_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.ballots import Flags
 from nearkin.learning.selection.ordering import order_by_content
 from nearkin.learning.targets import MOST_NUMBERED_CLASSES, Target, are_numbered_classes, as_cells
-from nearkin.learning.teams import each_in_threads
 from nearkin.learning.weightings import Floats
 from nearkin.measures import Gower, Statistics
 from nearkin.measures.gower import GowerFormula
