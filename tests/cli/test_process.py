@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
@@ -36,17 +37,16 @@ def test_a_command_loads_only_what_it_needs(command, unwanted):
     program = f"import sys, nearkin.cli; assert not nearkin.cli.main({command.split()}); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     modules = set(done.stdout.splitlines()[-1].split())
-    assert "typer" in modules
+    assert "click" in modules
     assert not modules & unwanted
 
 
 def test_help_and_version(run):
     assert run("--version") == (0, f"nearkin {__version__}\n", "")
     assert run("") == run("--help")
-    for command in (each.callback.__name__ for each in app.registered_commands):
+    for command in app.commands:
         assert command in run("--help").out
         assert f"Examples:\n    nearkin {command}" in run(command, "--help").out
-        assert "<bool>" not in run(command, "--help").out
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,23 @@ def test_help_and_version(run):
     [("nearkin d", ["describe", "distances"]), ("nearkin predict a.csv --ex", ["--explain"])],
 )
 def test_a_shell_gets_completions(line, expected):
-    words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" ")), "_NEARKIN_COMPLETE": "complete_bash"}
+    words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" ")), "_NEARKIN_COMPLETE": "bash_complete"}
     done = subprocess.run(NEARKIN, env=os.environ | words, capture_output=True, text=True, check=True)
-    assert done.stdout.split() == expected
+    assert done.stdout.split() == [f"plain,{word}" for word in expected]
+
+
+@pytest.mark.parametrize(("shell", "startup"), [("bash", ".bashrc"), ("fish", ".config/fish/config.fish")])
+def test_completion_is_installed_once(run, folder, monkeypatch, shell, startup):
+    for name, value in {"HOME": folder, "XDG_DATA_HOME": folder, "SHELL": f"/bin/{shell}"}.items():
+        monkeypatch.setenv(name, str(value))
+    Path(".bashrc").write_text("# mine")
+    assert run("--install-completion").status == run("--install-completion").status == 0
+    [word, script] = shlex.split(Path(startup).read_text(), comments=True)
+    assert (word, Path(script).read_text().strip()) == ("source", run("--show-completion").out.strip())
+    assert f"{shell}_complete" in Path(script).read_text()
+    assert Path(".bashrc").read_text().startswith("# mine")
+    monkeypatch.setenv("SHELL", "/bin/csh")
+    assert "bash, zsh or fish" in run("--install-completion").err
 
 
 def test_compiling_is_announced_once(capsys, monkeypatch):

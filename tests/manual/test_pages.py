@@ -1,7 +1,7 @@
 import re
 
+import click
 import pytest
-from typer.main import get_command
 
 from nearkin.cli.commands import app
 from tests.manual import api
@@ -26,11 +26,10 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_manual_names_only_options_that_exist():
-    commands = get_command(app)
     options = {
         spelling
-        for command in [commands, *commands.commands.values()]
-        for option in command.params
+        for command in [app, *app.commands.values()]
+        for option in command.get_params(click.Context(command))
         for spelling in option.opts + option.secondary_opts
     }
     pages = set(PAGES) - {"benchmarks.md"}  # which has options of its own

@@ -1,15 +1,16 @@
 """The commands, as `--help` shows them. Each imports its work only when it runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from copy import copy
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Exit, Option, Typer
+import click
 
 from nearkin import __version__
+from nearkin.cli.entry import INTERRUPTED
 from nearkin.cli.options import (
     Device,
     Distance,
@@ -21,31 +22,50 @@ from nearkin.cli.options import (
     Source,
     Task,
     Votes,
-    with_option_groups,
 )
+from nearkin.cli.parameters import Argument, Command, Option
 from nearkin.cli.recommend_options import Fitting, Question, Titles
 
-app = Typer(
-    rich_markup_mode=None,  # Rich's panels show every flag as if it took a <bool>.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order in which they stand here."""
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Click would answer Ctrl-C with an empty line."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            return INTERRUPTED
 
 
-def app_for(args: Sequence[str]) -> Typer:
-    """With only the command that is called, since Typer takes 4 ms to prepare each."""
-    called = [
-        each for each in app.registered_commands if [getattr(each.callback, "__name__", "")] == list(args[:1])
-    ]
-    narrowed = copy(app)
-    narrowed.registered_commands = called or app.registered_commands
-    return narrowed
+def _completion(context: click.Context, option: click.Parameter, is_wanted: bool) -> None:
+    if is_wanted and not context.resilient_parsing:
+        from nearkin.cli.completion import install, script
+
+        print((install if option.name == "install_completion" else script)(context.command))
+        context.exit()
 
 
-def _command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+_completion_option = partial(click.option, is_flag=True, expose_value=False, callback=_completion)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="nearkin %(version)s")
+@_completion_option("--install-completion", help="Set up completion in your shell.")
+@_completion_option("--show-completion", help="Print the script for that, to set it up yourself.")
+def app() -> None:
+    """Find the rows most like a given row in any table, and predict from them.
+
+    A terminal gets a table, and a pipe or -o gets CSV or JSON. Notes go to standard error.
+    """
+
+
+def _command(*examples: str) -> Callable[[Callable[..., None]], None]:
     # The backspace keeps the lines of a paragraph from being joined.
     epilog = "\b\nExamples:\n" + "\n".join(f"  nearkin {example}" for example in examples)
-    return lambda function: app.command(epilog=epilog)(with_option_groups(function))
+    return lambda function: app.add_command(Command(function, epilog))
 
 
 def _cluster_command(name: str) -> Any:
@@ -74,24 +94,6 @@ def _wants_a_cluster(scheduler: str | None, files: list[Path | None], device: st
             "Leave out --device."
         )
     return is_wanted
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"nearkin {__version__}")
-        raise Exit
-
-
-@app.callback()
-def nearkin(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Find the rows most like a given row in any table, and predict from them.
-
-    A terminal gets a table, and a pipe or -o gets CSV or JSON. Notes go to standard error.
-    """
 
 
 @_command("describe customers.csv", "describe customers.csv --target Churn", "describe churn.nk")
@@ -127,7 +129,7 @@ def neighbors(
 ) -> None:
     """List the rows most like a given row."""
     if (row is None) == (query is None):
-        raise BadParameter("give either --row N or --query FILE")
+        raise click.BadParameter("give either --row N or --query FILE")
     from nearkin.cli.output import check_output
 
     check_output(output, [source.file, query])

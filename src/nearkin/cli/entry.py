@@ -46,16 +46,16 @@ def main(args: Sequence[str] | None = None) -> int:
 
 def _run(args: Sequence[str]) -> int:
     # Imported here so that Ctrl-C is quiet from the start.
-    from typer import TyperException
+    from click import ClickException
 
-    from nearkin.cli.commands import app_for
+    from nearkin.cli.commands import app
     from nearkin.cli.notes import library_notes, report_error
     from nearkin.cli.wording import in_option_terms
 
     try:
         with library_notes():
-            return app_for(args)(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
-    except TyperException as error:
+            return app(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
+    except ClickException as error:
         report_error(f"{in_option_terms(error.format_message())} Add --help to see the options.")
         return error.exit_code
     except OSError as error:

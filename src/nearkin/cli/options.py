@@ -1,14 +1,10 @@
 """The options that several commands share, each declared once."""
 
-import inspect
-import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Argument, Option
+from nearkin.cli.parameters import Argument, Option
 
 Votes = Literal["uniform", "distance", "distance_squared"]
 Task = Annotated[
@@ -23,13 +19,17 @@ class Reading:
 
     sheet: Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")] = None
     separator: Annotated[str | None, Option(metavar="CHAR", help="What separates cells, or 'tab'.")] = None
-    header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")] = None
     dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")] = None
     gap: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Marks a gap, instead of NA, null, ? and the like.")
     ] = None
-    quotes: Annotated[bool | None, Option(help="Whether quotation marks enclose cells.")] = None
+    quotes: Annotated[
+        bool | None, Option("--quotes/--no-quotes", help="Whether quotation marks enclose cells.")
+    ] = None
     keep_case: Annotated[bool, Option("--keep-case", help="'a' and 'A' are different categories.")] = False
     encoding: Annotated[str | None, Option(metavar="NAME", help="As Python names it: cp1251, sjis...")] = None
 
@@ -124,38 +124,3 @@ Positive = Annotated[
     str | None,
     Option(metavar="LABEL", help="The class of interest. By default Yes, True or 1, or else the rarest."),
 ]
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter as its fields, and gather them again for the command."""
-
-    @wraps(command)
-    def gathered(**values: Any) -> None:
-        _call(command, {name: _expanded(value) for name, value in values.items()})
-
-    spread = list(_spread(command))
-    gathered.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {each.name: each.annotation for each in spread}
-    return gathered
-
-
-def _expanded(value: Any) -> Any:
-    """A shell leaves the ~ of --query=~/new.csv alone. Path's own method raises for Excel's ~$book.xlsx."""
-    return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
-
-
-def _spread(function: Any) -> Iterator[inspect.Parameter]:
-    for each in inspect.signature(function).parameters.values():
-        if is_dataclass(each.annotation):
-            yield from _spread(each.annotation)
-        else:
-            yield each.replace(kind=each.KEYWORD_ONLY)
-
-
-def _call(function: Any, values: dict[str, Any]) -> Any:
-    return function(
-        **{
-            name: _call(each.annotation, values) if is_dataclass(each.annotation) else values[name]
-            for name, each in inspect.signature(function).parameters.items()
-        }
-    )

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import BadParameter, Option
+from click import BadParameter
+
+from nearkin.cli.parameters import Option
 
 
 @dataclass(frozen=True)

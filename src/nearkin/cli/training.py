@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from typer import BadParameter
+from click import BadParameter
 
 from nearkin.cli.inputs import pairs, read_source
 from nearkin.cli.measuring import check_k, choose_metric, describe_columns, describe_measure
