@@ -28,7 +28,7 @@ DEMO = Path(__file__).parents[2] / "examples" / "penguins.py"
         ("fit fruit.csv --target fruit -o fruit.nk", {"sklearn", "rich", "pandas", RECOMMENDER}),
         ("impute fruit.csv", {"sklearn", "rich", "pandas"}),
         ("select fruit.csv --target fruit", {"sklearn", "rich", "pandas"}),
-        ("describe fruit.csv", {"numba", "sklearn", "rich", "pandas"}),
+        ("describe fruit.csv", {"numba", "sklearn", "rich", "pandas", "pyarrow.compute"}),
         ("neighbors fruit.csv --row 0", {"sklearn", "rich", "pandas", "dask"}),
         ("predict fruit.csv --target fruit --query new.csv", {"sklearn", "rich", "pandas"}),
     ],

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import json
+import pickle
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.tables import Schema, as_table, json_records, read_table, splitting
+from nearkin.tables import Schema, as_table, identifiers, json_records, read_table, splitting
 from nearkin.tables.cells import from_cells
 from nearkin.tables.columns import ranked
 
@@ -46,6 +47,51 @@ def test_numbers_that_arrow_parses_are_those_of_the_text(monkeypatch, separator,
 def test_whole_numbers_written_with_a_point_settle_how_queries_are_read(read, query, value):
     rows = read("n,town\n12.0,Ely\n,Rye\n2000.0,Ely\n")
     assert read(query, like=rows)["n"].tolist() == [value]
+
+
+@pytest.mark.parametrize("query", ['n,town\n"1,500",Ely\n', "n;town\n1.500;Ely\n"])
+@pytest.mark.filterwarnings("ignore:.*by the training rows' decimal mark")
+def test_a_late_point_gives_a_query_the_value_that_an_early_one_does_or_an_error(read, query):
+    early, late_fraction, late_whole = (
+        read("n,town\n" + "7,Ely\n" * rows + f"{cell},Rye\n")
+        for rows, cell in [(1, "2.0"), (300, "2.5"), (300, "2.0")]
+    )
+    assert read(query, like=late_fraction)["n"].tolist() == read(query, like=early)["n"].tolist()
+    with pytest.raises(ValueError, match="nothing shows whether its punctuation marks decimals"):
+        read(query, like=late_whole)
+
+
+@pytest.fixture
+def packing(monkeypatch):
+    """Short files are read as long ones are."""
+    monkeypatch.setattr(splitting, "_SHORT_BYTES", 0)
+    monkeypatch.setattr(identifiers, "_GLANCE", 50)
+
+
+def orders(form, last):
+    return "id,n\n" + "".join(f"{form.format(at)},{at % 7}\n" for at in range(100, 220)) + f"{last},1\n"
+
+
+@pytest.mark.usefixtures("packing")
+@pytest.mark.parametrize("form", ["n{}", " 00{}", "${}.5", "order {0}/{0}/{0} of the day", "31 Jan 2{}"])
+@pytest.mark.parametrize("last", ["x", "n100", " 00100", "NA", "", "é", "Total", "999", "x" * 65])
+@pytest.mark.parametrize("options", [{}, {"gaps": ["999"]}, {"kinds": {"id": "nominal"}}, {"header": False}])
+def test_packed_identifiers_are_the_texts_that_objects_hold(monkeypatch, form, last, options):
+    quick = outcome(orders(form, last), **options)
+    monkeypatch.setattr(identifiers, "_LONGEST", 0)
+    assert quick == outcome(orders(form, last), **options)
+
+
+@pytest.mark.usefixtures("packing")
+@pytest.mark.parametrize("form", ["n{}", "{0}-abcd-{0}-efgh-{0}"])
+def test_packed_identifiers_come_out_as_objects(read, form):
+    table = pickle.loads(pickle.dumps(read(orders(form, "x"))))
+    written, column = pd.read_csv(io.StringIO(orders(form, "x")))["id"], table.column(0)
+    assert column.is_packed
+    assert column.compact().values.dtype == column.coded().values.dtype == object
+    assert_array_equal(table["id"], written.to_numpy(object), strict=True)
+    assert table.labels("id", [120, 3]) == ["x", written[3]]
+    assert not read(orders(form, form.format(219))).column(0).is_packed
 
 
 @pytest.mark.parametrize("first", range(-3, 4))

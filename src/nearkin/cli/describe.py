@@ -12,8 +12,10 @@ from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.saved import checked_model, is_recommender, is_saved, refuse_settled
 from nearkin.loading import load
 from nearkin.tables import Schema, Table, label
+from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Column as Cells
 from nearkin.tables.inference import Profile
+from nearkin.tables.parallel import side_by_side
 
 _SHOWN_VALUES, _SHOWN_LETTERS = 4, 30
 _OWN_TO_A_ROW, _QUANTITIES = ("identifier", "text"), ("numeric", "date")
@@ -42,16 +44,11 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
         describe_target(examples)
         remarks[examples.name] = "the target"
 
-    lines = []
-    for at, name in enumerate(table.names):
-        profile = table.profile(at)
-        if profile.column.is_nested:
-            lines.append((np.nan, np.nan, ""))
-            continue
-        cells, n_gaps = _distinct(profile), int(np.count_nonzero(profile.column.gaps()))
-        lines.append((n_gaps, len(cells.values), _values(cells, profile.kind, profile.order)))
-        if len(cells.values) < 2:
-            remarks.setdefault(name, "the same in every row" if len(cells.values) else "empty")
+    profiles = list(map(table.profile, range(len(table.names))))
+    lines = side_by_side(_summary, profiles, len(table))
+    for name, (_, n_distinct, _) in zip(table.names, lines, strict=True):
+        if n_distinct < 2:
+            remarks.setdefault(name, "the same in every row" if n_distinct else "empty")
     gaps, distinct, values = zip(*lines, strict=True)
     return [
         *_names_and_kinds(table),
@@ -62,13 +59,26 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
     ], len(lines)
 
 
+def _summary(profile: Profile) -> tuple[float, float, str]:
+    """A column's numbers of gaps and of distinct values, and some of those."""
+    if profile.column.is_nested:
+        return np.nan, np.nan, ""
+    cells, n_gaps = _distinct(profile), int(np.count_nonzero(profile.column.gaps()))
+    return n_gaps, len(cells.values), _values(cells, profile.kind, profile.order)
+
+
 def _distinct(profile: Profile) -> Cells:
     """A column whose `values` are the rows' own, once each. Fractions and dates are too slow to code."""
     column = profile.column
     if profile.kind in _QUANTITIES and column.codes is None and column.values.dtype.kind != "i":
-        ordered = np.sort(column.values[~column.gaps()])
-        return Cells(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
-    return column.compact()
+        column = column.take(~column.gaps())
+        if (
+            column.values.dtype != np.float64
+            or (column := whole_if_possible(column)).values.dtype.kind != "i"
+        ):
+            ordered = np.sort(column.values)
+            return Cells(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+    return column.held()
 
 
 def _of_model(source: Source, goal: Goal, output: Output) -> tuple[list[Column], int]:

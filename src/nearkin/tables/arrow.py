@@ -13,15 +13,18 @@ import pyarrow as pa
 
 from nearkin.tables.cells import from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
+from nearkin.tables.parallel import side_by_side
 from nearkin.tables.table import Table
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+BYTES_FOR_THREADS = 2**18
+"""Arrow reads fewer in less time than its threads take to wake."""
 
 
 def from_arrow(cells: pa.Table | pa.RecordBatch) -> Table:
-    return Table(cells.column_names, map(arrow_column, cells.columns), len(cells))
+    return Table(cells.column_names, side_by_side(arrow_column, cells.columns, len(cells)), len(cells))
 
 
 def arrow_column(cells: Cells) -> Column:
@@ -65,6 +68,15 @@ def joined(cells: Cells) -> pa.Array:
 def view(array: pa.Array, dtype: Any) -> Array:
     """The values of an array of fixed width. Those of null cells mean nothing."""
     return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
+
+
+def offsets_of(texts: pa.Array) -> Array:
+    """Where each of a whole array's large strings starts among its letters, and where the last ends."""
+    return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1)
+
+
+def letters_of(texts: pa.Array) -> Array:
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8, offsets_of(texts)[-1])
 
 
 def nulls(array: pa.Array) -> Array:

@@ -88,14 +88,12 @@ def recode(column: Column, replacements: Sequence[Any]) -> Column:
 def whole_if_possible(column: Column) -> Column:
     """Floats as integers if all are whole, since in text 12 and 12.0 are two spellings of one number."""
     values = column.values
-    if (
-        values.dtype.kind == "f"
-        and all(map(float.is_integer, values[:_GLANCE].tolist()))
-        and (np.floor(values) == values).all()
-        and (abs(values) < EXACT_INTEGERS).all()
-    ):
-        return replace(column, values=values.astype(np.int64))
-    return column
+    if values.dtype.kind != "f" or not all(map(float.is_integer, values[:_GLANCE].tolist())):
+        return column
+    if not -EXACT_INTEGERS < values.min(initial=0) <= values.max(initial=0) < EXACT_INTEGERS:  # or NaN
+        return column
+    whole = values.astype(np.int64)
+    return replace(column, values=whole) if (whole == values).all() else column
 
 
 def narrow(column: Column) -> Column:

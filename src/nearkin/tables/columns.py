@@ -57,6 +57,9 @@ class Column:
 
     A plain column has one entry of `values` per row, with NaN or NaT for gaps. A coded column has
     one entry per distinct value and a code per row, so work on text is done once per value.
+
+    A file's identifiers may be packed in NumPy's own strings, which are all trimmed and none a gap's
+    marker. `coded`, `compact` and `cells` give them as objects, like any other text.
     """
 
     values: Array
@@ -75,7 +78,11 @@ class Column:
 
     @property
     def holds_objects(self) -> bool:
-        return self.values.dtype.kind == "O"
+        return self.values.dtype.kind in "OT"
+
+    @property
+    def is_packed(self) -> bool:
+        return self.values.dtype.kind == "T"
 
     @property
     def is_nested(self) -> bool:
@@ -86,6 +93,9 @@ class Column:
         values, codes = (self.values[rows], None) if self.codes is None else (self.values, self.codes[rows])
         return Column(values, codes, self.categorical, self.ordered, self.spelling)  # `replace` is slow
 
+    def spelt(self, spelling: Spelling) -> Column:
+        return Column(self.values, self.codes, self.categorical, self.ordered, spelling)
+
     def spread(self, per_value: Array, gap: Any) -> Array:
         """One entry per row, from one entry for each of `values`."""
         if self.codes is None:
@@ -95,8 +105,8 @@ class Column:
     def coded(self) -> Column:
         """The same cells in coded form."""
         if self.codes is not None:
-            return self
-        return replace(code_array(self.values, self.values != self.values), spelling=self.spelling)
+            return replace(self, values=self.values.astype(object)) if self.is_packed else self
+        return code_array(self.values, self.values != self.values).spelt(self.spelling)
 
     def gaps(self) -> Array:
         """Which cells are missing."""
@@ -117,6 +127,10 @@ class Column:
 
     def compact(self) -> Column:
         """The same cells, coded, without the values that no row holds."""
+        return self.held().coded()
+
+    def held(self) -> Column:
+        """As `compact`, but what is packed stays so."""
         if self.codes is None:
             return self.coded()
         if len(self.values) < _GLANCE < len(self) and self.take(slice(_GLANCE)).counts().all():
@@ -142,6 +156,8 @@ class Column:
 
     def cells(self) -> Array:
         """One value per row, read-only. Gaps are NaN, NaT or, among objects, None."""
+        if self.is_packed:
+            return self.compact().cells()
         values, gap = self.values, None
         if self.codes is None:
             cells = values.view()

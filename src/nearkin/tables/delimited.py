@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.tables.arrow import Cells
+from nearkin.tables.columns import Array
 from nearkin.tables.grids import Grid, Request
 from nearkin.tables.layout import HEAD_RECORDS, Layout, Record, find_layout, is_quantity
 from nearkin.tables.names import match_names
@@ -32,10 +32,10 @@ _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
 
 
 class Rows(NamedTuple):
-    """A file's rows as Arrow's columns, and how they were written."""
+    """A file's rows as columns, and how they were written."""
 
     layout: Layout
-    columns: list[Cells]
+    columns: list[Cells | Array]
     separator: str
     enclosing: bool
     """Whether quotation marks enclose cells."""
@@ -109,7 +109,7 @@ def _head(data: bytes) -> list[str]:
 def _sniff_separator(head: Sequence[str]) -> str:
     """The separator that Python's sniffer finds in the first rows. If it finds none, the file is a CSV."""
     # It is shown no title, which would be inconsistent, and no quotes, which it confuses with apostrophes.
-    lines = re.sub(r'"[^"]*"|["\']', "x", "".join(head)).replace("\r", "\n").split("\n")
+    lines = re.sub(r'"(?:[^"]*")?', "x", "".join(head)).replace("'", "x").replace("\r", "\n").split("\n")
     lines = [line for line in lines if line.strip(f"{SEPARATORS} ")]
     sample = "\n".join(lines[len(lines) // 3 :])
     is_spaced = (
@@ -183,10 +183,12 @@ def _cell_and_end(separator: str) -> tuple[str, str]:
 
 def _quotes_are_in_place(data: bytes, separator: str) -> bool:
     """Whether each cell that opens a quotation ends by closing it. Arrow would join rows without a word."""
+    from pyarrow.compute import match_substring_regex
+
     cell, end = _cell_and_end(separator)
     bounds = pa.py_buffer(np.array([0, len(data)], np.int64))
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, pa.py_buffer(data)])
-    return bool(pc.match_substring_regex(whole, f"^{cell}(?:{end}{cell})*$")[0].as_py())
+    return bool(match_substring_regex(whole, f"^{cell}(?:{end}{cell})*$")[0].as_py())
 
 
 def _unpad_quoted_cells(data: bytes, separator: str) -> tuple[bytes, int]:

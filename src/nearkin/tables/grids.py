@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from types import NoneType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -97,9 +98,15 @@ def typed_grid(header: list[str] | None, cells: Sequence[Column | Sequence[Any]]
 def _typed_column(cells: Sequence[Any], want: Want, mark: str) -> Column:
     """Cells of one type as they are, and any others as the text that a CSV file would have."""
     types = set(map(type, cells))
+    if (
+        want != "text"
+        and types - {NoneType} == {float}
+        and not np.isnan(floats := np.array(cells, float)).all()
+    ):
+        return whole_if_possible(Column(floats))
     if want != "text" and str not in types and not (column := from_cells(cells)).holds_objects:
         return whole_if_possible(column)
-    distinct, codes = factorize(cells if types <= {str, type(None)} else [_text(c, mark) for c in cells])
+    distinct, codes = factorize(cells if types <= {str, NoneType} else [_text(c, mark) for c in cells])
     has_fractions = float in types and any(type(cell) is float and cell % 1 for cell in cells)
     column = Column(object_array(distinct), codes)
     return replace(column, spelling=Spelling(mark)) if has_fractions else column

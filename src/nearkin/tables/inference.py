@@ -131,7 +131,7 @@ def _are_other_amounts(tried: Attempt) -> bool:
 
 
 def _infer_labels(column: Column, evidence: str | None) -> Profile:
-    column = column.compact()
+    column = column.held()
     rows, filled, distinct = len(column), int(np.count_nonzero(column.codes != GAP)), len(column.values)
     if _is_free_text(column, filled, evidence):
         return Profile("text", column)

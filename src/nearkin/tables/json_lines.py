@@ -6,15 +6,18 @@ from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
-from nearkin.tables.arrow import arrow_column, own_buffer
+from nearkin.tables.arrow import Cells, arrow_column, own_buffer
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import EXACT_INTEGERS, Column
 from nearkin.tables.grids import Want
+from nearkin.tables.parallel import side_by_side
 
 _TYPES = {str: pa.string(), int: pa.float64(), float: pa.float64(), bool: pa.bool_()}
+_CACHED_BYTES = 2**18
 
 
 def read_alike(
@@ -25,15 +28,24 @@ def read_alike(
     for key, cells in head.items():
         types = {_TYPES[kind] for kind in set(map(type, cells)) - {NoneType}}
         fields.append((key, types.pop() if len(types) == 1 else pa.null()))
+    if len(head) * _most_records(data) > len(data):  # Mostly empty records have a limit.
+        return None
     try:
         options = arrow_json.ParseOptions(pa.schema(fields), unexpected_field_behavior="error")
         table = arrow_json.read_json(own_buffer(data), parse_options=options)
-        columns = list(map(arrow_column, table.columns))
-    except (pa.ArrowException, UnicodeError):
+        return side_by_side(lambda at: _exact_cells(table[at], wants[at]), range(len(wants)), len(table))
+    except (pa.ArrowException, UnicodeError, OverflowError):
         return None
-    if any((abs(each.values) >= EXACT_INTEGERS).any() for each in columns if each.values.dtype.kind == "f"):
-        return None
-    return [
-        cells.to_pylist() if want == "text" and not column.holds_objects else whole_if_possible(column)
-        for cells, column, want in zip(table.columns, columns, wants, strict=True)
-    ]
+
+
+def _most_records(data: bytes) -> int:
+    """NumPy counts several times as fast as `bytes.count`."""
+    parts = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // _CACHED_BYTES)
+    return sum(int(np.count_nonzero(part == ord("{"))) for part in parts)
+
+
+def _exact_cells(cells: Cells, want: Want) -> Column | Sequence[Any]:
+    column = arrow_column(cells)
+    if column.values.dtype.kind == "f" and (abs(column.values) >= EXACT_INTEGERS).any():
+        raise OverflowError("A number may have lost digits.")
+    return cells.to_pylist() if want == "text" and not column.holds_objects else whole_if_possible(column)

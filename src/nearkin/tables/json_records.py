@@ -49,7 +49,7 @@ def _of_lines_alike(data: bytes, request: Request) -> Grid | None:
         head = _columns(_records(_values(lines[0].decode()))) if (lines := _FIRST_LINES.match(data)) else {}
     except (ValueError, RecursionError):
         return None
-    if not head or len(head) * data.count(b"{") > len(data):  # Mostly empty records have a limit.
+    if not head:
         return None
     names = [key.strip() for key in head]
     cells = read_alike(data, head, request.wants(names, len(names)))

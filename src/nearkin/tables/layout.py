@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import filterfalse, islice, pairwise
 from typing import NamedTuple
 
 from nearkin.tables.dates import read_date
@@ -97,6 +97,12 @@ def is_quantity(text: str) -> bool:
     return bool(read_numeral(text) or read_date(text))
 
 
+def _are_mostly_quantities(cells: Sequence[str]) -> bool:
+    """Whether nine in ten are."""
+    others = filterfalse(is_quantity, cells)
+    return next(islice(others, len(cells) // 10, None), None) is None
+
+
 def _usual_width(records: Sequence[Record]) -> int:
     """The width that accounts for the most cells."""
     widths = Counter(len(record.cells) for record in records)
@@ -168,7 +174,7 @@ def _is_header(first: list[str], rows: Sequence[list[str]]) -> bool | None:
     for top, *cells in zip(first, *rows, strict=False):
         cells = [cell for cell in cells if not marks_gap(cell)]
         columns += bool(top or cells)
-        if sum(map(is_quantity, cells)) >= 0.9 * len(cells) and (cells or is_quantity(top)):
+        if _are_mostly_quantities(cells) and (cells or is_quantity(top)):
             if is_quantity(top):
                 above_quantities.append(top)
                 quantities += cells

@@ -43,7 +43,9 @@ class Levels:
 
         So two tables that are encoded apart still agree on which of their unseen values are the same.
         """
-        found = self.find(values, any_case)
+        found: list[Any] = self.find(values, any_case)
+        if None not in found:
+            return found
         any_case = any_case or self.any_case
         return [
             stranger_code(value if isinstance(value, str) and not any_case else _meaning(value, any_case))

@@ -5,9 +5,17 @@ from __future__ import annotations
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from nearkin.tables.arrow import TEXT_TYPES, arrow_column, factorized, own_buffer
+from nearkin.tables.arrow import (
+    BYTES_FOR_THREADS,
+    TEXT_TYPES,
+    arrow_column,
+    factorized,
+    own_buffer,
+)
 from nearkin.tables.cells import from_distinct
+from nearkin.tables.columns import Column
 from nearkin.tables.limits import check_expansion, check_width
+from nearkin.tables.parallel import side_by_side
 from nearkin.tables.table import Table
 
 
@@ -20,11 +28,15 @@ def read_parquet(data: bytes) -> Table:
         check_expansion(len(data), sum(group.total_byte_size for group in groups))
         # Text is stored as codes, which are taken as they are instead of being spelt out and found again.
         texts = {field.name for field in fields if field.type in TEXT_TYPES}
-        cells = ParquetFile(buffer, metadata=file.metadata, read_dictionary=list(texts)).read()
-        columns = [
-            from_distinct(*factorized(column)).compact() if name in texts else arrow_column(column)
-            for name, column in zip(cells.column_names, cells.columns, strict=True)
-        ]
+        coded = ParquetFile(buffer, metadata=file.metadata, read_dictionary=list(texts), pre_buffer=False)
+        cells = coded.read(use_threads=len(data) >= BYTES_FOR_THREADS)
+
+        def column(at: int) -> Column:
+            if cells.field(at).name in texts:
+                return from_distinct(*factorized(cells[at])).compact()
+            return arrow_column(cells[at])
+
+        columns = side_by_side(column, range(cells.num_columns), len(cells))
     except (pa.ArrowInvalid, pa.ArrowIndexError, pa.ArrowNotImplementedError, OSError) as error:
         raise ValueError(f"It seems to be damaged: {str(error).splitlines()[0]!r}.") from None
     return Table(cells.column_names, columns, len(cells))

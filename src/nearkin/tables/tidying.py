@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,9 @@ def mark_gaps(
     """The columns with their gap markers made gaps, except those among a column's known `levels`."""
     texts = {at: column for at, column in enumerate(columns) if column.holds_objects}
     usual = GAP_MARKERS if markers is None else frozenset(markers)
-    found = {at: usual.intersection(column.values) for at, column in texts.items()}
+    found = {
+        at: usual.intersection(() if column.is_packed else column.values) for at, column in texts.items()
+    }
     if markers is None and (with_na := [at for at in texts if "NA" in found[at]]):
         numbers = {at for at, column in texts.items() if may_hold(column.values, "number")}
         in_words = [at for at in with_na if at not in numbers]
@@ -67,10 +68,8 @@ def settle_spellings(columns: Sequence[Column], given: Spelling) -> list[Column]
     """The columns, each with the spelling that was given, or that it proves, or that the others agree on."""
     proved = [_proved_spelling(column) for column in columns]
     shared = Spelling(agreed(own.decimal for own in proved), agreed(own.dayfirst for own in proved))
-    return [
-        replace(column, spelling=given.or_else(own).or_else(shared))
-        for column, own in zip(columns, proved, strict=True)
-    ]
+    settled = {own: given.or_else(own).or_else(shared) for own in set(proved)}
+    return [column.spelt(settled[own]) for column, own in zip(columns, proved, strict=True)]
 
 
 def agreed(opinions: Iterable[Any]) -> Any:
@@ -94,8 +93,10 @@ def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
     """Refuse a last row that is labelled as a total and adds up the rows above it."""
     if len(columns[0]) < 3:
         return
-    last = [column.take(slice(-1, None)).labels()[0] for column in columns if column.holds_objects]
-    if not any(fold(text) in _TOTALS for text in last):
+    last = (
+        (column, column.codes[-1]) for column in columns if column.holds_objects and column.codes is not None
+    )
+    if not any(code != GAP and fold(column.values[code]) in _TOTALS for column, code in last):
         return
     for name, column in zip(names, columns, strict=True):
         values = column.values
@@ -118,7 +119,7 @@ def check_no_merged_rows(columns: Sequence[Column], separator: str) -> None:
     """Refuse a file in which every cell of several lines could as well be rows between two stray quotes."""
     suspects = []
     for at, column in enumerate(columns):
-        if column.holds_objects and _has_lines("".join(column.values)):
+        if column.holds_objects and not column.is_packed and _has_lines("".join(column.values)):
             for position, text in enumerate(column.values):
                 if _has_lines(text):
                     if not _could_be_rows(text, at, columns, separator):

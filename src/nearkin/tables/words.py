@@ -76,8 +76,9 @@ def merge_spellings(column: Column) -> Column:
 
 
 def _are_plainly_distinct(texts: list[str]) -> bool:
-    """Whether texts differ even without any space or stop, which one pass shows sooner than `fold` would."""
+    """Whether distinct texts still differ without case, spaces and stops, which is quicker than `fold`."""
     whole = "\0".join(texts)
     if not whole.isascii() or whole.count("\0") >= len(texts):
         return False
-    return len(set("".join(whole.lower().replace(".", "").split()).split("\0"))) == len(texts)
+    bare = "".join(whole.lower().replace(".", "").split())
+    return whole in (bare, bare.upper()) or len(set(bare.split("\0"))) == len(texts)
