@@ -3,6 +3,10 @@
 _SURE_TO_FIT = 2**27
 
 
+class GpuMemoryError(MemoryError):
+    """The memory that ran out is a GPU's, for which the remedies differ."""
+
+
 def require_memory(size: int, what: str, remedy: str) -> None:
     """Raise MemoryError unless so many bytes are free."""
     if size <= _SURE_TO_FIT:

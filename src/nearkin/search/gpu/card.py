@@ -10,6 +10,7 @@ import torch
 import triton
 from torch import Tensor
 
+from nearkin.compiled.memory import GpuMemoryError
 from nearkin.compiled.threads import Job, ProcessLocks
 from nearkin.compiled.tiles import Array
 
@@ -42,7 +43,7 @@ def using_card() -> Iterator[None]:
         try:
             yield
         except torch.OutOfMemoryError as error:
-            raise MemoryError('The GPU is out of memory. Free some of it, or use device="cpu".') from error
+            raise GpuMemoryError('The GPU is out of memory. Free some of it, or use device="cpu".') from error
 
 
 def free_bytes() -> int:
