@@ -1,6 +1,10 @@
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+
+from nearkin.compiled.memory import GpuMemoryError
 
 FILES = {
     "empty.csv": b"",
@@ -77,3 +81,23 @@ def test_a_mistake_gets_one_clear_line(run, command, status, words):
     assert (result.status, result.out) == (status, "")
     assert line.startswith("error: ")
     assert words in line
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (GpuMemoryError('The card is full. Use device="cpu".'), "The card is full. Use --device cpu."),
+        (MemoryError("No room for the column 'GPU'"), "Out of memory."),
+        (ModuleNotFoundError("Run pip install triton.", name="triton"), "Run pip install triton."),
+    ],
+)
+def test_a_lack_of_memory_or_of_an_extra_gets_one_line(run, monkeypatch, error, words):
+    monkeypatch.setattr("nearkin.cli.describe.describe_file", Mock(side_effect=error))
+    status, _, line = run("describe fruit.csv")
+    assert (status, line.startswith(f"error: {words}")) == (1, True)
+
+
+def test_a_broken_installation_keeps_its_traceback(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "charset_normalizer", None)
+    with pytest.raises(ModuleNotFoundError, match="charset_normalizer"):
+        run("describe fruit.csv")

@@ -72,9 +72,8 @@ def _cluster_command(name: str) -> Any:
     try:
         import_module("nearkin.distributed")
     except ModuleNotFoundError as error:
-        raise ValueError(
-            f"A Parquet folder, a huge file or --scheduler calls for a cluster. {error}"
-        ) from None
+        error.msg = f"A Parquet folder, a huge file or --scheduler calls for a cluster. {error}"
+        raise
     return import_module(f"nearkin.cli.cluster.{name}")
 
 

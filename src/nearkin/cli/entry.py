@@ -9,6 +9,9 @@ from typing import NoReturn
 
 FAILED, INTERRUPTED = 1, 130
 
+_EXTRAS = ("dask", "triton")
+"""A lack of these comes with its remedy. Any other module's is a broken installation."""
+
 
 def run() -> NoReturn:
     """The whole life of a process that exists to run one command."""
@@ -51,6 +54,7 @@ def _run(args: Sequence[str]) -> int:
     from nearkin.cli.commands import app
     from nearkin.cli.notes import library_notes, report_error
     from nearkin.cli.wording import in_option_terms
+    from nearkin.compiled.memory import GpuMemoryError
 
     try:
         with library_notes():
@@ -60,9 +64,12 @@ def _run(args: Sequence[str]) -> int:
         return error.exit_code
     except OSError as error:
         report_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except (ValueError, TypeError, ModuleNotFoundError) as error:
+    except (ValueError, TypeError, GpuMemoryError) as error:
         report_error(in_option_terms(str(error)))
-    except MemoryError as error:
-        usual = "Out of memory. Use a smaller -k, or split the query file."
-        report_error(in_option_terms(str(error)) if "GPU" in str(error) else usual)
+    except MemoryError:
+        report_error("Out of memory. Use a smaller -k, or split the query file.")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        report_error(in_option_terms(str(error)))
     return FAILED
