@@ -206,7 +206,7 @@ def ranked(values: Array, dtype: type[np.integer] = np.int64) -> tuple[Array, Ar
         most = _SPARSE * len(values) + _SPARE_MARKS
         low = 0 if low >= 0 and high < most else low
         if high - low < most and high < EXACT_INTEGERS:
-            offsets = values.astype(np.int64) - low if low else values
+            offsets = values.astype(np.int64) - low if low else values.astype(np.int64, copy=False)
             is_held, positions = np.zeros(high - low + 1, bool), np.empty(high - low + 1, dtype)
             is_held[offsets] = True
             held = is_held.nonzero()[0]
