@@ -70,15 +70,14 @@ def _summary(profile: Profile) -> tuple[float, float, str]:
 def _distinct(profile: Profile) -> Cells:
     """A column whose `values` are the rows' own, once each. Fractions and dates are too slow to code."""
     column = profile.column
-    if profile.kind in _QUANTITIES and column.codes is None and column.values.dtype.kind != "i":
-        column = column.take(~column.gaps())
-        if (
-            column.values.dtype != np.float64
-            or (column := whole_if_possible(column)).values.dtype.kind != "i"
-        ):
-            ordered = np.sort(column.values)
-            return Cells(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
-    return column.held()
+    if profile.kind not in _QUANTITIES or column.codes is not None:
+        return column.held()
+    if column.values.dtype == np.float64:
+        column = whole_if_possible(column.take(~column.gaps()))
+    if column.values.dtype.kind == "i":
+        return column.held()
+    ordered = np.sort(column.values[~column.gaps()])
+    return Cells(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
 
 
 def _of_model(source: Source, goal: Goal, output: Output) -> tuple[list[Column], int]:

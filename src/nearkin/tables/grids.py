@@ -98,14 +98,11 @@ def typed_grid(header: list[str] | None, cells: Sequence[Column | Sequence[Any]]
 def _typed_column(cells: Sequence[Any], want: Want, mark: str) -> Column:
     """Cells of one type as they are, and any others as the text that a CSV file would have."""
     types = set(map(type, cells))
-    if (
-        want != "text"
-        and types - {NoneType} == {float}
-        and not np.isnan(floats := np.array(cells, float)).all()
-    ):
-        return whole_if_possible(Column(floats))
-    if want != "text" and str not in types and not (column := from_cells(cells)).holds_objects:
-        return whole_if_possible(column)
+    if want != "text" and str not in types:
+        are_floats = types - {NoneType} == {float} and any(c == c for c in cells if c is not None)
+        column = Column(np.array(cells, np.float64)) if are_floats else from_cells(cells)
+        if not column.holds_objects:
+            return whole_if_possible(column)
     distinct, codes = factorize(cells if types <= {str, NoneType} else [_text(c, mark) for c in cells])
     has_fractions = float in types and any(type(cell) is float and cell % 1 for cell in cells)
     column = Column(object_array(distinct), codes)

@@ -17,15 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nearkin.tables.arrow import (
-    Cells,
-    as_mask,
-    factorized,
-    joined,
-    letters_of,
-    offsets_of,
-    view,
-)
+from nearkin.tables.arrow import Cells, as_mask, factorized, joined, letters_of, offsets_of, view
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling, object_array
 from nearkin.tables.grids import Grid, Request, Want
@@ -44,6 +36,7 @@ _SAMPLE_SIZE = 16
 _PADDING = " \t\xa0"
 """A line end may be the trace of stray quotes, so it stays for now."""
 _ROWS_TO_RELEASE = 100_000
+"""The memory of fewer is not worth handing back to the system."""
 
 
 class _Scanned(NamedTuple):
@@ -115,9 +108,7 @@ def _scan_texts(cells: Cells, want: Want, mark: str | None, gap_markers: Collect
         return _Scanned(column, blank_rows, gaps if column.holds_numbers else [])
 
     letters = letters_of(texts)
-    is_trim = (
-        blank_rows is None and letters.min(initial=127) >= ord(" ") and letters.max(initial=0) <= ord("~")
-    )
+    is_trim = not blank.any() and letters.min(initial=127) >= ord(" ") and letters.max(initial=0) <= ord("~")
     if is_trim and codes is None and (identifiers := packed(texts, gap_markers)):
         return _Scanned(identifiers, None, [])
     if codes is None or is_padded:

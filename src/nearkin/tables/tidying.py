@@ -45,9 +45,7 @@ def mark_gaps(
     """The columns with their gap markers made gaps, except those among a column's known `levels`."""
     texts = {at: column for at, column in enumerate(columns) if column.holds_objects}
     usual = GAP_MARKERS if markers is None else frozenset(markers)
-    found = {
-        at: usual.intersection(() if column.is_packed else column.values) for at, column in texts.items()
-    }
+    found = {at: usual.intersection(() if own.is_packed else own.values) for at, own in texts.items()}
     if markers is None and (with_na := [at for at in texts if "NA" in found[at]]):
         numbers = {at for at, column in texts.items() if may_hold(column.values, "number")}
         in_words = [at for at in with_na if at not in numbers]
@@ -93,10 +91,8 @@ def check_no_totals(names: Sequence[Name], columns: Sequence[Column]) -> None:
     """Refuse a last row that is labelled as a total and adds up the rows above it."""
     if len(columns[0]) < 3:
         return
-    last = (
-        (column, column.codes[-1]) for column in columns if column.holds_objects and column.codes is not None
-    )
-    if not any(code != GAP and fold(column.values[code]) in _TOTALS for column, code in last):
+    last = ((own.values, own.codes[-1]) for own in columns if own.holds_objects and own.codes is not None)
+    if not any(code != GAP and fold(texts[code]) in _TOTALS for texts, code in last):
         return
     for name, column in zip(names, columns, strict=True):
         values = column.values
