@@ -18,8 +18,10 @@ from pyarrow.parquet import read_table
 from nearkin.cli import parquet_output, sizes
 from nearkin.cli.columns import copied
 from nearkin.distributed import parts
+from nearkin.distributed.tallies import Tally
 from nearkin.distributed.text_parts import find_cuts
-from nearkin.tables import as_table
+from nearkin.tables import Schema, as_table
+from nearkin.tables.columns import Column
 from tests.distributed.conftest import people
 from tests.processes import ROOT
 
@@ -194,3 +196,13 @@ def test_dropped_work_is_one_line(run, on_cluster, monkeypatch):
 def test_a_weight_for_the_target_is_refused_as_on_one_machine(run, on_cluster):
     done = run(f"predict known.csv --target left --query queries.csv --weight Left=2 {on_cluster}")
     assert "The target 'left' takes no part in the distance" in done.err
+
+
+def test_a_part_whose_texts_are_packed_is_tallied_as_any_other():
+    days = np.arange(20_000).astype("M8[D]").astype(str)
+    spec = Schema.fit({"day": days[:9]}).columns[0]
+    packed, plain = (
+        Tally.of(Column(days.astype(dtype), np.arange(len(days), dtype=np.int32)), spec).miniature()
+        for dtype in (np.dtypes.StringDType(), object)
+    )
+    np.testing.assert_array_equal(packed.values, plain.values, strict=True)

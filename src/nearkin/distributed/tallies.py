@@ -42,6 +42,7 @@ class Tally:
         """With a `spec`, the ends are found among texts that spell numbers or dates too."""
         if column.is_nested:  # which is an error unless it is ignored
             return replace(cls.of(Column(np.full(len(column), np.nan))), nested=column.take([0]))
+        column = column.coded() if column.is_packed else column
         rows, ends = len(column), _ends(column, spec)
         filled = int(np.count_nonzero(~column.gaps()))
         if _is_a_measurement(column):  # That settles its kind, and spares sorting it.
