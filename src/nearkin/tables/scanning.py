@@ -35,7 +35,7 @@ _WITH_POINTS, _WITHOUT_A_MARK = Spelling(".", unit=""), Spelling(unit="")
 _SAMPLE_SIZE = 16
 _PADDING = " \t\xa0"
 """A line end may be the trace of stray quotes, so it stays for now."""
-_ROWS_TO_RELEASE = 100_000
+_CELLS_TO_RELEASE = 200_000
 """The memory of fewer is not worth handing back to the system."""
 
 
@@ -74,7 +74,7 @@ def scan(
     # Texts that seldom repeat take longest, so they start first.
     order = sorted(waiting, key=lambda at: getattr(waiting[at], "type", None) != pa.large_string())
     found = dict(zip(order, side_by_side(work, order, length), strict=True))
-    if length >= _ROWS_TO_RELEASE:
+    if length * len(wants) >= _CELLS_TO_RELEASE:
         pa.default_memory_pool().release_unused()
     columns, blanks, gaps, are_trim = zip(*map(found.get, range(len(wants))), strict=True)
     if all(blank is not None for blank in blanks):
