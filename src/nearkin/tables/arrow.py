@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from nearkin.tables.cells import from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
-from nearkin.tables.parallel import side_by_side
-from nearkin.tables.table import Table
+from nearkin.tables.table import Table, by_column
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -24,7 +23,7 @@ BYTES_FOR_THREADS = 2**18
 
 
 def from_arrow(cells: pa.Table | pa.RecordBatch) -> Table:
-    return Table(cells.column_names, side_by_side(arrow_column, cells.columns, len(cells)), len(cells))
+    return Table(cells.column_names, by_column(arrow_column, cells.columns, len(cells)), len(cells))
 
 
 def arrow_column(cells: Cells) -> Column:

@@ -15,8 +15,7 @@ from nearkin.tables.arrow import (
 from nearkin.tables.cells import from_distinct
 from nearkin.tables.columns import Column
 from nearkin.tables.limits import check_expansion, check_width
-from nearkin.tables.parallel import side_by_side
-from nearkin.tables.table import Table
+from nearkin.tables.table import Table, by_column
 
 
 def read_parquet(data: bytes) -> Table:
@@ -36,7 +35,7 @@ def read_parquet(data: bytes) -> Table:
                 return from_distinct(*factorized(cells[at])).compact()
             return arrow_column(cells[at])
 
-        columns = side_by_side(column, range(cells.num_columns), len(cells))
+        columns = by_column(column, range(cells.num_columns), len(cells))
     except (pa.ArrowInvalid, pa.ArrowIndexError, pa.ArrowNotImplementedError, OSError) as error:
         raise ValueError(f"It seems to be damaged: {str(error).splitlines()[0]!r}.") from None
     return Table(cells.column_names, columns, len(cells))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from nearkin.compiled.threads import Job, count_threads
 from nearkin.tables.cells import narrow, recode
 from nearkin.tables.columns import Column, Spelling, label
 from nearkin.tables.folders import read_folder
@@ -106,7 +107,7 @@ def read_table(
         if isinstance(file, Path) and file != STANDARD_INPUT and file.is_dir():
             found: Grid | Table = read_folder(file, encoding)
         else:
-            found = _read(content(file), request, sheet, separator, quotes, encoding)
+            found = Job(count_threads(None)).lend(_read, file, request, sheet, separator, quotes, encoding)
         table = _settle(found if isinstance(found, Table) else _tidy(found, request), request)
     except ValueError as error:
         raise ValueError(f"Cannot read {source}. {error}") from None
@@ -120,7 +121,7 @@ def read_table(
 
 
 def _read(
-    data: bytes,
+    file: Path | io.IOBase,
     request: Request,
     sheet: str | int | None,
     separator: str | None,
@@ -128,6 +129,7 @@ def _read(
     encoding: str | None,
 ) -> Grid | Table:
     """A file's cells, in the format that its first bytes show. Only that format's library is imported."""
+    data = content(file)
     if data.startswith(PARQUET):
         from nearkin.tables.parquet import read_parquet
 

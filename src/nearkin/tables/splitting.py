@@ -19,8 +19,8 @@ from nearkin.tables.layout import Layout
 from nearkin.tables.limits import MAX_CELL_BYTES
 from nearkin.tables.names import quoted
 from nearkin.tables.numerals import decimal_mark
-from nearkin.tables.parallel import side_by_side
 from nearkin.tables.scanning import SURELY_EXACT, are_digits
+from nearkin.tables.table import by_column
 
 LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
@@ -137,7 +137,7 @@ def _with_exact_numbers(columns: list[Any], are_numbers: Sequence[bool]) -> list
     places, rows = list(compress(count(), are_numbers)), len(columns[0])
     step = 1 + _CELLS_AT_A_TIME // (1 + rows)
     groups = [places[at : at + step] for at in range(0, len(places), step)]
-    return columns if all(side_by_side(convert, groups, step * rows)) else None
+    return columns if all(by_column(convert, groups, step * rows)) else None
 
 
 def check_line_lengths(data: bytes) -> None:

@@ -78,7 +78,7 @@ def _only_sheet(book: CalamineWorkbook) -> CalamineSheet:
     warnings.warn(
         f"Read the sheet {largest.name!r}, and took {listing([sheet.name for sheet in others])} for notes. "
         f"To choose a sheet, name it, as in sheet={largest.name!r}.",
-        stacklevel=5,
+        stacklevel=6,
     )
     return largest
 
