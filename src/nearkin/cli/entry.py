@@ -9,6 +9,9 @@ from typing import NoReturn
 
 FAILED, INTERRUPTED = 1, 130
 
+_EXTRAS = ("dask", "triton")
+"""A lack of these comes with its remedy. Any other module's is a broken installation."""
+
 
 def run() -> NoReturn:
     """The whole life of a process that exists to run one command."""
@@ -46,23 +49,27 @@ def main(args: Sequence[str] | None = None) -> int:
 
 def _run(args: Sequence[str]) -> int:
     # Imported here so that Ctrl-C is quiet from the start.
-    from typer import TyperException
+    from click import ClickException
 
-    from nearkin.cli.commands import app_for
+    from nearkin.cli.commands import app
     from nearkin.cli.notes import library_notes, report_error
     from nearkin.cli.wording import in_option_terms
+    from nearkin.compiled.memory import GpuMemoryError
 
     try:
         with library_notes():
-            return app_for(args)(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
-    except TyperException as error:
+            return app(args or ["--help"], prog_name="nearkin", standalone_mode=False) or 0
+    except ClickException as error:
         report_error(f"{in_option_terms(error.format_message())} Add --help to see the options.")
         return error.exit_code
     except OSError as error:
         report_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except (ValueError, TypeError, ModuleNotFoundError) as error:
+    except (ValueError, TypeError, GpuMemoryError) as error:
         report_error(in_option_terms(str(error)))
-    except MemoryError as error:
-        usual = "Out of memory. Use a smaller -k, or split the query file."
-        report_error(in_option_terms(str(error)) if "GPU" in str(error) else usual)
+    except MemoryError:
+        report_error("Out of memory. Use a smaller -k, or split the query file.")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        report_error(in_option_terms(str(error)))
     return FAILED
