@@ -10,13 +10,12 @@ from nearkin.cli.notes import counted, note
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.saved import checked_model, is_recommender, is_saved, refuse_settled
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, count_threads, each_in_threads
 from nearkin.loading import load
 from nearkin.tables import Schema, Table, label
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Column as Cells
 from nearkin.tables.inference import Profile
-from nearkin.tables.table import by_column
 
 _SHOWN_VALUES, _SHOWN_LETTERS = 4, 30
 _OWN_TO_A_ROW, _QUANTITIES = ("identifier", "text"), ("numeric", "date")
@@ -46,7 +45,7 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
         remarks[examples.name] = "the target"
 
     profiles = list(map(table.profile, range(len(table.names))))
-    lines = Job(count_threads(None)).lend(by_column, _summary, profiles, len(table))
+    lines = Job(count_threads(None)).lend(each_in_threads, _summary, profiles, len(table))
     for name, (_, n_distinct, _) in zip(table.names, lines, strict=True):
         if n_distinct < 2:
             remarks.setdefault(name, "the same in every row" if n_distinct else "empty")

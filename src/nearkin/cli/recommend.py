@@ -132,7 +132,7 @@ def _answer(model: Recommender, question: Question, reading: Reading, output: Ou
 def _lists(lists: Recommendations, output: Output) -> Result:
     # The reason says in words what the other two say for programs.
     hidden = ("because", "source") if to_terminal(output) else ("because",)
-    shown = {name: cells for name, cells in lists.columns.items() if name not in hidden}
+    shown = {name: lists[name] for name in lists.names if name not in hidden}
     table = as_table({name: cells for name, cells in shown.items() if name not in _OUR_WORDS})
     theirs = dict(zip(table.names, copied(table, table.names, np.arange(len(table))), strict=True))
     columns = {name: theirs.get(name) or computed(name, cells) for name, cells in shown.items()}

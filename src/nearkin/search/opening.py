@@ -14,7 +14,6 @@ from nearkin.search.devices import check_measure
 from nearkin.search.families import family_of
 from nearkin.search.segments import SegmentStore
 from nearkin.search.stores import Store
-from nearkin.search.trees.r_tree import RTree
 
 ALGORITHMS: Final = ("auto", "scan", "kd_tree", "kdb_tree", "r_tree")
 
@@ -108,6 +107,8 @@ def open_store(state: dict[str, Any]) -> Store:
     ids, job = range(len(rows)) if state["ids"] is None else state["ids"], measure.job(state["n_jobs"])
     if algorithm == "r_tree":
         ids = np.arange(len(rows)) if isinstance(ids, range) else ids
+        from nearkin.search.trees.r_tree import RTree
+
         return RTree(measure.formula, rows, ids, state["issued"], state["holds_boxes"], job)
     copy = not state.get("owns_rows")  # rows that were just encoded, or read from a file, are nobody else's
     return SegmentStore.build(measure.formula, rows, ids, state["issued"], algorithm, job, copy=copy)

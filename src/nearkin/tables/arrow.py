@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from nearkin.compiled.threads import each_in_threads
 from nearkin.tables.cells import from_categories, from_cells, from_distinct, with_gaps
 from nearkin.tables.columns import GAP, Array, Column
-from nearkin.tables.table import Table, by_column
+from nearkin.tables.table import Table
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -23,7 +24,7 @@ BYTES_FOR_THREADS = 2**18
 
 
 def from_arrow(cells: pa.Table | pa.RecordBatch) -> Table:
-    return Table(cells.column_names, by_column(arrow_column, cells.columns, len(cells)), len(cells))
+    return Table(cells.column_names, each_in_threads(arrow_column, cells.columns, len(cells)), len(cells))
 
 
 def arrow_column(cells: Cells) -> Column:

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
+from nearkin.compiled.threads import each_in_threads
 from nearkin.tables.arrow import Cells, arrow_column, own_buffer
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import EXACT_INTEGERS, Column
 from nearkin.tables.grids import Want
-from nearkin.tables.table import by_column
 
 _TYPES = {str: pa.string(), int: pa.float64(), float: pa.float64(), bool: pa.bool_()}
 _CACHED_BYTES = 2**18
@@ -33,7 +33,7 @@ def read_alike(
     try:
         options = arrow_json.ParseOptions(pa.schema(fields), unexpected_field_behavior="error")
         table = arrow_json.read_json(own_buffer(data), parse_options=options)
-        return by_column(lambda at: _exact_cells(table[at], wants[at]), range(len(wants)), len(table))
+        return each_in_threads(lambda at: _exact_cells(table[at], wants[at]), range(len(wants)), len(table))
     except (pa.ArrowException, UnicodeError, OverflowError):
         return None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from nearkin.compiled.threads import each_in_threads
 from nearkin.tables.arrow import (
     BYTES_FOR_THREADS,
     TEXT_TYPES,
@@ -15,7 +16,7 @@ from nearkin.tables.arrow import (
 from nearkin.tables.cells import from_distinct
 from nearkin.tables.columns import Column
 from nearkin.tables.limits import check_expansion, check_width
-from nearkin.tables.table import Table, by_column
+from nearkin.tables.table import Table
 
 
 def read_parquet(data: bytes) -> Table:
@@ -35,7 +36,7 @@ def read_parquet(data: bytes) -> Table:
                 return from_distinct(*factorized(cells[at])).compact()
             return arrow_column(cells[at])
 
-        columns = by_column(column, range(cells.num_columns), len(cells))
+        columns = each_in_threads(column, range(cells.num_columns), len(cells))
     except (pa.ArrowInvalid, pa.ArrowIndexError, pa.ArrowNotImplementedError, OSError) as error:
         raise ValueError(f"It seems to be damaged: {str(error).splitlines()[0]!r}.") from None
     return Table(cells.column_names, columns, len(cells))

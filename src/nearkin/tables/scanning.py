@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from nearkin.compiled.threads import each_in_threads
 from nearkin.tables.arrow import Cells, as_mask, factorized, joined, letters_of, offsets_of, view
 from nearkin.tables.cells import whole_if_possible
 from nearkin.tables.columns import Array, Column, Spelling, object_array
 from nearkin.tables.grids import Grid, Request, Want
 from nearkin.tables.identifiers import packed
 from nearkin.tables.numerals import decimal_mark
-from nearkin.tables.table import by_column
 from nearkin.tables.tidying import trim
 from nearkin.tables.words import GAP_MARKERS, marks_gap
 
@@ -73,7 +73,7 @@ def scan(
 
     # Texts that seldom repeat take longest, so they start first.
     order = sorted(waiting, key=lambda at: getattr(waiting[at], "type", None) != pa.large_string())
-    found = dict(zip(order, by_column(work, order, length), strict=True))
+    found = dict(zip(order, each_in_threads(work, order, length), strict=True))
     if length * len(wants) >= _CELLS_TO_RELEASE:
         pa.default_memory_pool().release_unused()
     columns, blanks, gaps, are_trim = zip(*map(found.get, range(len(wants))), strict=True)

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from nearkin.compiled.threads import each_in_threads
 from nearkin.tables.arrow import BYTES_FOR_THREADS, Cells, own_buffer
 from nearkin.tables.columns import Array
 from nearkin.tables.grids import Want
@@ -20,7 +21,6 @@ from nearkin.tables.limits import MAX_CELL_BYTES
 from nearkin.tables.names import quoted
 from nearkin.tables.numerals import decimal_mark
 from nearkin.tables.scanning import SURELY_EXACT, are_digits
-from nearkin.tables.table import by_column
 
 LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
@@ -137,7 +137,7 @@ def _with_exact_numbers(columns: list[Any], are_numbers: Sequence[bool]) -> list
     places, rows = list(compress(count(), are_numbers)), len(columns[0])
     step = 1 + _CELLS_AT_A_TIME // (1 + rows)
     groups = [places[at : at + step] for at in range(0, len(places), step)]
-    return columns if all(by_column(convert, groups, step * rows)) else None
+    return columns if all(each_in_threads(convert, groups, step * rows)) else None
 
 
 def check_line_lengths(data: bytes) -> None:
