@@ -1,7 +1,7 @@
 # Each target makes its own virtual environment, .venv-<extra>, the first time it runs.
 PYTHON ?= python3
 
-.PHONY: demo test lint suite bench bench-gpu accuracy
+.PHONY: demo test lint suite bench bench-search bench-gpu accuracy
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
@@ -25,6 +25,9 @@ suite: .venv-test/installed
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+bench-search: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks --page searches $(ARGS)
 
 bench-gpu: .venv-bench/installed
 	.venv-bench/bin/python -m pip install --quiet --editable ".[gpu]"

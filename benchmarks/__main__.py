@@ -1,17 +1,16 @@
-"""Times nearkin against its fastest peers. A full run writes docs/benchmarks.md."""
+"""Times nearkin against its fastest peers. A full run writes one page of docs/."""
 
 import argparse
 import gc
 import os
 import pickle
-import re
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import machine
-from benchmarks.page import PAGE, Report, render
+from benchmarks.page import PAGES, Report, render
 from benchmarks.results import Skipped
 
 ROWS, QUERIES = 100_000, 4096
@@ -20,11 +19,12 @@ ROWS, QUERIES = 100_000, 4096
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
+    add("--page", choices=PAGES, default="calls", help="the page to measure (default: %(default)s)")
     add(
         "--only",
         metavar="PATTERN",
         default="",
-        help="run the cases whose names match this regular expression",
+        help="run the cases of any page whose names match this regular expression",
     )
     add("--rows", metavar="N", type=int, default=ROWS, help="rows to search (default: %(default)s)")
     add("--queries", metavar="N", type=int, default=QUERIES, help="queries (default: %(default)s)")
@@ -52,11 +52,12 @@ def main() -> None:
     from threadpoolctl import threadpool_limits
 
     from benchmarks.agreement import Disagreement
-    from benchmarks.cases import CASES, HELD_CASES, MATRIX
+    from benchmarks.cases import MATRIX, chosen
     from nearkin.compiled.processor import PATH
 
     held = arguments.held
-    cases = [case for case in HELD_CASES.get(held, CASES) if re.search(arguments.only, case.name, re.I)]
+    pages = PAGES if arguments.only or arguments.list else [arguments.page]
+    cases = chosen(pages, arguments.only, held)
     if not cases and not held:
         sys.exit(f"No case matches {arguments.only!r}. --list shows their names.")
     if arguments.list:
@@ -87,14 +88,15 @@ def main() -> None:
         arguments.held_report.write_bytes(pickle.dumps(report))
         return
     for path in machine.LESSER_PATHS[PATH.name]:
-        if any(re.search(arguments.only, case.name, re.I) for case in HELD_CASES[path]):
+        if chosen(pages, arguments.only, path):
             held_report = run_held_to(path)
             report.rows.extend(held_report.rows)
             report.machine[f"Kernels when held to {path}"] = held_report.machine["Kernels"]
     if not arguments.only and (settings.rows, settings.queries) == (ROWS, QUERIES):
         notes = {section: note for part in MATRIX.values() for section, note in part.NOTES.items()}
-        PAGE.write_text(render(report, notes), encoding="utf-8")
-        print(f"Wrote {PAGE}")
+        page = PAGES[arguments.page]
+        page.file.write_text(render(page, report, notes), encoding="utf-8")
+        print(f"Wrote {page.file}")
 
 
 if __name__ == "__main__":

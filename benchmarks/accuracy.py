@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +20,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import nearkin as nk
 from benchmarks.data import real_file
+from benchmarks.page import DOCS
 from benchmarks.page import table as markdown
 
-PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
+PAGE = DOCS / "accuracy.md"
 GRID = {"n_neighbors": [3, 5, 10, 20, 40, 80, 150], "weights": ["uniform", "distance"]}
 COVERAGE, FALSE_ALARM_RATE = 0.9, 0.05
 

@@ -1,6 +1,7 @@
-"""Every case, in the order of the page. To add one, list a function that yields its rows."""
+"""Every case, in the order of its page. To add one, list a function that yields its rows."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -76,8 +77,20 @@ TEXTS = [
 
 MATRIX = {"search": search, "indexes": indexes, "learning": learning, "commands": command_cells}
 
-CASES = [
+_CALLS = [
     *(Case(f"matrix, {name}", *case) for name, part in MATRIX.items() for case in part.CASES),
+    *(Case("planner", *case) for case in trees.PLANNER_CASES),
+    *(Case("learning", *case) for case in [*tuning.CASES, *estimators.CASES, *selection.CASES]),
+    *(Case("reading", *case) for case in reading.CASES),
+    *(Case("file to predictions", *case) for case in commands.CASES),
+    *(Case("documents", *case) for case in documents.CASES),
+    *(Case("recommending", *case) for case in recommending.CASES),
+    Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
+    Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),
+    Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),
+    Case("start-up", "Telco", startup),
+]
+_SEARCHES = [
     *on_points("euclidean", speed.euclidean, *normal(*WIDTHS), *normal(*WIDTHS, dtype="float64")),
     *on_points("euclidean", speed.euclidean, *HARD, EMBEDDINGS),
     *on_points("manhattan", speed.manhattan, *normal(16, 64, 128), ("log-normal", 64, "float32")),
@@ -114,22 +127,17 @@ CASES = [
     *(Case("k-d tree", *case) for case in trees.CASES),
     *(Case("r-tree", *case) for case in rectangles.CASES),
     *(Case("k-d-b tree", *case) for case in disk.CASES),
-    *(Case("planner", *case) for case in trees.PLANNER_CASES),
-    *(Case("learning", *case) for case in [*tuning.CASES, *estimators.CASES, *selection.CASES]),
-    *(Case("reading", *case) for case in reading.CASES),
-    *(Case("file to predictions", *case) for case in commands.CASES),
-    *(Case("documents", *case) for case in documents.CASES),
-    *(Case("recommending", *case) for case in recommending.CASES),
     *(Case("dask", *case) for case in sharded.CASES),
-    Case("memory", "Euclidean, 16 columns, float64", partial(memory, "euclidean", 16, "float64")),
-    Case("memory", "Euclidean, 128 columns, float32", partial(memory, "euclidean", 128, "float32")),
-    Case("memory", f"Gower, {MIXED}", partial(memory, "gower", 20, "")),
-    Case("start-up", "Telco", startup),
 ]
+CASES = {"calls": _CALLS, "searches": _SEARCHES}
+#: The cases of a page that run again with both sides held to a lesser processor path.
 HELD_CASES = {
-    "avx2": [
-        *(Case("matrix, search", *case) for case in search.held_cases("AVX2")),
-        *on_points("euclidean", speed.euclidean, *normal(16, 128, 768), HARD[1], EMBEDDINGS),
-    ],
-    "generic": [Case("matrix, search", *case) for case in search.held_cases("generic")],
+    ("calls", "avx2"): [Case("matrix, search", *case) for case in search.held_cases("AVX2")],
+    ("calls", "generic"): [Case("matrix, search", *case) for case in search.held_cases("generic")],
+    ("searches", "avx2"): on_points("euclidean", speed.euclidean, *normal(16, 128, 768), HARD[1], EMBEDDINGS),
 }
+
+
+def chosen(pages: Iterable[str], pattern: str, held: str | None) -> list[Case]:
+    listed = (case for page in pages for case in (HELD_CASES.get((page, held), []) if held else CASES[page]))
+    return [case for case in listed if re.search(pattern, case.name, re.IGNORECASE)]

@@ -19,7 +19,7 @@ import nearkin as nk
 from benchmarks import data, torch_peers
 from benchmarks.agreement import check_exact, plain_gower, share_right
 from benchmarks.machine import processor_name
-from benchmarks.page import PAGE, table
+from benchmarks.page import DOCS, table
 from benchmarks.race import timed
 from benchmarks.results import HEADINGS, Row, Target, quantity
 from nearkin.compiled.threads import count_threads
@@ -53,7 +53,7 @@ searched once, which about doubles the shares of the duplicated table.
 
 ## Method
 
-- Numbers are float32, and are made as in the [other benchmarks](benchmarks.md). The Gower table is a pandas
+- Numbers are float32, and are made as in the [CPU ones](search-benchmarks.md). The Gower table is a pandas
   frame of 10 numbers and 10 categories. PyTorch gets it scaled and coded beforehand, which is not timed.
 - Each time is the best of 5 runs after one that compiles. A peer takes its best of several block sizes, and
   one that is marked "scaled" answered a tenth of the queries.
@@ -157,7 +157,7 @@ def against_peers(case: Case, seconds: float, rows: Any, queries: Any, truth: np
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--only", metavar="PATTERN", default="", help="print these cases, and write no page")
-    parser.add_argument("--page", type=Path, default=PAGE.with_name("gpu-benchmarks.md"))
+    parser.add_argument("--page", type=Path, default=DOCS / "gpu-benchmarks.md")
     arguments, n_rows, n_queries, peaks = parser.parse_args(), 1_000_000, 10_000, peak_rates()
     ratios, details = [], []
     for case in CASES:

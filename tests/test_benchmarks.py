@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from benchmarks import race
 from benchmarks.agreement import Disagreement, check_exact, plain_gower, sample_of, share_right
-from benchmarks.page import PAGE, Report, render
+from benchmarks.page import PAGES, Report, render
 from benchmarks.results import Row, Target
 from nearkin.measures.names import measures_by_name
 
@@ -116,7 +116,7 @@ def test_the_page_shows_misses_and_skipped_cases():
     rows = [
         Row("New section", case, 1, "peer", theirs, (Target(3),)) for case, theirs in [("a", 4), ("b", 2)]
     ]
-    page = render(Report({"Processor": "abacus"}, rows, {"gower: Adult": "no file"}), {})
+    page = render(PAGES["calls"], Report({"Processor": "abacus"}, rows, {"gower: Adult": "no file"}), {})
     assert "| New section | 1 of 2 |" in page
     assert "| b | 1.00 s | peer | 2.00 s | 2.00x | 3x: **missed** |\n" in page
     assert "| gower: Adult | no file |" in page
@@ -126,13 +126,12 @@ def test_the_page_shows_misses_and_skipped_cases():
 def test_the_matrix_has_a_column_for_each_size():
     cells = [(100, 1, 1), (10_000, 1.5, 2), (50_000, 3, 2)]
     rows = [Row("Grid", "job", 1, "peer", theirs, (Target(aim),), size=size) for size, theirs, aim in cells]
-    page = render(Report({}, rows, {}), {"Grid": "A note."})
+    page = render(PAGES["calls"], Report({}, rows, {}), {"Grid": "A note."})
     assert "A note.\n\n| Job | 100 rows | 10,000 rows | 1,000,000 rows |" in page
     assert "| 1.00x, 1.00 s (peer) | **1.50x**, 1.00 s (peer) | 50,000 rows: 3.00x, 1.00 s (peer) |" in page
 
 
 def test_the_published_page_has_a_row_for_every_measure():
-    rows = " ".join(
-        line.split("|")[1] for line in PAGE.read_text(encoding="utf-8").splitlines() if line.startswith("| ")
-    ).lower()
+    lines = PAGES["searches"].file.read_text(encoding="utf-8").splitlines()
+    rows = " ".join(line.split("|")[1] for line in lines if line.startswith("| ")).lower()
     assert [kind.names[0] for kind in set(measures_by_name().values()) if kind.names[0] not in rows] == []
