@@ -45,11 +45,19 @@ def _on_each_form_of_rows(measure: Measure) -> None:
     if isinstance(measure, BinaryMeasure):
         forms = [rows > 0.5] + [rows * 4 // 1] * measure.takes_labels
     else:
+        rows = _in_two_clusters(rows)
         forms = [rows] if measure.name == "gower" else [rows, rows.astype(np.float32)]
     for form in forms:
         _search_every_way(form, measure)
         if not measure.needs_a_table:
             distance(form[0], form[1], measure)
+
+
+def _in_two_clusters(rows: Array) -> Array:
+    """Evenly spread rows would stay in one cell, and no query would have to choose among several."""
+    apart = rows / 8
+    apart[::2, ::2] += 0.5
+    return apart
 
 
 def _search_every_way(rows: Any, metric: Metric) -> None:
@@ -80,8 +88,9 @@ def _customers(n_rows: int) -> tuple[Table, Array]:
 
 
 def _learned() -> None:
+    rows = _in_two_clusters(np.random.default_rng(0).random((_ROWS, _COLUMNS)))
     for metric in ("manhattan", "euclidean"):  # of the learned space, and of familiarity
-        _search_every_way(np.random.default_rng(0).random((_ROWS, _COLUMNS)), metric)
+        _search_every_way(rows, metric)
     for n_rows in (1000, 2 * MOST_ROWS_TO_PAIR):
         table, amounts = _customers(n_rows)
         for target in (Target(amounts), Target.of_labels(amounts > 0.5)):

@@ -114,6 +114,7 @@ def test_a_stray_quotation_mark_does_not_stop_the_cutting(monkeypatch):
 
 def test_a_file_too_large_for_memory_gets_a_cluster_on_loopback(run, monkeypatch):
     expected, listening, on_ctrl_c = run("neighbors fruit.csv --row 0").out, [], []
+    our_handler = signal.getsignal(signal.SIGINT)
 
     def look(measure):
         on_ctrl_c.extend(get_client().run(signal.getsignal, signal.SIGINT).values())
@@ -128,7 +129,7 @@ def test_a_file_too_large_for_memory_gets_a_cluster_on_loopback(run, monkeypatch
     result = run("neighbors fruit.csv --row 0")
     assert (result.out, "a local cluster, with 1 thread" in result.err) == (expected, True)
     assert {address.ip for address in listening} == {"127.0.0.1"}
-    assert on_ctrl_c == [signal.SIG_IGN] != [signal.getsignal(signal.SIGINT)]
+    assert (on_ctrl_c, signal.getsignal(signal.SIGINT)) == ([signal.SIG_IGN], our_handler)
     assert 8787 not in {address.port for address in listening}
 
 

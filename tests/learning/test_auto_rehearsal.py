@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import AutoKNNRegressor
+from nearkin.compiled import threads
 from nearkin.compiled.threads import Job
-from nearkin.learning import teams
 from nearkin.learning.auto import basis as basis_module
 from nearkin.learning.auto import rehearsal, sums
 from nearkin.learning.auto.basis import Basis
@@ -37,7 +37,7 @@ def test_cells_lie_where_interpolation_puts_them_in_every_block_of_rows():
 def mixed(monkeypatch):
     """Codes with gaps and strays, their basis, and blocks so small that threads share them."""
     monkeypatch.setattr(basis_module, "_BLOCK_CELLS", 100)
-    monkeypatch.setattr(teams, "_LEAST_VALUES_TO_SHARE", 0)
+    monkeypatch.setattr(threads, "_LEAST_VALUES_TO_SHARE", 0)
     rng = np.random.default_rng(0)
     table = {
         "a": np.where(rng.random(300) < 0.1, np.nan, rng.normal(size=300)),
