@@ -59,10 +59,14 @@ def test_a_shell_gets_completions(line, expected):
     assert done.stdout.split() == [f"plain,{word}" for word in expected]
 
 
-@pytest.mark.parametrize(("shell", "startup"), [("bash", ".bashrc"), ("fish", ".config/fish/config.fish")])
+@pytest.mark.parametrize(
+    ("shell", "startup"), [("bash", ".bashrc"), ("fish", ".config/fish/config.fish"), ("zsh", "dots/.zshrc")]
+)
 def test_completion_is_installed_once(run, folder, monkeypatch, shell, startup):
     for name, value in {"HOME": folder, "XDG_DATA_HOME": folder, "SHELL": f"/bin/{shell}"}.items():
         monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("ZDOTDIR", str(Path(folder, "dots")))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     Path(".bashrc").write_text("# mine")
     assert run("--install-completion").status == run("--install-completion").status == 0
     [word, script] = shlex.split(Path(startup).read_text(), comments=True)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, count_threads, each_in_threads
 
 
 def test_every_task_runs_once_on_the_threads_asked_for():
@@ -52,3 +52,16 @@ def test_thread_counts(n_jobs, threads, monkeypatch):
 def test_a_worker_process_keeps_to_its_share_of_the_cores(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert count_threads(None) == 1
+
+
+def test_of_several_faults_in_the_input_the_first_items_is_raised():
+    second_failed = threading.Event()
+
+    def work(item):
+        if item == "first":
+            assert second_failed.wait(10)
+        second_failed.set()
+        raise ValueError(item)
+
+    with pytest.raises(ValueError, match="first"):
+        Job(2).lend(each_in_threads, work, ["first", "second"])

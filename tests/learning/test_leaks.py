@@ -147,3 +147,10 @@ def test_real_files(data_folder, file, target, expected):
     options = {"quotes": False, "header": False} if file.startswith("SMS") else {}
     leaks = nk.find_leaks(nk.read_table(data_folder / file, **options), target)
     assert [leak.column for leak in leaks] == expected
+
+
+def test_a_bad_cell_of_a_long_frame_is_named_by_its_own_row():
+    cells = (np.arange(60_000) % 5000).astype(str).astype(object)
+    cells[55_000:55_010] = "oops"
+    with pytest.raises(ValueError, match="Row 55000 of column 'v'"):
+        nk.find_leaks(pd.DataFrame({"y": np.arange(60_000) % 2 == 0, "v": cells}), "y")

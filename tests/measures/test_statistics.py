@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import zscore
 
+from nearkin import pairwise
 from nearkin.measures import Statistics
 
 ROWS = np.random.default_rng(0).integers(1000, size=(50, 4)).astype(float)
@@ -68,3 +70,10 @@ def test_the_extremes_of_many_narrow_rows_pass_over_gaps():
     statistics = Statistics(rows)
     assert statistics.minimum.tolist() == np.nanmin(rows, axis=0).tolist()
     assert statistics.maximum.tolist() == np.nanmax(rows, axis=0).tolist()
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+@pytest.mark.parametrize("holder", [pd.DataFrame, np.asfortranarray])
+def test_fitted_distances_have_the_same_bits_whatever_holds_the_rows(metric, holder):
+    rows = np.random.default_rng(0).integers(0, 5, (2000, 6)) * 0.1
+    assert_array_equal(pairwise(rows[:20], holder(rows), metric), pairwise(rows[:20], rows, metric))

@@ -8,7 +8,12 @@ import click
 from click.shell_completion import get_completion_class
 from platformdirs import user_data_path
 
-_STARTUP_FILES = {"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish"}
+#: For each shell, the variable that moves its start-up folder, the usual folder, and the file in it.
+_STARTUP_FILES = {
+    "bash": ("HOME", "", ".bashrc"),
+    "zsh": ("ZDOTDIR", "", ".zshrc"),
+    "fish": ("XDG_CONFIG_HOME", ".config", "fish/config.fish"),
+}
 
 
 def script(app: click.Command) -> str:
@@ -24,7 +29,8 @@ def install(app: click.Command) -> str:
     """Save the script, have each new shell run it, and say so."""
     saved = user_data_path("nearkin", ensure_exists=True) / f"completion.{_shell()}"
     saved.write_text(script(app))
-    startup = Path.home() / _STARTUP_FILES[_shell()]
+    variable, usual_folder, name = _STARTUP_FILES[_shell()]
+    startup = Path(os.environ.get(variable) or Path.home() / usual_folder, name)
     startup.parent.mkdir(parents=True, exist_ok=True)
     line = os.fsencode(f"\nsource {shlex.quote(str(saved))}\n")
     if not startup.exists() or line not in startup.read_bytes():

@@ -10,7 +10,7 @@ from nearkin.cli.notes import counted, note
 from nearkin.cli.options import Goal, Output, Source
 from nearkin.cli.output import check_output, number_format, write_result
 from nearkin.cli.saved import checked_model, is_recommender, is_saved, refuse_settled
-from nearkin.compiled.threads import Job, count_threads, each_in_threads
+from nearkin.compiled.threads import each_in_threads, with_threads
 from nearkin.loading import load
 from nearkin.tables import Schema, Table, label
 from nearkin.tables.cells import whole_if_possible
@@ -45,7 +45,7 @@ def _of_table(table: Table, target: str | None) -> tuple[list[Column], int]:
         remarks[examples.name] = "the target"
 
     profiles = list(map(table.profile, range(len(table.names))))
-    lines = Job(count_threads(None)).lend(each_in_threads, _summary, profiles, len(table))
+    lines = with_threads(None, each_in_threads, _summary, profiles, len(table))
     for name, (_, n_distinct, _) in zip(table.names, lines, strict=True):
         if n_distinct < 2:
             remarks.setdefault(name, "the same in every row" if n_distinct else "empty")

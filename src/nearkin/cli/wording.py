@@ -33,7 +33,7 @@ def in_option_terms(message: str) -> str:
         lambda match: f"--{match[1]} {match[3] if match[3].isalnum() else repr(match[3])}", message
     )
     message = _ROLE.sub(_role_option, _KIND.sub(_kind_option, message))
-    return message if message.endswith((".", "?")) else f"{message}."
+    return message if message.endswith((".", "?", "?)")) else f"{message}."
 
 
 def _kind_option(match: re.Match[str]) -> str:

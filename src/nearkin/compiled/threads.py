@@ -146,6 +146,11 @@ class Job:
         self.run(lambda start: work(slice(start, start + step)), range(0, length, step))
 
 
+def with_threads(n_jobs: int | None, work: Callable[..., Value], *given: Any) -> Value:
+    """Call something with a job of its own, which has the threads that `n_jobs` allows."""
+    return Job(count_threads(n_jobs)).lend(work, *given)
+
+
 def each_in_threads(
     work: Callable[[Task], Value], items: Iterable[Task], values: float = math.inf
 ) -> list[Value]:
@@ -158,5 +163,16 @@ def each_in_threads(
         return list(map(work, items))
     listed = list(items)
     results: dict[int, Value] = {}
-    current_job().run(lambda at: results.update({at: work(listed[at])}), range(len(listed)))
+    faults: dict[int, Exception] = {}
+
+    def do(at: int) -> None:
+        try:
+            if at < min(faults.copy(), default=math.inf):
+                results[at] = work(listed[at])
+        except (ValueError, TypeError) as fault:
+            faults[at] = fault
+
+    current_job().run(do, range(len(listed)))
+    if faults:  # Bad input is reported as one thread would report it.
+        raise faults[min(faults)]
     return [results[at] for at in range(len(listed))]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from nearkin.compiled.threads import Job, count_threads, each_in_threads
+from nearkin.compiled.threads import each_in_threads, with_threads
 from nearkin.learning.blas import one_blas_thread
 from nearkin.learning.weightings import Floats
 from nearkin.measures.statistics import extremes
@@ -169,7 +169,7 @@ def _in_shifted_blocks(
     each = _TASK_CELLS // repeated.size
     runs = [blocks(starts[at : at + each]) for at in range(0, len(starts), each)]
     with one_blas_thread():
-        return Job(count_threads(None)).lend(each_in_threads, work, runs)
+        return with_threads(None, each_in_threads, work, runs)
 
 
 def _leading(products: Floats, count: int) -> tuple[Floats, Floats]:

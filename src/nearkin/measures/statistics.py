@@ -67,7 +67,7 @@ class Statistics:
         lows, highs = extremes(rows)
         # All sums are of columns brought near 1 by a power of two, which is exact.
         self.shrinks: Array = np.ldexp(1.0, -np.frexp(np.maximum(-lows, highs))[1].clip(-1000, 1000))
-        self._rows: Array = rows * self.shrinks
+        self._rows: Array = np.multiply(rows, self.shrinks, order="C")  # The layout sets the order of sums.
         self._lows, self._highs = lows * self.shrinks, highs * self.shrinks
         self.shrunk_sizes: Array = np.maximum(-self._lows, self._highs)
         self._counts = counts = len(rows) - np.isnan(rows).sum(axis=0)

@@ -35,7 +35,7 @@ def _offer_block(distances: Array, ids: Array, following: Array, collector: Coll
         for at in range(len(ids), tiles * TILE if is_opening else 0):
             line[at] = np.inf
         bar = bar_for(wanted, line, sampled) if is_opening else NO_BAR
-        for step in range(tiles << is_opening):
+        for step in range(2 * tiles if is_opening else tiles):
             if step == tiles:
                 collector.tighten(query)
             found = load(line, tile, 0)

@@ -5,7 +5,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from nearkin.compiled.threads import Job, cached_property, count_threads
+from nearkin.compiled.threads import cached_property, with_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.formulas import Rows, joined, rows_at, words_of
@@ -57,7 +57,7 @@ class FixedIndex(Index):
     def taking(cls, X: Any, metric: Metric, n_jobs: int | None, device: str) -> Self:
         """An index that makes no copy of ``X``, which nothing may then write to."""
         check_device(device)
-        measure, rows = Job(count_threads(n_jobs)).lend(fit_metric, metric, X)
+        measure, rows = with_threads(n_jobs, fit_metric, metric, X)
         return cls._keeping(fresh_state(measure, rows, "auto", n_jobs, device))
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.compiled.decorators import kernel
 from nearkin.compiled.memory import require_memory
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import Job, with_threads
 from nearkin.compiled.tiles import Array
 from nearkin.measures import FittedMeasure, Metric, fit_metric
 from nearkin.measures.formulas import Formula, Rows, as_plain, is_plain
@@ -142,7 +142,7 @@ def pairwise(
             "condensed=True is for the pairs within one table. Leave out Y, or use condensed=False."
         )
     check_device(device)
-    measure, queries, rows = Job(count_threads(n_jobs)).lend(encode_both, X, Y, metric)
+    measure, queries, rows = with_threads(n_jobs, encode_both, X, Y, metric)
     check_measure(device, measure)
     shape = (len(rows) * (len(rows) - 1) // 2,) if condensed else (len(queries), len(rows))
     matrix = _allocate(shape) if out is None else _checked(out, shape, X, Y)

@@ -102,7 +102,7 @@ class Planner:
             return False
         return self._direct_cycles >= _LEAST_CYCLES_PER_BUILD or self._kind_of_build in _built_before
 
-    def lends_rows(self, share: float, queries: int) -> bool:
+    def try_lending_rows(self, share: float, queries: int) -> bool:
         """Whether these queries are best served by a copy of a share of the rows, with nothing built here.
 
         Such copies count towards a build, as direct queries do.

@@ -65,7 +65,7 @@ def _enlist(
     active = 0
     for tile in range((len(homes) + TILE - 1) // TILE):
         residents = 0
-        for home in homes[tile * TILE : (tile + at_home) * TILE]:
+        for home in homes[tile * TILE :][: TILE if at_home else 0]:
             residents += home == cell
         if at_home and not residents:
             continue

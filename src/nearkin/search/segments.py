@@ -88,7 +88,8 @@ class Segment:
         enough = max(_LEAST_SHARE_ALLOWED * len(self.ids), _ROWS_BUILT_PER_QUERY * queries)
         if not 0 < part.count < self.count:
             return part
-        is_apart = part.count < enough or self.scan.planner.lends_rows(part.count / len(self.ids), queries)
+        share = part.count / len(self.ids)
+        is_apart = part.count < enough or self.scan.planner.try_lending_rows(share, queries)
         return _merged([part]) if is_apart else part
 
     def without_detours(self, queries: Rows, k: int, job: Job) -> "Segment":

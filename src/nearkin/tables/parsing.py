@@ -34,9 +34,6 @@ _DOUBTS = {
     "date": ("whether the day or the month comes first", "dayfirst=True or dayfirst=False"),
 }
 _SAMPLE_SIZE = 64
-# These turn most words away without a call of Python's own. I is for infinity.
-_MAY_BE_A_NUMBER = re.compile("[^a-hj-z]|true|false", re.IGNORECASE | re.ASCII).match
-_MAY_BE_A_DATE = re.compile(r"\D*\d.*\d|true|false", re.IGNORECASE | re.DOTALL).match
 
 
 @dataclass(frozen=True)
@@ -124,13 +121,13 @@ def _attempt_plainly(column: Column, values: list[Any], target: Target, spelling
 
 def may_hold(values: Array, target: Target) -> bool:
     """A quick look at some of the values, which spares a column of words the full attempt."""
-    read, may_fit = (read_numeral, _MAY_BE_A_NUMBER) if target == "number" else (read_date, _MAY_BE_A_DATE)
+    read = read_numeral if target == "number" else read_date
     some = sample(values)
     texts = [value for value in some if isinstance(value, str)]
     lacking = len(some) // 8 + 1
     if len(texts) < len(some):
         lacking -= sum(isinstance(value, _ALREADY[target]) for value in some)
-    fitting = (text for text in filter(may_fit, texts) if read(text) or text.lower() in TRUTH)
+    fitting = (text for text in texts if read(text) or text.lower() in TRUTH)
     return lacking <= 0 or len(list(islice(fitting, lacking))) == lacking
 
 

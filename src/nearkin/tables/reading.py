@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import with_threads
+from nearkin.tables.callers import depth_of_caller
 from nearkin.tables.cells import narrow, recode
 from nearkin.tables.columns import Column, Spelling, label
 from nearkin.tables.folders import read_folder
@@ -107,7 +108,7 @@ def read_table(
         if isinstance(file, Path) and file != STANDARD_INPUT and file.is_dir():
             found: Grid | Table = read_folder(file, encoding)
         else:
-            found = Job(count_threads(None)).lend(_read, file, request, sheet, separator, quotes, encoding)
+            found = with_threads(None, _read, file, request, sheet, separator, quotes, encoding)
         table = _settle(found if isinstance(found, Table) else _tidy(found, request), request)
     except ValueError as error:
         raise ValueError(f"Cannot read {source}. {error}") from None
@@ -209,7 +210,7 @@ def _warn_of_borrowed_mark(column: Column, spec: ColumnSpec) -> None:
             warnings.warn(
                 f"Read {text!r} in column {spec.name!r} as {label(value)}, by the training rows' decimal "
                 f"mark. If that is wrong, save the file with {taught.decimal!r} for decimals.",
-                stacklevel=4,
+                stacklevel=depth_of_caller(),
             )
             return
 

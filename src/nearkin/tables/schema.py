@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.compiled.threads import cached_property, current_job, each_in_threads
+from nearkin.tables.callers import depth_of_caller
 from nearkin.tables.inputs import as_table
 from nearkin.tables.kinds import LEFT_OUT, Kind, Kinds
 from nearkin.tables.names import Name, listing, locate, match_names, suggestion
@@ -67,7 +67,7 @@ class Schema:
                 f"Left out of the distance: {_reasons(guessed)}. Declare a kind to use a column, or to leave "
                 f"it out quietly, as in kinds={{{guessed[0].name!r}: 'ignore'}}.",
                 IgnoredColumnWarning,
-                stacklevel=_depth_of_caller(),
+                stacklevel=depth_of_caller(),
             )
         return schema
 
@@ -80,7 +80,7 @@ class Schema:
         warnings.warn(
             f"Left out: {problem}. {remedy}, or leave it out quietly with kinds={{{names[0]!r}: 'ignore'}}.",
             IgnoredColumnWarning,
-            stacklevel=_depth_of_caller(),
+            stacklevel=depth_of_caller(),
         )
         columns = (
             replace(spec, kind="ignore", reason="free text") if spec.kind == "text" else spec
@@ -239,11 +239,3 @@ def _copy_across(columns: list[NDArray[Any]], matrix: NDArray[Any], part: slice)
 def _reasons(specs: list[ColumnSpec], limit: int = 8) -> str:
     shown = "; ".join(f"{spec.name!r} ({spec.reason})" for spec in specs[:limit])
     return shown + (f" and {len(specs) - limit} more" if len(specs) > limit else "")
-
-
-def _depth_of_caller() -> int:
-    """The `stacklevel` at which the calling function's warning points at the user's own line."""
-    frame, depth = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").startswith("nearkin."):
-        frame, depth = frame.f_back, depth + 1
-    return depth

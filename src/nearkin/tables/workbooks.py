@@ -17,6 +17,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from nearkin.tables.callers import depth_of_caller
 from nearkin.tables.cells import plain_value
 from nearkin.tables.columns import label
 from nearkin.tables.grids import Grid, Request, typed_grid
@@ -78,7 +79,7 @@ def _only_sheet(book: CalamineWorkbook) -> CalamineSheet:
     warnings.warn(
         f"Read the sheet {largest.name!r}, and took {listing([sheet.name for sheet in others])} for notes. "
         f"To choose a sheet, name it, as in sheet={largest.name!r}.",
-        stacklevel=6,
+        stacklevel=depth_of_caller(),
     )
     return largest
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.compiled.threads import Job, cached_property, count_threads
+from nearkin.compiled.threads import cached_property, with_threads
 from nearkin.compiled.tiles import Array
 from nearkin.learning.auto.basis import Basis
 from nearkin.learning.auto.choosing import Choice, choose
@@ -51,7 +51,7 @@ class Learned(NamedTuple):
         step_done: Callable[[], object] = lambda: None,
     ) -> Self:
         with one_blas_thread():
-            return Job(count_threads(n_jobs)).lend(cls._fit, rows, target, weights, step_done)
+            return with_threads(n_jobs, cls._fit, rows, target, weights, step_done)
 
     @classmethod
     def _fit(cls, rows: Precedents, target: Target, weights: Array, step_done: Callable[[], object]) -> Self:
@@ -138,7 +138,7 @@ class Comparables:
             else 0.0
         )
         self._has_gaps = np.isnan(rows.codes[:, rows.schema.text_columns]).any(axis=0)
-        placed = Job(count_threads(n_jobs)).lend(self.place, rows)
+        placed = with_threads(n_jobs, self.place, rows)
         self._vectors, self._metric = placed.points.vectors, learned_metric(placed.points, self.texts)
         self.index: PointIndex
         self.index, self._tallies = self.seat(placed, target.values, self.weights, n_jobs)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.compiled.threads import Job, count_threads, each_in_threads
+from nearkin.compiled.threads import each_in_threads, with_threads
 from nearkin.learning.sheets import Sheet
 from nearkin.learning.targets import Target, joined_labels
 
@@ -40,9 +40,7 @@ def confusion_table(actual: Any, predicted: Any) -> Confusion:
     dog                 0    1
     """
     size = getattr(actual, "shape", (0,))[:1]
-    truth, guesses = Job(count_threads(None)).lend(
-        each_in_threads, Target.of_labels, (actual, predicted), sum(size)
-    )
+    truth, guesses = with_threads(None, each_in_threads, Target.of_labels, (actual, predicted), sum(size))
     if len(truth.values) != len(guesses.values):
         raise ValueError(f"There are {len(truth.values):,} labels but {len(guesses.values):,} predictions.")
     assert truth.classes is not None

@@ -1,5 +1,6 @@
 """How well each column alone predicts the target, judged on a small sample so that any table is quick."""
 
+from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -42,9 +43,12 @@ def _draw_pool(data: Any) -> tuple[Table, NDArray[Any]]:
     if not (is_pandas or is_from("polars", data, "DataFrame")):
         data = as_table(data)
     rows = np.random.default_rng(0).choice(len(data), min(len(data), _POOL_ROWS), replace=False)
-    if isinstance(data, Table) or len(rows) == len(data):
-        return as_table(data), rows
-    return as_table(data.take(rows) if is_pandas else data[rows]), np.arange(len(rows))
+    if not isinstance(data, Table) and len(rows) < len(data):
+        with suppress(ValueError):  # Only the whole table can name the row that is at fault.
+            pool = as_table(data.take(rows) if is_pandas else data[rows])
+            pool.kinds  # noqa: B018 - Inferring them is what finds a fault.
+            return pool, np.arange(len(rows))
+    return as_table(data), rows
 
 
 def draw_sample(data: Any, target: Any) -> Sample | None:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from nearkin.compiled.threads import Job, count_threads
+from nearkin.compiled.threads import with_threads
 from nearkin.learning.selection.features import Features, Task, read_target
 from nearkin.learning.selection.merit import Merit
 from nearkin.learning.selection.neighbors import SAMPLE_SIZE, LeaveOneOut
@@ -37,7 +37,7 @@ def select(
     if schema.text_columns:
         schema = schema.without_text(f"{scoring!r} scoring", "Pass a function as scoring")
     search = Search([spec.name for spec in schema.used], direction, n_features, _TOL if tol is None else tol)
-    features = Job(count_threads(n_jobs)).lend(Features.of, table, schema, read_target(y, task))
+    features = with_threads(n_jobs, Features.of, table, schema, read_target(y, task))
     found = "regression" if features.target.classes is None else "classification"
     if scoring == "merit":
         return Selection(schema, search.run(Merit(features), no_noise), found)
