@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.compiled.processor import PATH
 from nearkin.compiled.tiles import Array
 from nearkin.measures.formulas import Formula, Rows, rows_at
 from nearkin.search.blocks import measure_all
@@ -17,15 +18,17 @@ from nearkin.search.families import family_of
 
 _SAMPLE, _PROBES, _NEIGHBORS, _HEATS = 2048, 48, 16, 256
 
-# The values are for so many rows. A tree's time grows more slowly than a screen's, so more rows favour it.
-_USUAL_ROWS, _FEW_ROWS, _GROWTH = 50_000, 1000, 0.075
+# The values are for so many rows on AVX-512. A tree's time grows more slowly than a screen's, so more rows
+# favour it. So do narrower vectors, which slow a screen far more than a tree.
+_USUAL_ROWS, _FEW_ROWS = 50_000, 1000
+_FAVOUR, _GROWTH = {"avx512": (1.0, 0.075), "avx2": (1.2, 0.1), "generic": (1.55, 0.1)}[PATH.name]
 
 
 def tree_is_quicker(formula: Any, rows: Rows) -> bool:
     family, columns = family_of(formula), rows.shape[1]
     if columns > family.most_tree_columns or not len(rows):
         return False
-    break_even = family.break_even * (max(len(rows), _FEW_ROWS) / _USUAL_ROWS) ** _GROWTH
+    break_even = _FAVOUR * family.break_even * (max(len(rows), _FEW_ROWS) / _USUAL_ROWS) ** _GROWTH
     most_dimensions = break_even / math.sqrt(columns)
     return bool(columns <= most_dimensions or spread_dimensions(formula, rows) <= most_dimensions)
 
