@@ -35,7 +35,7 @@ def _issue(words, multiplies):
 
 
 class Loop(NamedTuple):
-    """The instructions of a step, and the columns that a 32-bit lane takes in it."""
+    """The instructions of a step with VNNI, and the columns that a 32-bit lane takes in it."""
 
     instructions: int
     products: int
@@ -43,8 +43,8 @@ class Loop(NamedTuple):
 
 
 def share(metric: str, columns: int, loop: Loop, case: str, settings: Settings) -> Iterator[Row]:
-    if not PATH.has_vnni:
-        raise Skipped("the instructions are counted for a processor with VNNI")
+    if PATH.name == "generic":
+        raise Skipped("the instructions are counted for AVX2 and AVX-512")
     count = settings.rows + 1024
     table = (
         data.mixed_frame(count, 0) if metric == "gower" else data.points("normal", count, columns, "float32")
@@ -60,7 +60,8 @@ def share(metric: str, columns: int, loop: Loop, case: str, settings: Settings) 
     peaks = [Contestant("", lambda kind=kind: partial(_issue, words, kind)) for kind in (True, False)]
     our_lap, (products, simple) = race(Contestant("nearkin", lambda: ours), peaks)
     steps = len(queries) * len(rows) * columns / loop.columns / (PASSES * WORDS * PANEL * TILE)
-    floor = steps * max(loop.products * products.search, loop.instructions * simple.search / 2)
+    additions = 0 if PATH.has_vnni else loop.products  # VNNI adds a product to its sum as it makes it
+    floor = steps * max(loop.products * products.search, (loop.instructions + additions) * simple.search / 2)
     yield Row(SECTION, case, our_lap.search, "its inner loop at the peak", floor)
 
 
